@@ -1,0 +1,1 @@
+"""The offline half of Lookalike: features, trained models, the store and the builder."""

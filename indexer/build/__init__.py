@@ -1,0 +1,1 @@
+"""The only code that trains models or writes segments."""

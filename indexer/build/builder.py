@@ -1,0 +1,169 @@
+"""Creates an index, or brings one in line with its folders."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from indexer.build.discover import PathSet, Scan, discover, reason_to_leave
+from indexer.build.ingest import Ingest
+from indexer.build.maintenance import discard_damage
+from indexer.build.plan import Plan, plan_sync
+from indexer.build.pool import WorkerPool
+from indexer.cores import single_threaded, worker_count
+from indexer.errors import InputError
+from indexer.features.embedding import load_embedder
+from indexer.features.extract import FeatureSettings
+from indexer.features.weights import DINOV2_SMALL, MODELS
+from indexer.progress import Progress, ProgressCallback
+from indexer.store.edits import EditableCatalog
+from indexer.store.files import IndexFolder
+from indexer.store.records import Problem
+from indexer.store.writer import open_writer
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    model: str | None = None
+    model_dir: str | os.PathLike[str] | None = None
+    workers: int | None = None
+    timeout: float = 60.0
+    retry_failed: bool = False
+    repair: bool = False
+
+
+@dataclass(frozen=True)
+class BuildReport:
+    added: int
+    updated: int
+    moved: int
+    removed: int
+    unchanged: int
+    failed: list[Problem]
+    skipped: list[Problem]
+    images: int  # in the whole index, afterwards
+    retrained: bool
+    notes: list[str]
+
+
+def build_index(
+    folders: Sequence[str], folder: IndexFolder, options: BuildOptions, progress: ProgressCallback
+) -> BuildReport:
+    """`folders` are real paths. With none, every folder indexed earlier is brought up to date."""
+    workers = worker_count(options.workers)
+    if options.model not in (None, *MODELS):
+        raise InputError(f"There is no model {options.model!r}. Choose {' or '.join(MODELS)}.")
+    settings = FeatureSettings(options.model or DINOV2_SMALL)
+    folder.require_ours()
+    first_scan = None
+    if folders and not folder.holds_index():
+        # Whatever can be refused is refused before anything is written.
+        first_scan = _scan(folders, [], folder, progress)
+        _require_images(first_scan, folders)
+        progress(Progress("Loading the model"))
+        load_embedder(settings.model, options.model_dir)
+
+    with (
+        open_writer(folder, settings if folders else None) as writer,
+        closing(WorkerPool(workers, options.timeout)) as pool,
+        single_threaded(),
+    ):
+        catalog = writer.catalog
+        if options.model:
+            _choose_model(catalog, settings, folder)
+        if options.repair:
+            discard_damage(writer, progress)
+        writer.require_intact()
+        sources = catalog.sources()
+        scan = first_scan or _scan(folders or sources, sources, folder, progress)
+        plan = plan_sync(catalog, scan, options.retry_failed, progress)
+        _require_folders(folders, plan)
+        if folders and not (plan.unchanged or plan.moved or plan.removed or plan.changed):
+            _require_images(scan, folders)
+        _apply(catalog, scan, plan)
+        writer.commit()
+        ingest = Ingest(writer, pool, workers, options.model_dir, progress)
+        tally = ingest.run(plan.new, plan.changed, options.repair)
+
+        problems = sorted((*plan.problems, *tally.problems.values()), key=lambda p: p.path)
+        failed = [problem for problem in problems if problem.failed]
+        if failed and catalog.generation() is None:
+            raise InputError(
+                f"None of the {len(failed)} image files could be read. "
+                f"The first is {failed[0].path}: {failed[0].reason}."
+            )
+        return BuildReport(
+            added=tally.added,
+            updated=tally.updated,
+            moved=len(plan.moved),
+            removed=len(plan.removed) + tally.dropped,
+            unchanged=plan.unchanged,
+            failed=failed,
+            skipped=[problem for problem in problems if not problem.failed],
+            images=catalog.image_count(),
+            retrained=tally.retrained,
+            notes=tally.notes,
+        )
+
+
+def _scan(
+    folders: Sequence[str], sources: list[str], index: IndexFolder, progress: ProgressCallback
+) -> Scan:
+    for path in set(folders) - set(sources):
+        if os.path.exists(path) and not os.path.isdir(path):
+            raise InputError(f"{path} is a file. Name the folder that holds the images.")
+        if not os.path.exists(path) and path not in PathSet(sources):
+            raise _no_such_folder(path)
+    # A hidden folder that was once named is still wanted when only its parent is named.
+    named = PathSet(folders)
+    roots = [*folders, *(source for source in sources if source in named)]
+    return discover(roots, str(index.path), progress)
+
+
+def _require_folders(folders: Sequence[str], plan: Plan) -> None:
+    for path in folders:
+        if not os.path.isdir(path) and path not in plan.abandoned_sources:
+            raise _no_such_folder(path)
+
+
+def _no_such_folder(path: str) -> InputError:
+    return InputError(f"The folder {path} does not exist. Check its name, or connect its drive.")
+
+
+def _require_images(scan: Scan, folders: Sequence[str]) -> None:
+    reasons = Counter(problem.reason for problem in scan.problems)
+    for file in scan.files.values():
+        if not (problem := reason_to_leave(file)):
+            return
+        reasons[problem.reason] += 1
+    left = ", ".join(f"{count} ({reason})" for reason, count in reasons.most_common(3))
+    raise InputError(
+        f"There are no images in {', '.join(folders)}. "
+        + (f"Files passed over: {left}. " if left else "")
+        + "Name a folder that holds JPEG, PNG, TIFF, WebP, HEIC or similar files."
+    )
+
+
+def _choose_model(catalog: EditableCatalog, wanted: FeatureSettings, folder: IndexFolder) -> None:
+    current = catalog.feature_settings().model
+    if current == wanted.model:
+        return
+    if catalog.generation() or catalog.generation(active=False):
+        raise InputError(
+            f"The index at {folder.path} was built with --model {current}. "
+            f"Leave out --model, or give --index a new folder to use {wanted.model}."
+        )
+    catalog.set_feature_settings(wanted)
+
+
+def _apply(catalog: EditableCatalog, scan: Scan, plan: Plan) -> None:
+    """Record all that needs no decoding."""
+    catalog.delete_images([image.id for image in plan.removed])
+    catalog.repoint_images({**plan.touched, **plan.moved})
+    catalog.add_sources([*scan.roots, *scan.mounts])
+    for source in plan.abandoned_sources:
+        catalog.forget_sources(source)
+    for root in (*scan.roots, *plan.abandoned_sources):
+        catalog.forget_problems(root)
+    catalog.add_problems(plan.problems)

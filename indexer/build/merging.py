@@ -1,0 +1,43 @@
+"""Chooses which segments to merge."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from indexer.progress import Progress, ProgressCallback
+from indexer.store.records import Generation, SegmentRecord
+from indexer.store.writer import Writer
+
+# Bounds the memory and the spare disk that one merge needs.
+LARGEST_SEGMENT_BYTES = 1 << 30
+_FAN_IN = 6
+_MOST_DEAD = 0.3
+
+
+def next_merge(segments: Sequence[SegmentRecord], everything: bool) -> list[SegmentRecord]:
+    """The segments to rewrite as one, or none.
+
+    Segments of like size merge, so each image is rewritten a logarithmic number of times.
+    """
+    tiers: dict[int, list[SegmentRecord]] = defaultdict(list)
+    for segment in sorted(segments, key=lambda segment: segment.live_bytes):
+        tiers[0 if everything else int(math.log(max(segment.live, 1), _FAN_IN))].append(segment)
+    for tier in tiers.values():
+        group: list[SegmentRecord] = []
+        for segment in tier:
+            if sum(s.live_bytes for s in (*group, segment)) <= LARGEST_SEGMENT_BYTES:
+                group.append(segment)
+        enough = everything or len(tier) >= _FAN_IN
+        if enough and len(group) > 1:
+            return sorted(group, key=lambda segment: segment.id)
+    tolerated = 0 if everything else _MOST_DEAD
+    return [segment for segment in segments if segment.dead > tolerated * segment.rows][:1]
+
+
+def merge_segments(
+    writer: Writer, generation: Generation, progress: ProgressCallback, everything: bool = False
+) -> None:
+    while group := next_merge(writer.catalog.segments(generation), everything):
+        progress(Progress("Merging segments"))
+        writer.merge(generation, group)
+        writer.commit()

@@ -1,0 +1,56 @@
+"""Learns projection hashes."""
+
+import numpy as np
+
+from indexer.arrays import Doubles
+from indexer.model.hashes import ProjectionHash
+
+_ITQ_ITERATIONS = 20
+_MOST_VECTORS = 8192
+# Whole-number projections keep the hashing of whole-number vectors exact on every machine.
+_PROJECTION_SCALE = 256
+
+
+def random_rotation(size: int, seed: int = 0) -> Doubles:
+    return np.linalg.qr(np.random.default_rng(seed).standard_normal((size, size))).Q
+
+
+def learn_itq(vectors: "np.ndarray", bits: int) -> ProjectionHash:
+    """PCA, then the rotation that loses least by taking signs (Gong and Lazebnik, 2011)."""
+    sample = _bounded(vectors)
+    mean = sample.mean(axis=0) if len(sample) else np.zeros(sample.shape[1])
+    centred = sample - mean
+    axes = np.linalg.eigh(centred.T @ centred).eigenvectors[:, -bits:]
+    rotation = random_rotation(bits)
+    if len(sample) > bits:  # With fewer, the optimal rotation is not determined.
+        reduced = centred @ axes
+        for _ in range(_ITQ_ITERATIONS):
+            left, _, right = np.linalg.svd(reduced.T @ np.sign(reduced @ rotation))
+            rotation = left @ right
+    projection = _whole(axes @ rotation)
+    return ProjectionHash(projection.astype(np.float32), (mean @ projection).astype(np.float32))
+
+
+def learn_balanced(vectors: "np.ndarray", whitening: float) -> ProjectionHash:
+    """Even out the principal axes part of the way, rotate at random, and cut at the medians.
+
+    `whitening` is 0 for none and 1 for full.
+    """
+    sample = _bounded(vectors)
+    size = sample.shape[1]
+    projection = random_rotation(size)
+    if len(sample) > 10 * size:
+        variances, axes = np.linalg.eigh(np.cov(sample.T))
+        variances = variances + 0.05 * variances.mean() + 1e-6
+        projection = axes * variances ** (-whitening / 2) @ axes.T @ projection
+    projection = _whole(projection / np.linalg.norm(projection, axis=0))
+    medians = np.median(sample @ projection, axis=0) if len(sample) else np.zeros(size)
+    return ProjectionHash(projection.astype(np.float32), medians.astype(np.float32))
+
+
+def _bounded(vectors: "np.ndarray") -> Doubles:
+    return vectors[:: len(vectors) // _MOST_VECTORS + 1].astype(np.float64)
+
+
+def _whole(projection: Doubles) -> Doubles:
+    return np.rint(projection * _PROJECTION_SCALE)

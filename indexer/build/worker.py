@@ -1,0 +1,47 @@
+"""The main loop of a worker process: run the calls that arrive on standard input."""
+
+import ctypes
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import traceback
+from typing import Any
+
+from indexer.cores import single_threaded
+
+_PR_SET_PDEATHSIG = 1
+
+
+def main() -> None:
+    if sys.platform == "linux":
+        # The kernel ends us with our parent, even if a decoder is stuck holding the GIL.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    replies = os.fdopen(os.dup(1), "wb")
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for descriptor in (1, 2):  # Decoders print warnings of their own.
+        os.dup2(nowhere, descriptor)
+    calls: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(calls,), daemon=True).start()
+
+    reply: tuple[Any, BaseException | None] = (None, None)  # The first one says that we are up.
+    with single_threaded():
+        while True:
+            pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
+            replies.flush()
+            function, argument = calls.get()
+            try:
+                reply = (function(argument), None)
+            except Exception as error:
+                error.add_note(traceback.format_exc())
+                reply = (None, error)
+
+
+def _listen(calls: "queue.SimpleQueue[Any]") -> None:
+    try:
+        while True:
+            calls.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)  # The pipe closes when the parent is done, or dead.

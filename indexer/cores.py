@@ -1,0 +1,63 @@
+"""How many cores there are, and keeping libraries from using more than their share."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+import cv2
+import faiss
+from threadpoolctl import ThreadpoolController
+
+from indexer.errors import InputError
+
+_lock = threading.Lock()
+_users = 0
+_restore = ExitStack()
+
+
+def worker_count(requested: int | None) -> int:
+    """The cores to keep busy: as asked, or all that affinity and container limits allow."""
+    if requested is None:
+        return _usable_cores()
+    if requested < 1:
+        raise InputError(f"The number of workers is {requested}; it must be at least 1.")
+    return requested
+
+
+@cache
+def _usable_cores() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    # FAISS's own BLAS follows OpenMP, which is set for each thread instead.
+    return ThreadpoolController().select(user_api="blas").select(threading_layer="pthreads")
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Hold BLAS, OpenCV and FAISS to one thread each, and give the caller's settings back.
+
+    Lookalike spreads whole images over the cores, which is faster and gives repeatable results.
+    """
+    global _users
+    with _lock:
+        if not _users:
+            _restore.enter_context(_blas().limit(limits=1))
+            _restore.callback(cv2.setNumThreads, cv2.getNumThreads())
+            cv2.setNumThreads(1)
+        _users += 1
+    openmp_threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(1)
+    try:
+        yield
+    finally:
+        faiss.omp_set_num_threads(openmp_threads)
+        with _lock:
+            _users -= 1
+            if not _users:
+                _restore.close()

@@ -1,0 +1,1 @@
+"""Turns an image file into pixels, local features and an embedding."""

@@ -1,0 +1,67 @@
+"""Everything that is taken from an image's pixels, before any trained model is applied."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from indexer.arrays import SignedBytes
+from indexer.features.embedding import Embedder
+from indexer.features.images import Box, ImageSource, Picture, load_picture
+from indexer.features.sift import LocalFeatures, extract_sift
+from indexer.features.thumbnail import encode_thumbnail
+from indexer.features.weights import DINOV2_SMALL
+
+_SMALLEST_SIDE = 256  # SIFT finds next to nothing in an icon until it is enlarged.
+
+
+@dataclass(frozen=True)
+class FeatureSettings:
+    """Fixed when an index is created, and stored with it."""
+
+    model: str = DINOV2_SMALL
+    side: int = 640  # the longer side at which local features are found
+    keypoints: int = 1000  # kept for verification
+    posted: int = 1000  # the best of those, entered in the inverted file
+
+
+@dataclass(frozen=True)
+class ImageFacts:
+    digest: bytes
+    size: tuple[int, int]
+    taken: str | None
+
+
+@dataclass(frozen=True)
+class ImageFeatures:
+    facts: ImageFacts
+    working_size: tuple[int, int]  # the pixel grid of `local`
+    local: LocalFeatures
+    vector: SignedBytes  # empty with no model
+    thumbnail: bytes
+
+
+def working_picture(source: ImageSource, side: int, box: Box | None = None) -> Picture:
+    """Decode an image at the size at which its features are found."""
+    picture = load_picture(source, side, box)
+    zoom = _SMALLEST_SIDE / max(picture.pixels.shape[:2])
+    if zoom <= 1:
+        return picture
+    height, width = (round(length * zoom) for length in picture.pixels.shape[:2])
+    enlarged = cv2.resize(picture.pixels, (width, height), interpolation=cv2.INTER_CUBIC)
+    return replace(picture, pixels=np.asarray(enlarged, np.uint8))
+
+
+def embed(picture: Picture, embedder: Embedder | None) -> SignedBytes:
+    return embedder.embed(picture.pixels) if embedder else np.zeros(0, np.int8)
+
+
+def extract(path: str, settings: FeatureSettings, embedder: Embedder | None) -> ImageFeatures:
+    picture = working_picture(path, settings.side)
+    return ImageFeatures(
+        ImageFacts(picture.digest or b"", picture.size, picture.taken),
+        picture.grid,
+        extract_sift(picture.pixels, settings.keypoints),
+        embed(picture, embedder),
+        encode_thumbnail(picture.pixels),
+    )

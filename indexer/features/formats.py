@@ -1,0 +1,63 @@
+"""Which files are images, and Pillow's set-up for reading them."""
+
+import os
+from functools import cache
+
+from PIL import Image
+
+MAX_PIXELS = 300_000_000
+
+# A closed list: some of Pillow's other readers start outside programs or accept almost any bytes.
+DECODERS = (
+    "JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF", "JPEG2000", "PPM", "PSD", "ICO",
+    "QOI", "TGA",
+)  # fmt: skip
+IMAGE_SUFFIXES = frozenset(
+    ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .tif .tiff .gif .bmp .avif .avifs .heic .heics "
+    ".heif .heifs .hif .jp2 .j2k .jpf .jpx .pbm .pgm .ppm .pnm .psd .ico .qoi .tga".split()
+)
+RAW_SUFFIXES = frozenset(
+    ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .fff .iiq .k25 .kdc .mef .mos .mrw .nef .nrw .orf "
+    ".pef .raf .raw .rw2 .rwl .sr2 .srf .srw .x3f".split()
+)
+VIDEO_SUFFIXES = frozenset(".3gp .avi .m4v .mkv .mov .mp4 .mpeg .mpg .mts .webm .wmv".split())
+UNREAD_PICTURE_SUFFIXES = frozenset(".ai .dcm .eps .exr .jxl .pdf .svg .xcf".split())
+
+# Only signatures that a text or data file is very unlikely to begin with.
+_SNIFFED = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "AVIF", "HEIF", "JPEG2000")
+
+
+@cache
+def prepare_pillow() -> None:
+    """Register the decoders, and lift Pillow's own pixel limit to ours."""
+    import pillow_heif
+
+    Image.init()
+    pillow_heif.register_heif_opener(thumbnails=False, decode_threads=1)
+    if Image.MAX_IMAGE_PIXELS is not None:
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+def suffix_of(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
+def unsupported_reason(path: str) -> str | None:
+    """Why a file with this name is never decoded, or None."""
+    suffix = suffix_of(path)
+    if suffix in RAW_SUFFIXES:
+        return "camera RAW files are unsupported; export it as JPEG or TIFF"
+    if suffix in VIDEO_SUFFIXES:
+        return "video files are unsupported; export frames as images"
+    if suffix in UNREAD_PICTURE_SUFFIXES:
+        return f"{suffix} files are unsupported; export it as JPEG, PNG or TIFF"
+    return None
+
+
+def starts_like_an_image(path: str) -> bool:
+    """Tell by its first bytes whether a file with no telling suffix is an image."""
+    prepare_pillow()
+    with open(path, "rb") as file:
+        prefix = file.read(16)
+    checks = (Image.OPEN[name][1] for name in _SNIFFED)
+    return len(prefix) == 16 and any(check and check(prefix) is True for check in checks)

@@ -1,0 +1,39 @@
+"""Named arrays in one file: a run of .npy records, the first of which lists the names."""
+
+import io
+import math
+import mmap
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.lib import format as npy
+
+from indexer.store.files import Write
+
+_ALIGNMENT = 64
+
+
+def write_arrays(write: Write, arrays: Mapping[str, Sequence["np.ndarray"]]) -> None:
+    """Store each array from its parts, which are joined along the first axis as they stream by."""
+    for parts in ([np.array(list(arrays))], *arrays.values()):
+        shape = (sum(map(len, parts)), *parts[0].shape[1:])
+        header = io.BytesIO()
+        described = {"descr": npy.dtype_to_descr(parts[0].dtype), "fortran_order": False}
+        npy.write_array_header_1_0(header, {**described, "shape": shape})
+        write(header.getvalue())
+        for part in parts:
+            write(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        write(bytes(-sum(part.nbytes for part in parts) % _ALIGNMENT))
+
+
+def read_arrays(mapped: mmap.mmap) -> dict[str, "np.ndarray"]:
+    """Views of the mapped file. NumPy refuses to make object arrays this way, so no code runs."""
+
+    def next_array() -> "np.ndarray":
+        npy.read_magic(mapped)
+        shape, _, dtype = npy.read_array_header_1_0(mapped)
+        array = np.frombuffer(mapped, dtype, math.prod(shape), mapped.tell()).reshape(shape)
+        mapped.seek(array.nbytes + -array.nbytes % _ALIGNMENT, io.SEEK_CUR)
+        return array
+
+    return {str(name): next_array() for name in next_array()}

@@ -1,0 +1,127 @@
+"""Questions to the catalog."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from sqlalchemy import Column, ColumnElement, Connection, exists, func, select, text
+
+from indexer.features.extract import FeatureSettings
+from indexer.store import schema
+from indexer.store.files import StoredFile
+from indexer.store.records import Generation, KnownImage, Problem, SegmentRecord, SourceFile, Stamp
+from indexer.store.schema import images, placements, problems, segments, tombstones
+from indexer.store.segment import SegmentFiles
+
+T = TypeVar("T")
+
+_VARIABLES_A_STATEMENT = 900
+
+
+def chunked(values: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Pieces that fit SQLite's limit on the variables of one statement."""
+    for start in range(0, len(values), _VARIABLES_A_STATEMENT):
+        yield values[start : start + _VARIABLES_A_STATEMENT]
+
+
+def under(column: Column[Any], path: str) -> ColumnElement[bool]:
+    """The path itself or anything inside it, as a range, so that no character is a wildcard."""
+    stem = path.rstrip(os.sep)
+    inside = (column >= stem + os.sep) & (column < stem + chr(ord(os.sep) + 1))
+    return (column == path) | inside
+
+
+class Catalog:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+
+    def setting(self, name: str) -> Any:
+        table = schema.settings
+        return self.connection.scalar(select(table.c.value).where(table.c.name == name))
+
+    def feature_settings(self) -> FeatureSettings:
+        return FeatureSettings(**self.setting("features"))
+
+    def sources(self) -> list[str]:
+        return sorted(self.connection.scalars(select(schema.sources.c.path)))
+
+    def files(self) -> dict[str, StoredFile]:
+        return {row.name: StoredFile(*row) for row in self.connection.execute(select(schema.files))}
+
+    def generation(self, active: bool = True) -> Generation | None:
+        """The generation that serves queries, or the one that is being built to replace it."""
+        table = schema.generations
+        row = self.connection.execute(select(table).where(table.c.active == active)).first()
+        if row is None:
+            return None
+        return Generation(row.id, self.files()[row.model], row.words, row.outgrown_at)
+
+    def segments(self, generation: Generation) -> list[SegmentRecord]:
+        files = self.files()
+        dead = select(func.count()).where(tombstones.c.segment == segments.c.id).scalar_subquery()
+        query = select(segments, dead.label("dead")).where(segments.c.generation == generation.id)
+        return [
+            SegmentRecord(r.id, r.rows, r.dead, SegmentFiles(files[r.arrays], files[r.postings]))
+            for r in self.connection.execute(query.order_by(segments.c.id))
+        ]
+
+    def dead_rows(self, segment: SegmentRecord) -> Sequence[int]:
+        query = select(tombstones.c.row).where(tombstones.c.segment == segment.id)
+        return self.connection.scalars(query).all()
+
+    def image_count(self) -> int:
+        return self.connection.scalar(select(func.count()).select_from(images)) or 0
+
+    def images_ever_added(self) -> int:
+        query = text("SELECT seq FROM sqlite_sequence WHERE name = 'images'")
+        return int(self.connection.scalar(query) or 0)
+
+    def all_images(self) -> Iterator[KnownImage]:
+        return self._images()
+
+    def images_under(self, path: str) -> Iterator[KnownImage]:
+        return self._images(under(images.c.path, path))
+
+    def linked_images(self) -> Iterator[KnownImage]:
+        return self._images(images.c.target.is_not(None))
+
+    def images_with(self, column: str, values: Iterable[object]) -> Iterator[KnownImage]:
+        """The images whose id, path, digest or size in bytes is one of `values`."""
+        for chunk in chunked(list(set(values))):
+            yield from self._images(images.c[column].in_(chunk))
+
+    def unplaced_images(self, generation: Generation) -> list[KnownImage]:
+        """The images that a generation has yet to encode."""
+        placed = (placements.c.image == images.c.id) & (placements.c.generation == generation.id)
+        return list(self._images(~exists().where(placed)))
+
+    def _images(self, *conditions: ColumnElement[bool]) -> Iterator[KnownImage]:
+        query = select(images.c["id", "path", "target", "digest", "bytes", "modified", "changed"])
+        for id_, path, target, digest, *stamp in self.connection.execute(query.where(*conditions)):
+            yield KnownImage(id_, SourceFile(path, Stamp(*stamp), target), digest)
+
+    def places(self, generation: Generation, ids: Sequence[int]) -> dict[int, tuple[int, int]]:
+        """The segment and row of each image."""
+        query = select(placements).where(placements.c.generation == generation.id)
+        return {
+            row.image: (row.segment, row.row)
+            for chunk in chunked(ids)
+            for row in self.connection.execute(query.where(placements.c.image.in_(chunk)))
+        }
+
+    def problems(self, path: str | None = None) -> list[Problem]:
+        query = select(problems).order_by(problems.c.path)
+        if path is not None:
+            query = query.where(under(problems.c.path, path))
+        return [
+            Problem(row.path, row.reason, row.failed, row.stamp and Stamp(*row.stamp))
+            for row in self.connection.execute(query)
+        ]
+
+    def size(self) -> int:
+        query = text("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+        return int(self.connection.scalar(query))
+
+    def integrity_faults(self) -> list[str]:
+        answers = self.connection.scalars(text("PRAGMA integrity_check(5)"))
+        return [answer for answer in answers if answer != "ok"]

@@ -1,0 +1,133 @@
+"""Opens the catalog's SQLite file, and explains its failures."""
+
+import os
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+from sqlalchemy import Connection, NullPool, create_engine, event, insert
+from sqlalchemy.engine import ExceptionContext
+
+from indexer.errors import IndexBusyError, IndexDamagedError, IndexVersionError, LookalikeError
+from indexer.features.extract import FeatureSettings
+from indexer.store import schema
+from indexer.store.files import CATALOG, REBUILD, IndexFolder, sync_folder
+
+_PATIENCE_SECONDS = 30
+
+
+def create_catalog(folder: IndexFolder, settings: FeatureSettings) -> None:
+    """Build the catalog under another name, so that it appears whole or not at all."""
+    for leftover in folder.path.glob(f"{CATALOG}*"):
+        leftover.unlink()
+    draft = folder.path / f"{CATALOG}.new"
+    with _connect(folder, lambda: _sqlite(draft, "mode=rwc")) as connection:
+        connection.exec_driver_sql(f"PRAGMA application_id = {schema.APPLICATION_ID}")
+        connection.exec_driver_sql(f"PRAGMA user_version = {schema.FORMAT_VERSION}")
+        schema.metadata.create_all(connection)
+        connection.execute(insert(schema.settings).values(name="features", value=asdict(settings)))
+        connection.commit()
+        # With a write-ahead log, a reader's snapshot never holds up the writer.
+        _driver(connection).execute("PRAGMA journal_mode = WAL")
+    draft.replace(folder.catalog)
+    sync_folder(folder.path)
+
+
+def connect_writer(folder: IndexFolder) -> Connection:
+    return _checked(folder, lambda: _sqlite(folder.catalog, "mode=rw"))
+
+
+def connect_reader(folder: IndexFolder) -> Connection:
+    """A connection that sees one commit for as long as its transaction lasts."""
+
+    def open_file() -> sqlite3.Connection:
+        if os.access(folder.path, os.W_OK) and os.access(folder.catalog, os.W_OK):
+            # Read-write only so that the last one out can fold the log away.
+            connection = _sqlite(folder.catalog, "mode=rw")
+            connection.execute("PRAGMA query_only = ON")
+            return connection
+        if os.path.exists(f"{folder.catalog}-wal"):
+            return _sqlite(folder.catalog, "mode=ro")
+        # No log can be made here, and without one another user's writer would not see us.
+        private = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        with closing(_sqlite(folder.catalog, "immutable=1")) as original:
+            original.backup(private)
+        return private
+
+    return _checked(folder, open_file)
+
+
+def _sqlite(path: Path, options: str) -> sqlite3.Connection:
+    return sqlite3.connect(
+        f"{path.as_uri()}?{options}",
+        timeout=_PATIENCE_SECONDS,
+        isolation_level=None,
+        check_same_thread=False,
+        uri=True,
+    )
+
+
+def _driver(connection: Connection) -> sqlite3.Connection:
+    driver: sqlite3.Connection = connection.connection.driver_connection  # type: ignore[assignment]
+    return driver
+
+
+def _connect(folder: IndexFolder, creator: Callable[[], sqlite3.Connection]) -> Connection:
+    engine = create_engine("sqlite://", creator=creator, poolclass=NullPool)
+
+    def explain(context: ExceptionContext) -> LookalikeError | None:
+        return _explain(folder, context.original_exception)
+
+    # Python's driver would begin no transaction for reads, and they need one most.
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+    event.listen(engine, "handle_error", explain, retval=True)
+    return engine.connect()
+
+
+def _checked(folder: IndexFolder, creator: Callable[[], sqlite3.Connection]) -> Connection:
+    connection = _connect(folder, creator)
+    try:
+        application = connection.exec_driver_sql("PRAGMA application_id").scalar_one()
+        version = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
+        if application != schema.APPLICATION_ID:
+            raise _damaged(folder, "it is not a Lookalike catalog")
+        if version > schema.FORMAT_VERSION:
+            raise IndexVersionError(
+                f"The index at {folder.path} has format {version}, which is newer than this "
+                f"Lookalike's format {schema.FORMAT_VERSION}. Upgrade Lookalike to use it."
+            )
+        # SQLite reads a last page that was cut short as if it ended in zeros.
+        page = connection.exec_driver_sql("PRAGMA page_size").scalar_one()
+        if folder.catalog.stat().st_size % page and not _has_log(folder):
+            raise _damaged(folder, "it is truncated")
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _has_log(folder: IndexFolder) -> bool:
+    log = Path(f"{folder.catalog}-wal")
+    return log.exists() and log.stat().st_size > 0
+
+
+def _explain(folder: IndexFolder, error: BaseException) -> LookalikeError | None:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return _damaged(folder, str(error))
+    if code == sqlite3.SQLITE_BUSY:
+        return IndexBusyError(f"Another program has locked {folder.catalog}. Close it and retry.")
+    if code in (
+        sqlite3.SQLITE_FULL,
+        sqlite3.SQLITE_IOERR,
+        sqlite3.SQLITE_READONLY,
+        sqlite3.SQLITE_CANTOPEN,
+    ):
+        return folder.failure("use", str(error))
+    return None
+
+
+def _damaged(folder: IndexFolder, cause: str) -> IndexDamagedError:
+    return IndexDamagedError(f"The index's catalog {folder.catalog} is damaged: {cause}. {REBUILD}")

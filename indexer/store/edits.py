@@ -1,0 +1,139 @@
+"""Changes to the catalog. They take effect together, when the writer commits."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import Executable, bindparam, delete, insert, select, update
+
+from indexer.features.extract import FeatureSettings, ImageFacts
+from indexer.store import schema
+from indexer.store.catalog import Catalog, chunked, under
+from indexer.store.files import StoredFile
+from indexer.store.records import Generation, Problem, SegmentRecord, SourceFile
+from indexer.store.schema import generations, images, placements, problems, segments, tombstones
+from indexer.store.segment import SegmentFiles
+
+_UPDATE_IMAGE = update(images).where(images.c.id == bindparam("image_id"))
+
+
+class EditableCatalog(Catalog):
+    def set_setting(self, name: str, value: object) -> None:
+        statement = insert(schema.settings).prefix_with("OR REPLACE")
+        self.connection.execute(statement.values(name=name, value=value))
+
+    def set_feature_settings(self, settings: FeatureSettings) -> None:
+        self.set_setting("features", asdict(settings))
+
+    def add_sources(self, paths: Iterable[str]) -> None:
+        rows = [{"path": path} for path in set(paths) - set(self.sources())]
+        self._for_each(insert(schema.sources), rows)
+
+    def forget_sources(self, path: str) -> None:
+        self.connection.execute(delete(schema.sources).where(under(schema.sources.c.path, path)))
+
+    def add_problems(self, found: Iterable[Problem]) -> None:
+        self._for_each(insert(problems).prefix_with("OR REPLACE"), list(map(vars, found)))
+
+    def forget_problems(self, path: str) -> None:
+        self.connection.execute(delete(problems).where(under(problems.c.path, path)))
+
+    def store_images(self, read: Sequence[tuple[SourceFile, ImageFacts]]) -> list[int]:
+        """Enter images and return their ids. One whose path is known keeps its id."""
+        known = {i.file.path: i for i in self.images_with("path", (file.path for file, _ in read))}
+        next_id = self.images_ever_added() + 1
+        ids, new, old, stale = [], [], [], []
+        for file, facts in read:
+            width, height = facts.size
+            row = {"digest": facts.digest, "width": width, "height": height, "taken": facts.taken}
+            if image := known.get(file.path):
+                ids.append(image.id)
+                old.append({"image_id": image.id, **row, **_file_columns(file)})
+                if image.digest != facts.digest:
+                    stale.append(image.id)
+            else:
+                ids.append(next_id + len(new))
+                new.append({"id": ids[-1], **row, **_file_columns(file)})
+        self._bury(stale)
+        self._for_each(insert(images), new)
+        self._for_each(_UPDATE_IMAGE, old)
+        return ids
+
+    def repoint_images(self, files: Mapping[int, SourceFile]) -> None:
+        """Give images a new path or stamp, leaving their features as they are."""
+        # Through paths that no file can have, because two images may be swapping names.
+        self._for_each(_UPDATE_IMAGE, [{"image_id": id_, "path": f"\0{id_}"} for id_ in files])
+        rows = [{"image_id": id_, **_file_columns(file)} for id_, file in files.items()]
+        self._for_each(_UPDATE_IMAGE, rows)
+
+    def delete_images(self, ids: Sequence[int]) -> None:
+        self._bury(ids)
+        for chunk in chunked(ids):
+            self.connection.execute(delete(images).where(images.c.id.in_(chunk)))
+
+    def add_generation(self, model: StoredFile, words: int, outgrown_at: int) -> Generation:
+        self._add_files([model])
+        row = {"active": False, "model": model.name, "words": words, "outgrown_at": outgrown_at}
+        result = self.connection.execute(insert(generations).values(row))
+        return Generation(result.lastrowid, model, words, outgrown_at)
+
+    def activate(self, generation: Generation) -> None:
+        if old := self.generation():
+            self.drop_generation(old)
+        chosen = generations.c.id == generation.id
+        self.connection.execute(update(generations).where(chosen).values(active=True))
+
+    def drop_generation(self, generation: Generation) -> None:
+        self.drop_segments(self.segments(generation))
+        self.connection.execute(delete(placements).where(placements.c.generation == generation.id))
+        self.connection.execute(delete(generations).where(generations.c.id == generation.id))
+        self._drop_files([generation.model])
+
+    def add_segment(self, generation: Generation, files: SegmentFiles, ids: Sequence[int]) -> None:
+        """List a segment, and make its rows the place of these images."""
+        self._add_files(files)
+        row = {"rows": len(ids), "arrays": files.arrays.name, "postings": files.postings.name}
+        result = self.connection.execute(insert(segments).values(generation=generation.id, **row))
+        self._bury(ids, generation)
+        place = {"generation": generation.id, "segment": result.lastrowid}
+        rows = [{"image": id_, "row": row, **place} for row, id_ in enumerate(ids)]
+        self._for_each(insert(placements), rows)
+
+    def drop_segments(self, records: Iterable[SegmentRecord]) -> None:
+        """Unlist segments whose images have no place in them any more."""
+        for record in records:
+            self.connection.execute(delete(tombstones).where(tombstones.c.segment == record.id))
+            self.connection.execute(delete(segments).where(segments.c.id == record.id))
+            self._drop_files(record.files)
+
+    def abandon_segment(self, record: SegmentRecord) -> None:
+        """Unlist a damaged segment. Its images stay, and wait to be encoded again."""
+        self.connection.execute(delete(placements).where(placements.c.segment == record.id))
+        self.drop_segments([record])
+
+    def _bury(self, ids: Sequence[int], generation: Generation | None = None) -> None:
+        for chunk in chunked(ids):
+            chosen = placements.c.image.in_(chunk)
+            if generation:
+                chosen &= placements.c.generation == generation.id
+            places = select(placements.c["segment", "row"]).where(chosen)
+            self.connection.execute(insert(tombstones).from_select(["segment", "row"], places))
+            self.connection.execute(delete(placements).where(chosen))
+
+    def _add_files(self, files: Iterable[StoredFile]) -> None:
+        rows = [{"name": file.name, "bytes": file.size, "sha256": file.sha256} for file in files]
+        self._for_each(insert(schema.files), rows)
+
+    def _drop_files(self, files: Iterable[StoredFile]) -> None:
+        names = [file.name for file in files]
+        self.connection.execute(delete(schema.files).where(schema.files.c.name.in_(names)))
+
+    def _for_each(self, statement: Executable, rows: Sequence[Mapping[str, Any]]) -> None:
+        if rows:
+            self.connection.execute(statement, rows)
+
+
+def _file_columns(file: SourceFile) -> dict[str, Any]:
+    size, modified, changed = file.stamp
+    names = {"path": file.path, "target": file.target}
+    return {**names, "bytes": size, "modified": modified, "changed": changed}

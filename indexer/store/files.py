@@ -1,0 +1,142 @@
+"""The index folder, and the immutable files in it."""
+
+import hashlib
+import mmap
+import os
+import re
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from indexer.errors import IndexDamagedError, IndexNotFoundError, InputError, StorageError
+
+CATALOG = "lookalike.sqlite"
+LOCK = "lookalike.lock"
+DATA = "data"
+STAGING = "staging"
+
+Write = Callable[[bytes | memoryview], object]
+
+_DATA_NAME = re.compile(r"[0-9a-f]{16}\.(model|arrays|faiss)")
+_DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
+REPAIR = "Run 'lookalike index --repair' to read the affected images again."
+REBUILD = "Restore it from a backup, or delete the index folder and run 'lookalike index' again."
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    name: str
+    size: int
+    sha256: str
+
+
+class IndexFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(os.path.realpath(os.path.expanduser(path)))
+        self.catalog = self.path / CATALOG
+        self.data = self.path / DATA
+        self.staging = self.path / STAGING
+
+    def holds_index(self) -> bool:
+        """False where nothing was ever committed."""
+        if os.path.isfile(self.catalog):
+            return True
+        if self.data_names():
+            raise IndexDamagedError(f"The index's catalog {self.catalog} is missing. {REBUILD}")
+        return False
+
+    def require_index(self) -> None:
+        with self.explaining_failures("read"):
+            if not self.holds_index():
+                raise IndexNotFoundError(
+                    f"There is no index at {self.path}. Create one with 'lookalike index FOLDER', "
+                    "or name another with --index."
+                )
+
+    def require_ours(self) -> None:
+        """Refuse to write among someone else's files."""
+        with self.explaining_failures("read"):
+            if not os.path.lexists(self.path) or self.holds_index():
+                return
+            if not self.path.is_dir() or any(
+                name != LOCK and not name.startswith(CATALOG) and name not in _DESKTOP_LITTER
+                for name in os.listdir(self.path)
+            ):
+                raise InputError(
+                    f"{self.path} is not a Lookalike index and is not an empty folder. "
+                    "Give --index a new or empty folder."
+                )
+
+    def data_names(self) -> list[str]:
+        """The files in the data folder that Lookalike could have written."""
+        names = os.listdir(self.data) if os.path.isdir(self.data) else []
+        return [name for name in names if _DATA_NAME.fullmatch(name)]
+
+    def write(self, suffix: str, produce: Callable[[Write], object]) -> StoredFile:
+        """Write a file under a fresh name, durably. It counts only once the catalog lists it."""
+        name = f"{secrets.token_hex(8)}.{suffix}"
+        checksum = hashlib.sha256()
+        if not self.data.is_dir():
+            self.data.mkdir()
+            sync_folder(self.path)
+        with open(self.data / name, "xb") as file:
+
+            def write(block: bytes | memoryview) -> int:
+                checksum.update(block)
+                return file.write(block)
+
+            produce(write)
+            file.flush()
+            os.fsync(file.fileno())
+            size = file.tell()
+        sync_folder(self.data)
+        return StoredFile(name, size, checksum.hexdigest())
+
+    def damage(self, stored: StoredFile, thorough: bool) -> str | None:
+        """What is wrong with a file, if anything. Only `thorough` reads it."""
+        if not _DATA_NAME.fullmatch(stored.name):
+            return "is not a name that Lookalike gives its files"
+        try:
+            with open(self.data / stored.name, "rb") as file:
+                if (size := os.fstat(file.fileno()).st_size) != stored.size:
+                    return f"has {size} bytes instead of {stored.size}"
+                if thorough and hashlib.file_digest(file, "sha256").hexdigest() != stored.sha256:
+                    return "does not match its checksum"
+        except FileNotFoundError:
+            return "is missing"
+        return None
+
+    def require_intact(self, stored: StoredFile, thorough: bool = False) -> None:
+        if damage := self.damage(stored, thorough):
+            raise IndexDamagedError(f"The index file {self.data / stored.name} {damage}. {REPAIR}")
+
+    def map(self, stored: StoredFile, thorough: bool = False) -> mmap.mmap:
+        """Map a file of the right size; reading past the end of a short one would crash."""
+        self.require_intact(stored, thorough)
+        with open(self.data / stored.name, "rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    @contextmanager
+    def explaining_failures(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise self.failure(verb, error.strerror or str(error)) from error
+
+    def failure(self, verb: str, cause: str) -> StorageError:
+        return StorageError(
+            f"Cannot {verb} the index at {self.path}: {cause}. Check its free space and "
+            "permissions, then run the command again; nothing that was committed is lost."
+        )
+
+
+def sync_folder(path: Path) -> None:
+    """Make a new name in a folder survive a power cut. Windows needs and allows no such step."""
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

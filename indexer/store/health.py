@@ -1,0 +1,96 @@
+"""Reports on an index: what it holds, and whether it is whole."""
+
+import os
+from dataclasses import dataclass
+
+from indexer.errors import IndexDamagedError
+from indexer.progress import Progress, ProgressCallback
+from indexer.store.catalog import Catalog
+from indexer.store.files import REBUILD, REPAIR, IndexFolder
+from indexer.store.records import Problem
+from indexer.store.schema import FORMAT_VERSION
+from indexer.store.snapshot import read_catalog
+
+
+@dataclass(frozen=True)
+class Status:
+    path: str
+    images: int  # that a search can find
+    bytes: int
+    model_bytes: int  # the part of `bytes` that does not grow with each image
+    words: int
+    segments: int
+    format_version: int
+    model: str
+    fingerprint: str | None  # of the trained vocabulary and hashes
+    retraining: bool  # A new generation is begun, and the next `index` run goes on with it.
+    sources: list[str]
+    failed: list[Problem]
+    skipped: list[Problem]
+
+
+@dataclass(frozen=True)
+class Damage:
+    path: str
+    problem: str
+    repair: str
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    files: int
+    damage: list[Damage]
+
+    @property
+    def ok(self) -> bool:
+        return not self.damage
+
+
+def read_status(folder: IndexFolder) -> Status:
+    with read_catalog(folder) as catalog:
+        active, pending = catalog.generation(), catalog.generation(active=False)
+        segments = catalog.segments(active) if active else []
+        problems = catalog.problems()
+        return Status(
+            path=str(folder.path),
+            images=sum(segment.live for segment in segments),
+            bytes=sum(file.size for file in catalog.files().values()) + catalog.size(),
+            model_bytes=sum(g.model.size for g in (active, pending) if g),
+            words=active.words if active else 0,
+            segments=len(segments),
+            format_version=FORMAT_VERSION,
+            model=catalog.feature_settings().model,
+            fingerprint=active.model.sha256[:16] if active else None,
+            retraining=pending is not None,
+            sources=catalog.sources(),
+            failed=[problem for problem in problems if problem.failed],
+            skipped=[problem for problem in problems if not problem.failed],
+        )
+
+
+def check_index(folder: IndexFolder, progress: ProgressCallback) -> CheckReport:
+    try:
+        with read_catalog(folder) as catalog:
+            if faults := catalog.integrity_faults():
+                return CheckReport(1, [Damage(str(folder.catalog), "; ".join(faults), REBUILD)])
+            files = catalog.files()
+            damage = _missing_images(folder, catalog)
+            faulty = {}
+            for done, file in enumerate(files.values(), 1):
+                if problem := folder.damage(file, thorough=True):
+                    faulty[file.name] = Damage(str(folder.data / file.name), problem, REPAIR)
+                progress(Progress("Checking files", done, len(files)))
+        # A writer may have merged a file away since we listed it.
+        with read_catalog(folder) as catalog:
+            damage += [faulty[name] for name in catalog.files() if name in faulty]
+    except IndexDamagedError:
+        problem = "is damaged" if os.path.exists(folder.catalog) else "is missing"
+        return CheckReport(1, [Damage(str(folder.catalog), problem, REBUILD)])
+    return CheckReport(len(files) + 1, damage)
+
+
+def _missing_images(folder: IndexFolder, catalog: Catalog) -> list[Damage]:
+    active = catalog.generation()
+    missing = len(catalog.unplaced_images(active)) if active else catalog.image_count()
+    problem = f"lacks the features of {missing} images, since a repair did not finish"
+    return [Damage(str(folder.path), problem, REPAIR)] if missing else []

@@ -1,0 +1,119 @@
+"""The catalog's tables. docs/index-format.md describes them."""
+
+import os
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Dialect,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+APPLICATION_ID = int.from_bytes(b"LKLK")
+FORMAT_VERSION = 1
+
+
+class FilePath(TypeDecorator[str]):
+    """A path, stored as the file system's bytes, which need not be UTF-8."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
+        return None if value is None else os.fsencode(value)
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> str | None:
+        return None if value is None else os.fsdecode(value)
+
+
+metadata = MetaData()
+
+settings = Table(
+    "settings",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", JSON, nullable=False),
+)
+
+sources = Table("sources", metadata, Column("path", FilePath, primary_key=True))
+
+images = Table(
+    "images",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("path", FilePath, nullable=False, unique=True),
+    Column("target", FilePath),
+    Column("bytes", Integer, nullable=False, index=True),
+    Column("modified", Integer, nullable=False),
+    Column("changed", Integer, nullable=False),
+    Column("digest", LargeBinary, nullable=False, index=True),
+    Column("width", Integer, nullable=False),
+    Column("height", Integer, nullable=False),
+    Column("taken", Text),
+    sqlite_autoincrement=True,  # An id is never given to a second image.
+)
+Index("ix_images_target", images.c.target, sqlite_where=images.c.target.is_not(None))
+
+problems = Table(
+    "problems",
+    metadata,
+    Column("path", FilePath, primary_key=True),
+    Column("failed", Boolean, nullable=False),
+    Column("reason", JSON, nullable=False),  # JSON, since a reason may quote any file name.
+    Column("stamp", JSON),
+)
+
+files = Table(
+    "files",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("bytes", Integer, nullable=False),
+    Column("sha256", Text, nullable=False),
+)
+
+generations = Table(
+    "generations",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("active", Boolean, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("words", Integer, nullable=False),
+    Column("outgrown_at", Integer, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+segments = Table(
+    "segments",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("generation", Integer, nullable=False),
+    Column("rows", Integer, nullable=False),
+    Column("arrays", Text, nullable=False),
+    Column("postings", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+placements = Table(
+    "placements",
+    metadata,
+    Column("image", Integer, primary_key=True),
+    Column("generation", Integer, primary_key=True),
+    Column("segment", Integer, nullable=False),
+    Column("row", Integer, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+tombstones = Table(
+    "tombstones",
+    metadata,
+    Column("segment", Integer, primary_key=True),
+    Column("row", Integer, primary_key=True),
+    sqlite_with_rowid=False,
+)

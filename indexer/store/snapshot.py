@@ -1,0 +1,129 @@
+"""A reader's view of one commit, which later writes and merges leave alone."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from indexer.arrays import Bools, Ints, SignedBytes
+from indexer.errors import IndexDamagedError, IndexNotFoundError, InputError
+from indexer.store.catalog import Catalog
+from indexer.store.database import connect_reader
+from indexer.store.files import IndexFolder
+from indexer.store.segment import Segment, StoredImage, read_model
+
+T = TypeVar("T")
+
+
+@contextmanager
+def read_catalog(folder: IndexFolder) -> Iterator[Catalog]:
+    folder.require_index()
+    with folder.explaining_failures("read"), connect_reader(folder) as connection:
+        yield Catalog(connection)
+
+
+def despite_merges(folder: IndexFolder, read: Callable[[Catalog], T]) -> T:
+    """Call `read` on the latest commit, again if a writer deleted that commit's files meanwhile.
+
+    On success the catalog stays open, and belongs to `read`.
+    """
+    folder.require_index()
+    listed = None
+    while True:
+        with folder.explaining_failures("read"):
+            catalog = Catalog(connect_reader(folder))
+            before, listed = listed, None
+            try:
+                listed = catalog.files()
+                return read(catalog)
+            except BaseException as error:
+                catalog.connection.close()
+                gone = isinstance(error, IndexDamagedError | FileNotFoundError)
+                if not gone or listed == before:
+                    raise
+
+
+class Snapshot:
+    """Numbers all rows of all segments from 0, as positions. Safe to share between threads."""
+
+    def __init__(self, folder: IndexFolder, catalog: Catalog) -> None:
+        generation = catalog.generation()
+        if generation is None:
+            raise IndexNotFoundError(
+                f"The index at {folder.path} has no images to search yet. "
+                "Run 'lookalike index FOLDER', or let the one that is running get further."
+            )
+        self.folder = folder
+        self.generation = generation
+        self.settings = catalog.feature_settings()
+        self.model = read_model(folder, generation.model)
+        records = catalog.segments(generation)
+        self.segments = [Segment(folder, r.files, catalog.dead_rows(r)) for r in records]
+        self.count = sum(record.live for record in records)
+        self._starts = np.cumsum([0, *(record.rows for record in records)])
+        self._start_of = {
+            record.id: int(s) for record, s in zip(records, self._starts, strict=False)
+        }
+        self._catalog = catalog
+        self._lock = threading.Lock()
+
+    @classmethod
+    def open(cls, folder: IndexFolder) -> "Snapshot":
+        return despite_merges(folder, lambda catalog: cls(folder, catalog))
+
+    def close(self) -> None:
+        with self._lock:
+            self._catalog.connection.close()
+
+    @contextmanager
+    def catalog(self) -> Iterator[Catalog]:
+        with self._lock:
+            if self._catalog.connection.closed:
+                raise InputError("This index is closed. Open it again with lookalike.open().")
+            yield self._catalog
+
+    @cached_property
+    def live(self) -> Bools:
+        return np.concatenate([np.zeros(0, bool), *(segment.live for segment in self.segments)])
+
+    @cached_property
+    def ids(self) -> Ints:
+        return np.concatenate([np.zeros(0, np.int64), *(s.ids for s in self.segments)])
+
+    @cached_property
+    def keys(self) -> Ints:
+        """Derived from content: they break ties in the same way however images were batched."""
+        return np.concatenate([np.zeros(0, np.int64), *(s.keys for s in self.segments)])
+
+    def image(self, position: int) -> StoredImage:
+        number = int(np.searchsorted(self._starts, position, side="right")) - 1
+        return self.segments[number].image(position - self._starts[number])
+
+    def vectors(self, positions: Ints) -> SignedBytes:
+        numbers = np.searchsorted(self._starts, positions, side="right") - 1
+        found = np.empty((len(positions), len(self.model.vector_hash.projection)), np.int8)
+        for number in np.unique(numbers):
+            here = numbers == number
+            found[here] = self.segments[number].vectors[positions[here] - self._starts[number]]
+        return found
+
+    def paths(self, positions: Sequence[int]) -> list[str]:
+        ids = self.ids[list(positions)].tolist()
+        with self.catalog() as catalog:
+            path_of = {image.id: image.file.path for image in catalog.images_with("id", ids)}
+        if len(path_of) < len(set(ids)):
+            raise IndexDamagedError(
+                f"The files of the index at {self.folder.path} disagree with its catalog. "
+                "Run 'lookalike check' to find the damage."
+            )
+        return [path_of[id_] for id_ in ids]
+
+    def positions_with_digest(self, digest: bytes) -> dict[int, str]:
+        """The positions and paths of the images whose files hold exactly these bytes."""
+        with self.catalog() as catalog:
+            path_of = {i.id: i.file.path for i in catalog.images_with("digest", [digest])}
+            places = catalog.places(self.generation, list(path_of))
+        return {self._start_of[segment] + row: path_of[i] for i, (segment, row) in places.items()}

@@ -1,0 +1,79 @@
+"""The functions behind the commands. Each takes the index's folder, as `--index` does."""
+
+import os
+from collections.abc import Iterable
+
+from indexer.build.builder import BuildOptions, BuildReport, build_index
+from indexer.build.maintenance import CompactReport, compact_index, relocate_images, remove_images
+from indexer.errors import InputError
+from indexer.progress import ProgressCallback, silent
+from indexer.store.files import IndexFolder
+from indexer.store.health import CheckReport, Status, check_index, read_status
+from lookalike.index import Index, StrPath
+
+DEFAULT_INDEX = ".lookalike"
+
+
+def build(
+    folders: StrPath | Iterable[StrPath] = (),
+    index: StrPath | None = None,
+    *,
+    model: str | None = None,
+    model_dir: StrPath | None = None,
+    workers: int | None = None,
+    timeout: float = BuildOptions.timeout,
+    retry_failed: bool = False,
+    repair: bool = False,
+    progress: ProgressCallback = silent,
+) -> BuildReport:
+    """Create an index of the images in `folders`, or bring it up to date with them.
+
+    With no folders, all that were indexed earlier are brought up to date. `model` is
+    "dinov2-small", the default for a new index, or "none", which needs no download.
+    """
+    options = BuildOptions(model, model_dir, workers, timeout, retry_failed, repair)
+    roots = [os.path.realpath(path) for path in _paths(folders)]
+    return build_index(roots, IndexFolder(_location(index)), options, progress)
+
+
+def open(
+    index: StrPath | None = None, *, workers: int | None = None, model_dir: StrPath | None = None
+) -> Index:
+    """Open an index for searching."""
+    return Index(_location(index), workers, model_dir)
+
+
+def status(index: StrPath | None = None) -> Status:
+    """What the index holds, and which files it could not take."""
+    return read_status(IndexFolder(_location(index)))
+
+
+def check(index: StrPath | None = None, *, progress: ProgressCallback = silent) -> CheckReport:
+    """Verify every file of the index against its checksum."""
+    return check_index(IndexFolder(_location(index)), progress)
+
+
+def compact(index: StrPath | None = None, *, progress: ProgressCallback = silent) -> CompactReport:
+    """Merge the segments, and give back the space of removed images."""
+    return compact_index(IndexFolder(_location(index)), progress)
+
+
+def remove(paths: StrPath | Iterable[StrPath], index: StrPath | None = None) -> int:
+    """Forget images, or folders of them, and return how many. The files are not touched."""
+    return remove_images(IndexFolder(_location(index)), _paths(paths))
+
+
+def relocate(old: StrPath, new: StrPath, index: StrPath | None = None) -> int:
+    """Point the index at a folder that has moved, and return how many images it holds."""
+    return relocate_images(IndexFolder(_location(index)), *_paths([old, new]))
+
+
+def _location(index: StrPath | None) -> StrPath:
+    return index or os.environ.get("LOOKALIKE_INDEX") or DEFAULT_INDEX
+
+
+def _paths(paths: StrPath | Iterable[StrPath]) -> list[str]:
+    listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if "" in listed:  # An unset shell variable must not stand for the current folder.
+        raise InputError("A path is empty. Write . for the current folder.")
+    return [os.path.expanduser(path) for path in listed]

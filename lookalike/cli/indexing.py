@@ -1,0 +1,178 @@
+"""The commands that build and look after an index."""
+
+import time
+from collections import Counter
+from typing import Annotated
+
+import typer
+
+import lookalike
+from indexer.build.builder import BuildOptions
+from lookalike.cli.options import (
+    IndexOption,
+    JsonOption,
+    ModelDirOption,
+    ModelOption,
+    WorkersOption,
+    model_name,
+)
+from lookalike.cli.output import megabytes, progress_display, say, show, show_json, show_table
+from lookalike.text import counted
+
+_MOST_LISTED = 20
+
+
+def index(
+    folders: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="FOLDER...", help="Default: all that were indexed earlier."),
+    ] = None,
+    index: IndexOption = None,
+    model: ModelOption = None,
+    model_dir: ModelDirOption = None,
+    workers: WorkersOption = None,
+    timeout: Annotated[
+        float,
+        typer.Option(min=1, max=1e6, help="Seconds allowed for a file, plus 2 for each megabyte."),
+    ] = BuildOptions.timeout,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Try failed files again even if unchanged.")
+    ] = False,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Read the images of damaged index files again.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Create the index, or bring it up to date with its folders."""
+    began = time.monotonic()
+    with progress_display() as progress:
+        report = lookalike.build(
+            folders or [],
+            index,
+            model=model_name(model),
+            model_dir=model_dir,
+            workers=workers,
+            timeout=timeout,
+            retry_failed=retry_failed,
+            repair=repair,
+            progress=progress,
+        )
+    warn_of_problems(report)
+    if as_json:
+        show_json(report)
+    else:
+        show(f"{summary(report)} Took {time.monotonic() - began:.1f} s.")
+
+
+def summary(report: lookalike.BuildReport) -> str:
+    counts = {name: getattr(report, name) for name in ("added", "updated", "moved", "removed")}
+    counts |= {"unchanged": report.unchanged, "skipped": len(report.skipped)}
+    counts["failed"] = len(report.failed)
+    listed = ", ".join(f"{n:,} {name}" for name, n in counts.items() if n or name == "added")
+    retrained = " Its vocabulary was retrained." if report.retrained else ""
+    return f"{listed}. The index holds {counted(report.images, 'image')}.{retrained}"
+
+
+def warn_of_problems(report: lookalike.BuildReport) -> None:
+    for problem in report.failed[:_MOST_LISTED]:
+        say(f"Failed: {problem.path}: {problem.reason}")
+    reasons = Counter(problem.reason for problem in report.skipped)
+    example = {problem.reason: problem.path for problem in reversed(report.skipped)}
+    for reason, count in reasons.most_common(_MOST_LISTED):
+        more = f" and {count - 1:,} more" if count > 1 else ""
+        say(f"Skipped: {example[reason]}{more}: {reason}")
+    if max(len(report.failed), len(reasons)) > _MOST_LISTED:
+        say("'lookalike status --problems' lists them all.")
+    for note in report.notes:
+        say(note)
+
+
+def status(
+    index: IndexOption = None,
+    problems: Annotated[
+        bool, typer.Option("--problems", help="List every failed and skipped file.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Say what the index holds, and which files it could not take."""
+    state = lookalike.status(index)
+    if as_json:
+        return show_json(state)
+    each = (state.bytes - state.model_bytes) / max(state.images, 1) / 1000
+    show_table(
+        [
+            ("Index", state.path),
+            ("Images", f"{state.images:,}"),
+            (
+                "Size",
+                megabytes(state.bytes) + (f", {each:.1f} KB an image" if state.images else ""),
+            ),
+            ("Model", state.model),
+            ("Words", f"{state.words:,}" + (" (retraining is unfinished)" * state.retraining)),
+            ("Segments", state.segments),
+            ("Format", state.format_version),
+            *(("Folder", source) for source in state.sources),
+        ]
+    )
+    for title, found in (("Failed", state.failed), ("Skipped", state.skipped)):
+        if found:
+            show(f"\n{title}: {counted(len(found), 'file')}")
+            for problem in found if problems else found[:_MOST_LISTED]:
+                show(f"  {problem.path}: {problem.reason}")
+            if not problems and len(found) > _MOST_LISTED:
+                show("  ... --problems lists them all")
+    return None
+
+
+def check(index: IndexOption = None, as_json: JsonOption = False) -> None:
+    """Verify every file of the index against its checksum."""
+    with progress_display() as progress:
+        report = lookalike.check(index, progress=progress)
+    if as_json:
+        show_json({"ok": report.ok, **vars(report)})
+    elif report.ok:
+        show(f"The index is intact: {counted(report.files, 'file')} checked.")
+    for damage in report.damage:
+        say(f"{damage.path} {damage.problem}.")
+    for repair in dict.fromkeys(damage.repair for damage in report.damage):
+        say(repair)
+    if not report.ok:
+        raise typer.Exit(1)
+
+
+def compact(index: IndexOption = None, as_json: JsonOption = False) -> None:
+    """Merge the segments, and give back the space of removed images."""
+    with progress_display() as progress:
+        report = lookalike.compact(index, progress=progress)
+    if as_json:
+        show_json(report)
+    else:
+        change = f"{counted(report.segments_before, 'segment')} became {report.segments}"
+        show(f"{change}; {megabytes(report.bytes_freed)} freed.")
+
+
+def remove(
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Images or folders.")],
+    index: IndexOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Forget images. The files themselves are not touched."""
+    removed = lookalike.remove(paths, index)
+    if as_json:
+        show_json({"removed": removed})
+    else:
+        show(f"Forgot {counted(removed, 'image')}.")
+
+
+def relocate(
+    old: Annotated[str, typer.Argument(help="Where the folder was when it was indexed.")],
+    new: Annotated[str, typer.Argument(help="Where it is now.")],
+    index: IndexOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Point the index at a folder that has moved, without reading its images."""
+    moved = lookalike.relocate(old, new, index)
+    if as_json:
+        show_json({"moved": moved})
+    else:
+        show(f"Relocated {counted(moved, 'image')}.")

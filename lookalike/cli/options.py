@@ -1,0 +1,42 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Model(StrEnum):
+    DINOV2_SMALL = "dinov2-small"
+    NONE = "none"
+
+
+IndexOption = Annotated[
+    str | None,
+    typer.Option(
+        "--index",
+        metavar="DIR",
+        help="The index's folder. Default: LOOKALIKE_INDEX, or else .lookalike.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines and nothing else.")]
+WorkersOption = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Cores to keep busy. Default: all.")
+]
+ModelOption = Annotated[
+    Model | None,
+    typer.Option(
+        help="The embedding of a new index; none needs no download. Default: dinov2-small."
+    ),
+]
+ModelDirOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR", help="A folder with the model's model.safetensors, instead of a download."
+    ),
+]
+
+
+def model_name(model: Model | None) -> str | None:
+    return model.value if model else None

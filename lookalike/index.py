@@ -1,0 +1,103 @@
+"""An open index."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Self
+
+from indexer.errors import InputError, LookalikeError
+from indexer.features.images import Box, ImageSource
+from indexer.progress import Progress, ProgressCallback, silent
+from indexer.store.files import IndexFolder
+from indexer.store.snapshot import Snapshot
+from search import evaluation
+from search.evaluation import Evaluation
+from search.results import Hit
+from search.searcher import Searcher, SearchOptions
+
+StrPath = str | os.PathLike[str]
+
+
+class Index:
+    """The index as it was when opened or last refreshed. Safe to share between threads."""
+
+    def __init__(self, path: StrPath, workers: int | None, model_dir: StrPath | None) -> None:
+        self._folder = IndexFolder(path)
+        self._lock = threading.Lock()
+        snapshot = Snapshot.open(self._folder)
+        try:
+            self._searcher: Searcher | None = Searcher(snapshot, workers, model_dir)
+        except BaseException:
+            snapshot.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return self._open().snapshot.count
+
+    def close(self) -> None:
+        with self._lock:
+            searcher, self._searcher = self._searcher, None
+        if searcher:
+            searcher.close()
+            searcher.snapshot.close()
+
+    def refresh(self) -> None:
+        """Move on to the latest commit. Searches under way finish on the one they began with."""
+        with self._lock:
+            self._open().snapshot = Snapshot.open(self._folder)
+
+    def search(
+        self, query: ImageSource, top: int = 10, *, box: Box | None = None, matches: bool = False
+    ) -> list[Hit]:
+        """Rank the collection for a path, bytes, a PIL image or an RGB array.
+
+        `box` is (x, y, width, height) in the query, as displayed. `matches` keeps proven hits only.
+        """
+        return self._open().search(query, SearchOptions(top, box, matches))
+
+    def search_many(
+        self,
+        queries: Iterable[ImageSource],
+        top: int = 10,
+        *,
+        box: Box | None = None,
+        matches: bool = False,
+    ) -> Iterator[list[Hit] | LookalikeError]:
+        """Yield each query's hits in order, or the error that it met, using every core."""
+        if isinstance(queries, str | bytes | os.PathLike):
+            raise InputError("search_many takes a list of queries; use search for a single one.")
+        return self._open().search_each(queries, SearchOptions(top, box, matches))
+
+    def evaluate(self, queries: StrPath, progress: ProgressCallback = silent) -> Evaluation:
+        """Score the index against a JSON Lines file of queries and their relevant images."""
+        truths = evaluation.read_truth(queries)
+        self._require_some_of([path for truth in truths for path in truth.relevant], queries)
+        measures = []
+        results = self.search_many([truth.query for truth in truths], evaluation.DEPTH)
+        for truth, hits in zip(truths, results, strict=True):
+            if isinstance(hits, LookalikeError):
+                raise hits
+            measures.append(evaluation.measure(truth, hits))
+            progress(Progress("Searching", len(measures), len(truths)))
+        return evaluation.summarise(truths, measures)
+
+    def _require_some_of(self, relevant: Sequence[str], queries: StrPath) -> None:
+        """A score of zero from the wrong index would look like a result."""
+        with self._open().snapshot.catalog() as catalog:
+            found = [i for name in ("path", "target") for i in catalog.images_with(name, relevant)]
+        if relevant and not found:
+            raise InputError(
+                f"None of the relevant images of {queries}, such as {relevant[0]}, is in the "
+                "index. Index their folder first; paths count from the file's own folder."
+            )
+
+    def _open(self) -> Searcher:
+        if searcher := self._searcher:
+            return searcher
+        raise InputError("This index is closed. Open it again with lookalike.open().")

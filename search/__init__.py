@@ -1,0 +1,1 @@
+"""The query half of Lookalike: retrieval, verification and ranking."""

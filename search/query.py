@@ -1,0 +1,92 @@
+"""A query image, described in the index's terms."""
+
+import os
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from indexer.arrays import Bools, Bytes, Doubles, SignedBytes
+from indexer.errors import ImageError
+from indexer.features.embedding import Embedder
+from indexer.features.extract import FeatureSettings, embed, working_picture
+from indexer.features.images import Box, ImageSource, Picture
+from indexer.features.sift import LocalFeatures, extract_sift
+from indexer.model.keypoints import Keypoints
+from indexer.model.trained import TrainedModel
+
+_KEYPOINTS = 1200
+_REGION_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class View:
+    """The query as it is, or in a mirror."""
+
+    mirrored: bool
+    local: LocalFeatures
+    keypoints: Keypoints
+    grey: Bytes
+    to_full: Doubles  # from this view's pixels to the full-size query's
+
+    @cached_property
+    def pyramid(self) -> list[Bytes]:
+        """The grey image, halved again and again."""
+        levels = [self.grey]
+        while max(levels[-1].shape) > 16:
+            levels.append(np.asarray(cv2.pyrDown(levels[-1]), np.uint8))
+        return levels
+
+    def only(self, kept: Bools) -> "View":
+        keypoints = Keypoints(self.keypoints.frames[kept], self.keypoints.codes[kept])
+        return replace(self, local=self.local[kept], keypoints=keypoints)
+
+
+@dataclass(frozen=True)
+class Query:
+    path: str | None
+    picture: Picture
+    views: tuple[View, View]  # plain, then mirrored; their features are in the same order
+    vector: SignedBytes
+
+    @property
+    def is_region(self) -> bool:
+        """True when the user has singled out a part of the image."""
+        (width, height), region = self.picture.size, self.picture.region
+        return region[2] * region[3] <= _REGION_SHARE * width * height
+
+    def only(self, kept: Bools) -> "Query":
+        return replace(self, views=(self.views[0].only(kept), self.views[1].only(kept)))
+
+
+def path_of(source: ImageSource) -> str | None:
+    return os.path.abspath(source) if isinstance(source, str | os.PathLike) else None
+
+
+def describe(
+    source: ImageSource,
+    box: Box | None,
+    settings: FeatureSettings,
+    model: TrainedModel,
+    embedder: Embedder | None,
+    helper: Executor | None = None,
+) -> Query:
+    """Extract a query's features. A `helper` runs the embedding beside SIFT."""
+    path = path_of(source)
+    try:
+        picture = working_picture(source, settings.side, box)
+    except ImageError as error:
+        raise ImageError(f"Cannot read {path or 'the query image'}: {error}.") from error
+    pending = helper.submit(embed, picture, embedder) if helper else None
+    local = extract_sift(picture.pixels, _KEYPOINTS)
+    grey = np.asarray(cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY), np.uint8)
+    width = picture.grid[0]
+    flipped = local.mirrored(width)
+    flip = np.array([[-1.0, 0, width - 1], [0, 1, 0], [0, 0, 1]])
+    views = (
+        View(False, local, model.keypoints(local), grey, picture.to_full),
+        View(True, flipped, model.keypoints(flipped), grey[:, ::-1].copy(), picture.to_full @ flip),
+    )
+    return Query(path, picture, views, pending.result() if pending else embed(picture, embedder))

@@ -1,0 +1,87 @@
+"""Scores every image by its local features, and finds the nearest by embedding."""
+
+import faiss
+import numpy as np
+
+from indexer.arrays import Bools, Doubles, Ints, SignedBytes
+from indexer.features.sift import LocalFeatures
+from indexer.model.aggregation import SIGNATURE_BITS
+from indexer.store.snapshot import Snapshot
+
+ASSIGNMENTS = 3  # words for each query feature
+RADIUS = 52  # bits
+SELECTIVITY = 3
+# An image with a handful of features would otherwise score high on one chance hit.
+NORM_FLOOR_WORDS = 50
+
+_KERNEL = (1 - 2 * np.arange(RADIUS + 1) / SIGNATURE_BITS) ** SELECTIVITY
+_BACKGROUND = (20, 200)
+_REFINED = 1000
+
+
+def local_scores(snapshot: Snapshot, local: LocalFeatures) -> Doubles:
+    """The ASMK* similarity of the features to every position, dead ones included."""
+    model = snapshot.model
+    signatures = model.signatures(local, ASSIGNMENTS)
+    if not len(signatures.words) or not snapshot.segments:
+        return np.zeros(len(snapshot.live))
+    weights = model.idf[signatures.words].astype(np.float64) ** 2 / model.norm(signatures.words)
+    floor = float(model.idf.mean()) * NORM_FLOOR_WORDS**0.5
+    scores = []
+    for segment in snapshot.segments:
+        found = segment.neighbours(signatures, RADIUS)
+        votes = np.repeat(weights, found.counts) * _KERNEL[found.distances]
+        scores.append(
+            np.bincount(found.rows, votes, len(segment)) / np.maximum(segment.norms, floor)
+        )
+    return np.concatenate(scores)
+
+
+def background(scores: Doubles) -> tuple[float, float]:
+    """The mean and deviation of what unrelated images score, for this query.
+
+    They come from ranks 20 to 200, or from the lower half of a small index.
+    """
+    first, last = min(_BACKGROUND[0], len(scores) // 2), min(_BACKGROUND[1], len(scores))
+    ranked = np.sort(np.partition(scores, len(scores) - last)[len(scores) - last :])[::-1]
+    others = ranked[first:] if len(scores) > 1 else np.zeros(1)
+    # A few images say little about the spread, so it is not trusted to be small.
+    least = float(others.mean()) / len(others) ** 0.5 / 2
+    return float(others.mean()), max(float(others.std()), least, 1e-5)
+
+
+def best(scores: "np.ndarray", positions: Ints, keys: Ints, count: int) -> Ints:
+    """Indices of the highest scores, in order. Ties go by the `keys` of their positions."""
+    chosen = np.arange(len(scores))
+    if count < len(scores):
+        last = np.partition(scores, len(scores) - count)[len(scores) - count]
+        above, tied = np.flatnonzero(scores > last), np.flatnonzero(scores == last)
+        room = count - len(above)
+        tied = tied[np.argpartition(keys[positions[tied]], room - 1)[:room]]
+        chosen = np.concatenate([above, tied])
+    return chosen[np.lexsort((keys[positions[chosen]], -scores[chosen]))]
+
+
+def nearest_by_code(snapshot: Snapshot, vector: SignedBytes, allowed: Bools, count: int) -> Ints:
+    """A Hamming scan for enough positions to hold the `count` nearest by cosine."""
+    positions = np.flatnonzero(allowed)
+    wanted = max(_REFINED, 4 * count)
+    if len(positions) <= wanted:
+        return positions
+    code = snapshot.model.vector_code(vector)
+    distances = np.empty(len(allowed), np.int32)
+    start = 0
+    for segment in snapshot.segments:
+        out = distances[start : start + len(segment)]
+        pointers = faiss.swig_ptr(code), faiss.swig_ptr(segment.vector_codes)
+        faiss.hammings(*pointers, 1, len(segment), len(code), faiss.swig_ptr(out))
+        start += len(segment)
+    return positions[best(-distances[positions], positions, snapshot.keys, wanted)]
+
+
+def cosines(snapshot: Snapshot, vector: SignedBytes, positions: Ints) -> Doubles:
+    """All zeros with no model. Sums of int8 products are exact in float32."""
+    vectors, query = snapshot.vectors(positions).astype(np.float32), vector.astype(np.float32)
+    lengths = np.einsum("ij,ij->i", vectors, vectors).astype(np.float64) * float(query @ query)
+    result: Doubles = (vectors @ query) / np.sqrt(np.maximum(lengths, 1))
+    return result
