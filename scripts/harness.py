@@ -4,9 +4,13 @@ import argparse
 import json
 import subprocess
 import sys
+import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -25,6 +29,21 @@ def run(*arguments: object) -> Any:
     if done.returncode:
         sys.exit(done.stderr)
     return json.loads(done.stdout.splitlines()[0])
+
+
+def run_watched(*arguments: object) -> tuple[float, int]:
+    """Run a command, and return its seconds and the peak resident bytes of all its processes."""
+    began, peak = time.perf_counter(), 0
+    process = psutil.Popen(
+        command(*arguments), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(True))))
+        time.sleep(0.1)
+    if process.returncode:
+        sys.exit(f"Failed: {' '.join(command(*arguments))}")
+    return time.perf_counter() - began, peak
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

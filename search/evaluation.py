@@ -60,7 +60,7 @@ def read_truth(path: str | os.PathLike[str]) -> list[Truth]:
             if line.strip():
                 truths.append(_truth(json.loads(line), Path(path).parent))
         except (ValueError, TypeError, KeyError, AttributeError) as error:
-            cause = f"it has no {error}" if isinstance(error, KeyError) else error
+            cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
             raise InputError(
                 f"Line {number} of {path} is not a query: {cause}. "
                 'Write each like {"query": "a.jpg", "relevant": ["b.jpg"]}.'

@@ -27,7 +27,7 @@ class Fit:
     inliers: Correspondences  # no two at the same place
 
 
-def project(transform: Doubles, points: "np.ndarray") -> Doubles:
+def project(transform: "np.ndarray", points: "np.ndarray") -> Doubles:
     """Apply a 3x3 transform to points (n, 2)."""
     moved = points @ transform[:, :2].T + transform[:, 2]
     depth = moved[:, 2:]
@@ -56,7 +56,7 @@ def fit_transform(pairs: Correspondences) -> Fit | None:
     affine = estimate(source, target, ransacReprojThreshold=tolerance, maxIters=200)[0]
     if affine is None:
         return None
-    best = _refine(np.vstack([affine, [0, 0, 1]]), pairs, tolerance, perspective=False)
+    best = _refine(np.vstack([affine, [0, 0, 1]], dtype=float), pairs, tolerance, perspective=False)
     if best is not None and len(best.inliers) >= _HOMOGRAPHY_INLIERS:
         start = cv2.findHomography(source, target, cv2.RANSAC, tolerance, maxIters=100)[0]
         fit = _refine(best.transform if start is None else start, pairs, tolerance, True)
@@ -88,7 +88,8 @@ def _vote(pairs: Correspondences) -> Ints:
     agree = error < 2 * _PIXEL_TOLERANCE + 0.25 * np.abs(expected)
     weights = np.where(pairs.distinctive, 1.0, 0.4)[voter] * agree
     winner = np.bincount(row, weights).argmax()
-    return voter[agree & (row == winner)]
+    supporters: Ints = voter[agree & (row == winner)]
+    return supporters
 
 
 def _refine(

@@ -17,7 +17,7 @@ from indexer.features.sift import LocalFeatures, extract_sift
 from indexer.model.keypoints import Keypoints
 from indexer.model.trained import TrainedModel
 
-_KEYPOINTS = 1200
+_EXTRA_KEYPOINTS = 200  # The two images will not agree on which features are the best.
 _REGION_SHARE = 0.5
 
 
@@ -80,7 +80,7 @@ def describe(
     except ImageError as error:
         raise ImageError(f"Cannot read {path or 'the query image'}: {error}.") from error
     pending = helper.submit(embed, picture, embedder) if helper else None
-    local = extract_sift(picture.pixels, _KEYPOINTS)
+    local = extract_sift(picture.pixels, settings.keypoints + _EXTRA_KEYPOINTS)
     grey = np.asarray(cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY), np.uint8)
     width = picture.grid[0]
     flipped = local.mirrored(width)

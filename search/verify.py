@@ -89,7 +89,7 @@ def _proves(
     inliers = len(fit.inliers)
     query_size = (view.grey.shape[1], view.grey.shape[0])
     spread = share_covered(fit.inliers.source, query_size) if inliers >= _SURE_INLIERS else 0
-    if is_region and spread >= 0.15:
+    if is_region and spread >= (0.06 if _is_central(fit.inliers.source, query_size) else 0.15):
         return True  # The user asked for this very thing, whatever lies around or under it.
     content = compare(view, image, fit)
     both = content.both
@@ -112,9 +112,12 @@ def _proves(
 
 def _is_cut_out(agreement: Agreement, inliers: Floats, size: tuple[int, int]) -> bool:
     """True for a subject on a blank ground, which the other picture shows on a busy one."""
-    central = np.abs(np.median(inliers[:, :2], axis=0) / size - 0.5).max() < 0.22
     agrees = agreement.correlation >= 0.55 and agreement.unsupported <= 0.4
-    return bool(central and agrees and agreement.pixels >= _LEAST_PIXELS)
+    return agrees and agreement.pixels >= _LEAST_PIXELS and _is_central(inliers, size)
+
+
+def _is_central(inliers: Floats, size: tuple[int, int]) -> bool:
+    return bool(np.abs(np.median(inliers[:, :2], axis=0) / size - 0.5).max() < 0.22)
 
 
 def _is_exact(fit: Fit) -> bool:

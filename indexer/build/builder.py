@@ -54,7 +54,7 @@ def build_index(
     workers = worker_count(options.workers)
     if options.model not in (None, *MODELS):
         raise InputError(f"There is no model {options.model!r}. Choose {' or '.join(MODELS)}.")
-    settings = FeatureSettings(options.model or DINOV2_SMALL)
+    settings = FeatureSettings.for_model(options.model or DINOV2_SMALL)
     folder.require_ours()
     first_scan = None
     if folders and not folder.holds_index():

@@ -140,9 +140,9 @@ def _check_sources(
         inside = PathSet([source])
         missing = not os.path.isdir(source)
         if source not in named:
-            if missing and any(path in inside for path in moved_from):
-                if all(image.id in plan.moved for image in catalog.images_under(source)):
-                    plan.abandoned_sources.append(source)
+            left = missing and any(path in inside for path in moved_from)
+            if left and all(image.id in plan.moved for image in catalog.images_under(source)):
+                plan.abandoned_sources.append(source)
         elif not any(path in inside for path in present):
             if lost := sum(image.file.path in inside for image in plan.removed):
                 name = shlex.quote(source)

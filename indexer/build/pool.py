@@ -21,13 +21,7 @@ from indexer.store.records import Problem, SourceFile
 T = TypeVar("T")
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from indexer.build.worker import main; main()"
-_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    # SIFT is a third faster when glibc keeps its buffers instead of returning them to the kernel.
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
-}
+_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _TICK_SECONDS = 0.5
 _SECONDS_A_MEGABYTE = 2
 _BROKEN_PIPE = (EOFError, OSError, ValueError, pickle.UnpicklingError)

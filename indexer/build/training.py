@@ -79,7 +79,7 @@ def train_model(
 
     vocabulary = train_vocabulary(descriptors, words, threads)
     few = descriptors[:: filled // _HASH_DESCRIPTORS + 1]
-    residuals = few.astype(np.int16) - vocabulary.words[vocabulary.assign(few)[:, 0]]
+    residuals = few - vocabulary.anchors(vocabulary.assign(few)[:, 0])
 
     def words_of(item: T) -> Ints:
         return np.unique(vocabulary.assign(load(item).local.descriptors[:posted]))

@@ -10,7 +10,7 @@ from indexer.features.embedding import Embedder
 from indexer.features.images import Box, ImageSource, Picture, load_picture
 from indexer.features.sift import LocalFeatures, extract_sift
 from indexer.features.thumbnail import encode_thumbnail
-from indexer.features.weights import DINOV2_SMALL
+from indexer.features.weights import DINOV2_SMALL, NO_MODEL
 
 _SMALLEST_SIDE = 256  # SIFT finds next to nothing in an icon until it is enlarged.
 
@@ -23,6 +23,11 @@ class FeatureSettings:
     side: int = 640  # the longer side at which local features are found
     keypoints: int = 1000  # kept for verification
     posted: int = 1000  # the best of those, entered in the inverted file
+
+    @classmethod
+    def for_model(cls, model: str) -> "FeatureSettings":
+        """With no embedding, local features carry the whole search, so more are kept."""
+        return cls(model, keypoints=1400, posted=1400) if model == NO_MODEL else cls(model)
 
 
 @dataclass(frozen=True)

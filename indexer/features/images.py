@@ -9,7 +9,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import IO
+from typing import IO, cast
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -69,7 +69,7 @@ def scaling(size: tuple[int, int], region: Box) -> Doubles:
 def content_digest(file: IO[bytes]) -> bytes:
     """Identify a file by its content."""
     file.seek(0)
-    return hashlib.file_digest(file, "sha256").digest()[:16]  # type: ignore[arg-type]
+    return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").digest()[:16]
 
 
 def load_picture(source: ImageSource, side: int, box: Box | None = None) -> Picture:

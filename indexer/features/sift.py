@@ -1,6 +1,9 @@
 """RootSIFT local features, ordered from the most to the least useful."""
 
+import ctypes
+import platform
 from dataclasses import dataclass
+from functools import cache
 from operator import attrgetter
 
 import cv2
@@ -38,6 +41,7 @@ class LocalFeatures:
 
 def extract_sift(pixels: Bytes, limit: int) -> LocalFeatures:
     """The best `limit` features of an RGB image."""
+    _keep_freed_buffers()
     detector = cv2.SIFT.create(_CANDIDATES, 3, _CONTRAST, 10, 1.6, cv2.CV_8U, True)
     keypoints, raw = detector.detectAndCompute(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), None)
     if not keypoints:
@@ -51,6 +55,15 @@ def extract_sift(pixels: Bytes, limit: int) -> LocalFeatures:
     best = np.lexsort((angle, y, x, -response * np.sqrt(size)))[:limit]
     frames = np.stack([x, y, size, np.deg2rad(angle)], axis=1)[best]
     return LocalFeatures(frames, _root(np.asarray(raw, np.uint8)[best]))
+
+
+@cache
+def _keep_freed_buffers() -> None:
+    """SIFT is a third faster when glibc does not hand its pyramid back to the kernel each time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for parameter, megabytes in ((trim_threshold, 128), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(parameter, megabytes << 20)
 
 
 def _root(raw: Bytes) -> Bytes:

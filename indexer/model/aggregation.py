@@ -30,5 +30,5 @@ def aggregate(
     running = np.zeros((len(order) + 1, descriptors.shape[1]), np.int32)
     np.cumsum(descriptors[order // assignments], axis=0, dtype=np.int32, out=running[1:])
     sums = running[starts + counts] - running[starts]
-    residuals = sums - counts[:, None].astype(np.int32) * vocabulary.words[words]
+    residuals = sums - counts[:, None] * vocabulary.anchors(words)
     return Signatures(words, residual_hash.encode(residuals))

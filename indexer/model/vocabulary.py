@@ -9,6 +9,7 @@ import numpy as np
 from indexer.arrays import Bytes, Ints
 
 _CELLS_PROBED = 3
+_PULL_PERCENT = 15
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,21 @@ class Vocabulary:
         """The `count` nearest words of each descriptor, (n, count), padded with -1."""
         nearest: Ints = self._tree.search(descriptors.astype(np.float32), count)[1]
         return nearest
+
+    def anchors(self, words: Ints) -> Ints:
+        """What residuals are measured from: the words, drawn a little towards the average one.
+
+        A mark repeated in many images gets words of its own. From those very words its residuals
+        would be mere noise, and so would their signs.
+        """
+        centres = self.words[words].astype(np.int64)
+        anchors: Ints = centres + (self._average - centres) * _PULL_PERCENT // 100
+        return anchors
+
+    @cached_property
+    def _average(self) -> Ints:
+        average: Ints = self.cells.sum(axis=0, dtype=np.int64) // len(self.cells)
+        return average
 
     @cached_property
     def _tree(self) -> faiss.IndexIVFFlat:

@@ -96,7 +96,7 @@ class Catalog:
         return list(self._images(~exists().where(placed)))
 
     def _images(self, *conditions: ColumnElement[bool]) -> Iterator[KnownImage]:
-        query = select(images.c["id", "path", "target", "digest", "bytes", "modified", "changed"])
+        query = select(*images.c["id", "path", "target", "digest", "bytes", "modified", "changed"])
         for id_, path, target, digest, *stamp in self.connection.execute(query.where(*conditions)):
             yield KnownImage(id_, SourceFile(path, Stamp(*stamp), target), digest)
 

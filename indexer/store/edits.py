@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import Executable, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, Executable, bindparam, delete, insert, select, update
 
 from indexer.features.extract import FeatureSettings, ImageFacts
 from indexer.store import schema
@@ -42,7 +42,8 @@ class EditableCatalog(Catalog):
         """Enter images and return their ids. One whose path is known keeps its id."""
         known = {i.file.path: i for i in self.images_with("path", (file.path for file, _ in read))}
         next_id = self.images_ever_added() + 1
-        ids, new, old, stale = [], [], [], []
+        new: list[dict[str, Any]] = []
+        ids, old, stale = [], [], []
         for file, facts in read:
             width, height = facts.size
             row = {"digest": facts.digest, "width": width, "height": height, "taken": facts.taken}
@@ -113,12 +114,12 @@ class EditableCatalog(Catalog):
 
     def _bury(self, ids: Sequence[int], generation: Generation | None = None) -> None:
         for chunk in chunked(ids):
-            chosen = placements.c.image.in_(chunk)
+            chosen: list[ColumnElement[bool]] = [placements.c.image.in_(chunk)]
             if generation:
-                chosen &= placements.c.generation == generation.id
-            places = select(placements.c["segment", "row"]).where(chosen)
+                chosen.append(placements.c.generation == generation.id)
+            places = select(placements.c.segment, placements.c.row).where(*chosen)
             self.connection.execute(insert(tombstones).from_select(["segment", "row"], places))
-            self.connection.execute(delete(placements).where(chosen))
+            self.connection.execute(delete(placements).where(*chosen))
 
     def _add_files(self, files: Iterable[StoredFile]) -> None:
         rows = [{"name": file.name, "bytes": file.size, "sha256": file.sha256} for file in files]

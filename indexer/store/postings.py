@@ -75,7 +75,8 @@ class Postings:
         rows = np.empty(sizes.sum(), np.int64)
         codes = np.empty((len(rows), _CODE_BYTES), np.uint8)
         start = 0
-        for word, size in zip(*(a.tolist() for a in (sizes.nonzero()[0], sizes[sizes > 0]))):
+        for word in np.flatnonzero(sizes).tolist():
+            size = int(sizes[word])
             rows[start : start + size] = faiss.rev_swig_ptr(lists.get_ids(word), size)
             flat = faiss.rev_swig_ptr(lists.get_codes(word), size * _CODE_BYTES)
             codes[start : start + size] = flat.reshape(size, _CODE_BYTES)

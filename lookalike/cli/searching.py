@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -68,8 +68,9 @@ def search(
 
     results, failures = [], 0
     with lookalike.open(index, workers=workers, model_dir=model_dir) as opened:
+        outcomes: Iterable[list[Hit] | LookalikeError]
         if len(queries) == 1:
-            outcomes = iter([opened.search(queries[0], top, box=region, matches=matches)])
+            outcomes = [opened.search(queries[0], top, box=region, matches=matches)]
         else:
             outcomes = opened.search_many(queries, top, box=region, matches=matches)
         for query, outcome in zip(map(os.path.abspath, queries), outcomes, strict=True):
