@@ -56,13 +56,15 @@ def fit_transform(pairs: Correspondences) -> Fit | None:
     affine = estimate(source, target, ransacReprojThreshold=tolerance, maxIters=200)[0]
     if affine is None:
         return None
-    best = _refine(np.vstack([affine, [0, 0, 1]], dtype=float), pairs, tolerance, perspective=False)
-    if best is not None and len(best.inliers) >= _HOMOGRAPHY_INLIERS:
-        start = cv2.findHomography(source, target, cv2.RANSAC, tolerance, maxIters=100)[0]
-        fit = _refine(best.transform if start is None else start, pairs, tolerance, True)
-        if fit is not None and _explains_more(fit, best):
-            return fit
-    return best
+    best = _refine(
+        np.vstack([affine, [0, 0, 1]]).astype(np.float64), pairs, tolerance, perspective=False
+    )
+    if best is None or max(len(best.inliers), len(voters) - 4) < _HOMOGRAPHY_INLIERS:
+        return best
+    start = cv2.findHomography(source, target, cv2.RANSAC, tolerance, maxIters=100)[0]
+    fit = _refine(best.transform if start is None else np.asarray(start), pairs, tolerance, True)
+    better = fit and len(fit.inliers) >= _HOMOGRAPHY_INLIERS and _explains_more(fit, best)
+    return fit if better else best
 
 
 def _points(pairs: Correspondences) -> tuple[Floats, Floats]:
@@ -97,7 +99,7 @@ def _refine(
 ) -> Fit | None:
     """Refit on all agreeing pairs for as long as more of them join."""
     agree = _agreeing(transform, pairs, tolerance)
-    for _ in range(4):
+    for _ in range(5):
         count = np.count_nonzero(agree)
         if count < MIN_INLIERS:
             return None
@@ -155,10 +157,7 @@ def _distinct(pairs: Correspondences) -> Correspondences:
 def _degenerate(transform: Doubles, inliers: Correspondences) -> bool:
     """True for inliers along a line, and for a map that folds, squashes or explodes."""
     for points in _points(inliers):
-        centred = points - points.mean(axis=0)
-        normal = np.linalg.eigh(centred.T @ centred).eigenvectors[:, 0]
-        # The third largest, so that two stray points cannot make a line pass for a plane.
-        if np.sort(np.abs(centred @ normal - np.median(centred @ normal)))[-3] < _MIN_THICKNESS:
+        if _thickness(points) < _MIN_THICKNESS:
             return True
     (a, b), (c, d) = jacobians(transform, inliers.source[:, :2]).transpose(1, 2, 0)
     rotating, reflecting = np.hypot(a + d, c - b) / 2, np.hypot(a - d, c + b) / 2
@@ -168,6 +167,15 @@ def _degenerate(transform: Doubles, inliers: Correspondences) -> bool:
         or longest.max() > min(_MAX_ZOOM, _MAX_STRETCH * longest.min())
         or shortest.min() < 1 / _MAX_ZOOM
     )
+
+
+def _thickness(points: Floats) -> float:
+    """How far the points reach from their best line, less two strays that could fake a plane."""
+    for _ in range(3):
+        centred = points - points.mean(axis=0)
+        distances = np.abs(centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, 0])
+        points = np.delete(points, distances.argmax(), axis=0)
+    return float(distances.max())
 
 
 def _explains_more(homography: Fit, affine: Fit) -> bool:

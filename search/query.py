@@ -31,6 +31,10 @@ class View:
     grey: Bytes
     to_full: Doubles  # from this view's pixels to the full-size query's
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.grey.shape[1], self.grey.shape[0]
+
     @cached_property
     def pyramid(self) -> list[Bytes]:
         """The grey image, halved again and again."""

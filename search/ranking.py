@@ -25,6 +25,7 @@ _IDENTICAL_SCORE = 7.0
 _VERIFIED_BY_LOCAL = 16
 _VERIFIED_BY_FUSED = 14
 _NEXT_ROUND = 10
+_UNMARKED_SHARE = 0.3
 _SECOND_VIEW = 0.75  # of the better view's score
 
 
@@ -74,6 +75,7 @@ def rank(
         for candidate in candidates:
             if seen := earlier.get(candidate.position):
                 candidate.verified, candidate.evidence = True, seen.evidence
+                _doubt(candidate, clean)
         _verify_shortlist(snapshot, clean, candidates, top, each)
 
     candidates.sort(key=lambda candidate: -candidate.score)
@@ -159,6 +161,15 @@ def _without_overlays(query: Query, candidates: list[_Candidate]) -> Query | Non
     marked = sum(near(e.view.local.frames, e.fit.inliers.source).astype(int) for e in overlays)
     kept = np.asarray(marked) < 2
     return None if kept.all() else query.only(kept)
+
+
+def _doubt(candidate: _Candidate, clean: Query) -> None:
+    """Withdraw a narrow proof that rested on the mark."""
+    evidence = candidate.evidence
+    if evidence and evidence.finding is Finding.PROVEN and not evidence.beyond_doubt:
+        unmarked = clean.views[evidence.view.mirrored].local.frames
+        if near(evidence.fit.inliers.source, unmarked, reach=0.01).mean() < _UNMARKED_SHARE:
+            candidate.evidence = replace(evidence, finding=Finding.OVERLAY)
 
 
 def _hit(snapshot: Snapshot, candidate: _Candidate, path: str) -> Hit:

@@ -18,7 +18,7 @@ from search.overlap import overlap_polygon, share_covered
 from search.query import View
 
 _SURE_INLIERS = 12
-_LEAST_OVERLAP = 0.22  # of either image
+_LEAST_OVERLAP = 0.35  # of either image; a chart at opposite edges of two scans gives less
 _LEAST_PIXELS = 60  # Fewer thumbnail pixels than this say nothing.
 _EXACT_PIXELS = 0.6
 _SAME_SCENE_COSINE = 0.6
@@ -37,6 +37,7 @@ class Evidence:
     view: View
     fit: Fit
     polygon: Doubles  # in the image's working pixels
+    beyond_doubt: bool = False  # stands even if other images turn out to share its inliers
 
     @property
     def strength(self) -> tuple[bool, float]:
@@ -69,44 +70,37 @@ def near(frames: Floats, others: Floats, reach: float = 12.0) -> Bools:
 
 
 def _weigh(view: View, image: StoredImage, fit: Fit, cosine: float, is_region: bool) -> Evidence:
-    query_size = (view.grey.shape[1], view.grey.shape[0])
     depth = fit.transform[2] @ [*fit.inliers.source[0, :2], 1]
-    polygon = overlap_polygon(fit.transform / depth, query_size, image.working_size)
+    polygon = overlap_polygon(fit.transform / depth, view.size, image.working_size)
     overlap = max(
         share_covered(polygon, image.working_size),
-        share_covered(project(np.linalg.inv(fit.transform), polygon), query_size),
+        share_covered(project(np.linalg.inv(fit.transform), polygon), view.size),
     )
-    exact = _is_exact(fit)
-    if overlap >= _LEAST_OVERLAP and _proves(view, image, fit, cosine, exact, is_region):
-        return Evidence(Finding.PROVEN, view, fit, polygon)
-    stamped = exact and len(fit.inliers) >= _SURE_INLIERS
-    return Evidence(Finding.OVERLAY if stamped else Finding.UNPROVEN, view, fit, polygon)
-
-
-def _proves(
-    view: View, image: StoredImage, fit: Fit, cosine: float, exact: bool, is_region: bool
-) -> bool:
-    inliers = len(fit.inliers)
-    query_size = (view.grey.shape[1], view.grey.shape[0])
-    spread = share_covered(fit.inliers.source, query_size) if inliers >= _SURE_INLIERS else 0
-    if is_region and spread >= (0.06 if _is_central(fit.inliers.source, query_size) else 0.15):
-        return True  # The user asked for this very thing, whatever lies around or under it.
+    exact, sure = _is_exact(fit), len(fit.inliers) >= _SURE_INLIERS
+    failed = Finding.OVERLAY if exact and sure else Finding.UNPROVEN
+    if overlap < _LEAST_OVERLAP:
+        return Evidence(failed, view, fit, polygon)
+    spread = share_covered(fit.inliers.source, view.size) if sure else 0
+    if is_region and spread >= (0.06 if _is_central(fit.inliers.source, view.size) else 0.15):
+        # The user asked for this very thing, whatever lies around or under it.
+        return Evidence(Finding.PROVEN, view, fit, polygon, beyond_doubt=True)
     content = compare(view, image, fit)
-    both = content.both
-    if both.pixels < _LEAST_PIXELS:
-        return spread >= 0.25
-    if both.agreeing >= 0.8:
-        return True
-    if inliers < MIN_INLIERS + 2:
-        return False
-    if _is_cut_out(content.image, fit.inliers.target, image.working_size):
-        return True
-    if _is_cut_out(content.query, fit.inliers.source, query_size):
-        return True
+    if content.both.pixels < _LEAST_PIXELS:
+        return Evidence(Finding.PROVEN if spread >= 0.25 else failed, view, fit, polygon)
+    if content.both.agreeing >= 0.8:
+        return Evidence(Finding.PROVEN, view, fit, polygon, beyond_doubt=overlap >= 0.5)
+    proven = len(fit.inliers) >= MIN_INLIERS + 2 and (
+        _is_cut_out(content.image, fit.inliers.target, image.working_size)
+        or _is_cut_out(content.query, fit.inliers.source, view.size)
+        or _agrees_enough(content.both, exact, alike=sure and cosine >= _SAME_SCENE_COSINE)
+    )
+    return Evidence(Finding.PROVEN if proven else failed, view, fit, polygon)
+
+
+def _agrees_enough(both: Agreement, exact: bool, alike: bool) -> bool:
     if exact:
-        return both.agreeing >= 0.45 and both.unsupported <= 0.6
+        return both.agreeing >= 0.5 and both.unsupported <= 0.6
     # From another viewpoint, depth and lighting excuse much disagreement.
-    alike = cosine >= _SAME_SCENE_COSINE and inliers >= _SURE_INLIERS
     return both.unsupported <= 0.68 and (both.correlation >= 0.33 or alike)
 
 
@@ -121,10 +115,15 @@ def _is_central(inliers: Floats, size: tuple[int, int]) -> bool:
 
 
 def _is_exact(fit: Fit) -> bool:
-    """True when shifting, turning and scaling explain the inliers, so the viewpoint is the same."""
+    """True when a turn or a resize explains the inliers, so the viewpoint is the same."""
     source, target = (
         frames[:, 0] + 1j * frames[:, 1] for frames in (fit.inliers.source, fit.inliers.target)
     )
     source, target = source - source.mean(), target - target.mean()
     factor = np.vdot(source, target) / np.vdot(source, source)
-    return bool(np.median(np.abs(target - factor * source)) < _EXACT_PIXELS * abs(factor) ** 0.5)
+    across, down = (
+        part(source) * (part(source) @ part(target)) / (part(source) @ part(source))
+        for part in (np.real, np.imag)
+    )
+    errors = np.median(np.abs(target - [factor * source, across + 1j * down]), axis=1)
+    return bool(errors.min() < _EXACT_PIXELS * abs(factor) ** 0.5)

@@ -1,6 +1,7 @@
 """A reader's view of one commit, which later writes and merges leave alone."""
 
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -69,6 +70,7 @@ class Snapshot:
         }
         self._catalog = catalog
         self._lock = threading.Lock()
+        weakref.finalize(self, catalog.connection.close)  # as soon as the last search lets go
 
     @classmethod
     def open(cls, folder: IndexFolder) -> "Snapshot":

@@ -1,0 +1,97 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import lookalike
+from indexer.build import builder, jobs
+
+from pictures import PHOTOS, photo, save_drawings
+from support import ROOT
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_index_from_the_environment(monkeypatch):
+    monkeypatch.delenv("LOOKALIKE_INDEX", raising=False)
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("LOOKALIKE_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs the benchmark sets; set LOOKALIKE_DATA to their folder")
+    return folder.resolve()
+
+
+class InlinePool:
+    """Runs the real jobs in this process, for tests that build too often to start workers."""
+
+    def __init__(self, size, timeout):
+        pass
+
+    def run(self, job, files):
+        return ([(file, job(file))] for file in files)
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """Builds run inline, and this list gathers the paths that they decode."""
+    paths, extract = [], jobs.extract
+
+    def counting(path, *rest):
+        paths.append(path)
+        return extract(path, *rest)
+
+    monkeypatch.setattr(builder, "WorkerPool", InlinePool)
+    monkeypatch.setattr(jobs, "extract", counting)
+    return paths
+
+
+@pytest.fixture
+def index(tmp_path):
+    return tmp_path / "index"
+
+
+@pytest.fixture
+def folder(tmp_path, index, decoded):
+    """Eight drawings, already in `index`."""
+    images = save_drawings(tmp_path / "images", range(8))
+    lookalike.build(images, index, model="none")
+    decoded.clear()
+    return images
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    images = tmp_path_factory.mktemp("photos")
+    for name in PHOTOS:
+        photo(name).save(images / f"{Path(name).stem}.jpg", quality=92)
+    return images
+
+
+@pytest.fixture(scope="session")
+def photo_index(photos, tmp_path_factory):
+    """Real photos, indexed by real workers with the real model. Not to be changed."""
+    path = tmp_path_factory.mktemp("photo-index")
+    lookalike.build(photos, path)
+    return path
+
+
+@pytest.fixture
+def own_photo_index(photo_index, index):
+    return shutil.copytree(photo_index, index)

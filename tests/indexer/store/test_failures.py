@@ -1,0 +1,129 @@
+"""A failure at every step of a commit, a merge and a retrain."""
+
+import errno
+import itertools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from sqlalchemy import Connection
+
+import lookalike
+from indexer.build.staging import Staging
+from indexer.store.files import IndexFolder
+
+from pictures import drawing, save_drawings
+from support import matches_of, results
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """Calls the functions in this list before and after everything that changes the disk."""
+    hooks = []
+
+    def stepping(function):
+        def wrapper(*arguments, **options):
+            for hook in hooks:
+                hook()
+            result = function(*arguments, **options)
+            for hook in hooks:
+                hook()
+            return result
+
+        return wrapper
+
+    for owner, name in [(os, "fsync"), (Connection, "commit"), (Path, "unlink"), (Path, "replace")]:
+        monkeypatch.setattr(owner, name, stepping(getattr(owner, name)))
+    monkeypatch.setattr(Staging, "save", stepping(Staging.save))
+    write = IndexFolder.write
+    monkeypatch.setattr(
+        IndexFolder, "write", lambda self, suffix, produce: write(self, suffix, stepping(produce))
+    )
+    return hooks
+
+
+def first_build(images, index):
+    shutil.rmtree(index)
+    return lambda target: lookalike.build(images, target, model="none")
+
+
+def commit(images, index):
+    drawing(9).save(images / "1.png")
+    return lambda target: lookalike.build(images, target)
+
+
+def merge(images, index):
+    lookalike.build(save_drawings(images, [9]), index)
+    return lookalike.compact
+
+
+def retrain(images, index):
+    save_drawings(images, [9, 10])
+    return lambda target: lookalike.build(images, target)
+
+
+@pytest.fixture(params=[first_build, commit, merge, retrain])
+def scenario(request, tmp_path, index, decoded):
+    """An operation, and a check that an index it was interrupted on is whole and can finish."""
+    images = save_drawings(tmp_path / "images", range(2))
+    lookalike.build(images, index, model="none")
+    operation = request.param(images, index)
+    if index.exists():
+        shutil.copytree(index, tmp_path / "undisturbed")
+    operation(tmp_path / "undisturbed")
+    expected = results(tmp_path / "undisturbed", [0, 9])
+
+    def recover(broken):
+        if (broken / "lookalike.sqlite").exists():
+            assert lookalike.check(broken).ok
+        if request.param is not first_build:
+            assert matches_of(broken, 0) == [str(images / "0.png")]
+        operation(broken)
+        assert results(broken, [0, 9]) == expected
+        assert len(os.listdir(broken / "data")) + 1 == lookalike.check(broken).files
+        assert not (broken / "staging").exists()
+
+    return operation, recover
+
+
+def test_a_kill_at_every_step(scenario, steps, index, tmp_path):
+    operation, recover = scenario
+    remains = []
+
+    def keep_what_a_kill_would_leave():
+        remains.append(tmp_path / f"killed{len(remains)}")
+        subprocess.run(["cp", "-R", index, remains[-1]], check=True)
+
+    steps.append(keep_what_a_kill_would_leave)
+    operation(index)
+    steps.clear()
+    assert len(remains) >= 16
+    for broken in remains:
+        recover(broken)
+
+
+@pytest.mark.parametrize("full_disk", [True, False], ids=["full disk", "ctrl-c"])
+def test_an_error_at_every_step(scenario, steps, index, tmp_path, full_disk):
+    operation, recover = scenario
+    for failing in itertools.count():
+        broken = tmp_path / f"failed{failing}"
+        if index.exists():
+            shutil.copytree(index, broken)
+        counter = itertools.count()
+
+        def fail(counter=counter, failing=failing):
+            if next(counter) == failing:
+                raise OSError(errno.ENOSPC, "No space left") if full_disk else KeyboardInterrupt
+
+        steps.append(fail)
+        try:
+            operation(broken)
+        except (lookalike.StorageError, KeyboardInterrupt) as error:
+            assert isinstance(error, lookalike.StorageError) == full_disk
+        steps.clear()
+        recover(broken)
+        if next(counter) <= failing:
+            break
+    assert failing >= 16

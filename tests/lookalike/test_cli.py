@@ -1,0 +1,165 @@
+import json
+import re
+import shutil
+import socket
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+import typer
+
+from lookalike.cli import app
+
+from pictures import drawing, photo, save_drawings, trimmed
+from support import ROOT, contents, json_lines, run, with_startup_code
+
+NO_NETWORK = """
+import os, sys
+FORBIDDEN = ("socket.connect", "socket.getaddrinfo")
+sys.addaudithook(lambda event, _: event in FORBIDDEN and os._exit(97))
+"""
+
+
+def assert_refused(done, words, code=1):
+    assert (done.returncode, done.stdout) == (code, "")
+    assert words in done.stderr
+    assert code == 2 or len(done.stderr.splitlines()) == 1, done.stderr
+
+
+def test_json_has_the_promised_fields(photos, photo_index, tmp_path):
+    trimmed(photo("coffee.png")).save(tmp_path / "q.jpg")
+    environment = {"LOOKALIKE_INDEX": photo_index}
+    first, second = json_lines(
+        "search", "q.jpg", photos / "coins.jpg", "--top", 3, cwd=tmp_path, env=environment
+    )
+    assert (first["query"], second["query"]) == (str(tmp_path / "q.jpg"), str(photos / "coins.jpg"))
+    match, similar, _ = first["hits"]
+    assert (match["path"], match["verdict"]) == (str(photos / "coffee.jpg"), "match")
+    assert (len(match["homography"]), match["mirrored"], match["inliers"] > 50) == (3, False, True)
+    assert (similar["verdict"], similar["homography"], similar["polygon"]) == (
+        "similar",
+        None,
+        None,
+    )
+    [status] = json_lines("status", env=environment)
+    assert (status["images"], status["segments"], status["words"] > 100) == (10, 1, True)
+    assert status["model_bytes"] < status["bytes"] == sum(map(len, contents(photo_index).values()))
+
+
+def test_search_in_a_folder_prints_a_table(tmp_path):
+    save_drawings(tmp_path / "in", range(3))
+    trimmed(drawing(1)).save(tmp_path / "known.png")
+    drawing(9).save(tmp_path / "unknown.png")
+    done = run("search", "known.png", "unknown.png", "--in", "in", "--model", "none", cwd=tmp_path)
+    assert re.search(r"known.png: 1 match\n.*\n +1 +match .* in/1.png", done.stdout)
+    assert "unknown.png: no match" in done.stdout
+    assert "Images    3" in run("status", cwd=tmp_path).stdout
+
+
+def test_bad_input_gets_one_message_and_changes_nothing(folder, index, tmp_path):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "text.jpg").write_text("words")
+    query, at = folder / "1.png", ("--index", index)
+    before = contents(tmp_path)
+    for arguments, words in [
+        (("search", "missing.jpg", *at), "No such file"),
+        (("search", "text.jpg", *at), "text.jpg: not an image"),
+        (("search", query, "--box", "300,0,50,50", *at), "outside the 256x192 image"),
+        (("search", query, "--html", folder / "2.png", *at), "ending in .html"),
+        (("search", query), "no index at"),
+        (("check",), "no index at"),
+        (("index", "empty"), "no images in"),
+        (("index", "nowhere"), "does not exist"),
+        (("index", query), "is a file"),
+        (("index", folder, "--index", folder), "not a Lookalike index"),
+        (("index", folder, "--index", "text.jpg"), "not a Lookalike index"),
+        (("demo", "--out", folder), "other files"),
+    ]:
+        assert_refused(run(*arguments, cwd=tmp_path), words)
+    assert_refused(run("search", query, "--box", "1,2,3", *at), "four numbers", code=2)
+    assert contents(tmp_path) == before
+    assert not (tmp_path / ".lookalike").exists()
+
+
+def test_one_bad_query_does_not_stop_the_others(folder, index):
+    done = run("search", folder / "gone.png", folder / "1.png", "--index", index, "--json")
+    bad, good = map(json.loads, done.stdout.splitlines())
+    assert (done.returncode, bad["hits"], len(good["hits"])) == (1, [], 8)
+    assert "gone.png" in bad["error"]
+
+
+def test_check_fails_on_damage(folder, index):
+    assert json_lines("check", "--index", index)[0]["ok"]
+    (path := next((index / "data").glob("*.faiss"))).unlink()
+    done = run("check", "--index", index)
+    assert done.returncode == 1
+    assert f"{path} is missing" in done.stderr
+
+
+def test_an_unreachable_hub_names_the_way_out(tmp_path):
+    save_drawings(tmp_path / "in", [1])
+    with socket.socket() as closed:  # ours, and never listening
+        closed.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        environment = {"HF_ENDPOINT": address, "HF_HOME": tmp_path, "LOOKALIKE_CACHE": tmp_path}
+        environment |= {"HF_HUB_CACHE": tmp_path, "NO_PROXY": "127.0.0.1"}
+        assert_refused(run("index", "in", cwd=tmp_path, env=environment), "--model none")
+        assert not (tmp_path / ".lookalike").exists()
+        assert json_lines("index", "in", "--model", "none", cwd=tmp_path, env=environment)
+
+
+def test_the_demo_proves_its_edits_offline(photo_index, tmp_path):
+    lines = json_lines("demo", cwd=tmp_path, env=with_startup_code(tmp_path / "site", NO_NETWORK))
+    found = {
+        Path(line["query"]).stem: [Path(h["path"]).stem for h in line["hits"] if h["polygon"]]
+        for line in lines
+    }
+    assert found == {
+        "cropped": ["astronaut"],
+        "mirrored": ["camera"],
+        "rotated": ["coffee"],
+        "pasted-in": ["chelsea"],
+        "tilted-and-blurred": ["china"],
+        "another-viewpoint": ["motorcycle_left"],
+        "not-in-the-index": [],
+    }
+    assert (tmp_path / "lookalike-demo" / "report.html").read_text().count("<polygon") == 6
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace, to see native code's calls")
+def test_no_library_opens_a_network_socket(photos, photo_index, tmp_path, monkeypatch):
+    import support
+
+    trace = tmp_path / "trace"
+    traced = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,sendto,execve", "-o", trace]
+    monkeypatch.setattr(support, "COMMAND", [*traced, *support.COMMAND])
+    json_lines("search", photos / "coins.jpg", "--in", photos, cwd=tmp_path)
+    assert '"-P"' in trace.read_text()  # The workers were traced too.
+    assert "AF_INET" not in trace.read_text()
+
+
+def test_the_report_is_self_contained_and_names_stay_text(folder, index, tmp_path):
+    name = '"><script>alert(1)<img src=x>.png'
+    (folder / "1.png").rename(folder / name)
+    run("index", "--index", index)
+    trimmed(drawing(1)).save(query := tmp_path / name)
+    (folder / "2.png").unlink()
+    json_lines("search", query, "--index", index, "--html", page := tmp_path / "page.html")
+    tags, words = [], []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.handle_data = words.append
+    parser.feed(page.read_text())
+    kinds = [tag for tag, _ in tags]
+    assert not {"script", "img", "link"} & set(kinds)
+    assert (kinds.count("polygon"), kinds.count("image"), "polyline" in kinds) == (1, 8, True)
+    assert all(a["href"].startswith(("data:", "#")) for _, a in tags if "href" in a)
+    assert (words.count(name), words.count("file not available")) == (2, 1)
+
+
+def test_every_command_and_option_is_documented():
+    page = (ROOT / "docs" / "cli.md").read_text()
+    for name, command in typer.main.get_command(app).commands.items():
+        assert f"lookalike {name}" in page
+        options = [o for parameter in command.params for o in parameter.opts if o.startswith("--")]
+        assert [option for option in options if option not in page] == []

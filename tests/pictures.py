@@ -1,0 +1,84 @@
+"""Pictures for tests: quick drawn ones, and the real photos that the demo uses."""
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from lookalike.demonstration import bundled_photo
+
+PHOTOS = (
+    "astronaut.png camera.png chelsea.png china.jpg coffee.png coins.png flower.jpg ihc.png "
+    "motorcycle_left.png rocket.jpg"
+).split()
+
+
+def photo(name):
+    with Image.open(bundled_photo(name)) as image:
+        return image.convert("RGB")
+
+
+def drawing(seed, size=(256, 192)):
+    """Random triangles: rich in features, and unlike those of any other seed."""
+    random = np.random.default_rng(seed)
+    image = Image.new("RGB", size, "grey")
+    pen = ImageDraw.Draw(image)
+    for _ in range(90):
+        corners = random.uniform(0, size) + random.normal(0, size[0] / 14, (3, 2))
+        pen.polygon(corners.ravel().tolist(), fill=tuple(random.integers(0, 256, 3).tolist()))
+    return image
+
+
+def trimmed(image):
+    """A crop, so that a search must find the image by its features and not by its bytes."""
+    return image.crop((12, 10, image.width - 8, image.height - 6))
+
+
+def save_drawings(folder, seeds):
+    folder.mkdir(parents=True, exist_ok=True)
+    for seed in seeds:
+        drawing(seed).save(folder / f"{seed}.png")
+    return folder
+
+
+def write(pen, where, words, size, **style):
+    pen.text(where, words, font=ImageFont.load_default(size), **style)
+
+
+def watermark(image):
+    image = image.resize((500, 400))
+    pen = ImageDraw.Draw(image)
+    pen.rectangle((280, 325, 492, 392), fill=(25, 25, 25))
+    write(pen, (288, 328), "QuayPictures", 30, fill="white")
+    write(pen, (288, 367), "preview only, ref 7729-K", 17, fill="white")
+    return image
+
+
+WATERMARK_BOX = (276, 321, 220, 75)
+
+
+def caption(image):
+    page = Image.new("RGB", (500, 470), "white")
+    page.paste(image.resize((500, 400)))
+    pen = ImageDraw.Draw(page)
+    write(pen, (10, 404), "County Record Office, Local Studies", 27, fill="black")
+    write(pen, (10, 440), "Not to be reproduced without permission", 20, fill="black")
+    return page
+
+
+def colour_chart(image):
+    scan = Image.new("RGB", (640, 420), (120, 120, 120))
+    scan.paste(image.resize((430, 380)), (15, 20))
+    pen = ImageDraw.Draw(scan)
+    pen.rectangle((460, 15, 630, 405), fill=(20, 20, 20))
+    write(pen, (466, 20), "Colour Control 13", 18, fill="white")
+    for number, colour in enumerate(np.random.default_rng(0).integers(0, 255, (24, 3)).tolist()):
+        x, y = 470 + number % 3 * 52, 50 + number // 3 * 43
+        pen.rectangle((x, y, x + 44, y + 35), fill=tuple(colour))
+        write(pen, (x + 4, y + 3), str(number * 7 + 3), 14, fill="white")
+    return scan
+
+
+def banner(image):
+    image = image.resize((500, 400))
+    style = {"fill": "white", "anchor": "mm", "stroke_width": 2, "stroke_fill": "black"}
+    write(ImageDraw.Draw(image), (250, 200), "PROOF COPY\nStudio 58 Ltd", 58, **style)
+    return image

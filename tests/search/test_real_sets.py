@@ -1,0 +1,41 @@
+"""The engine's promises on the photos set. scripts/bench_accuracy.py measures all the sets."""
+
+import pytest
+from PIL import Image
+
+import lookalike
+
+
+@pytest.fixture(scope="module")
+def opened(data, tmp_path_factory):
+    index = tmp_path_factory.mktemp("real")
+    lookalike.build(data / "photos" / "images", index)
+    with lookalike.open(index) as index:
+        yield index
+
+
+def test_copies(opened, data):
+    result = opened.evaluate(data / "photos" / "copies.jsonl")
+    assert result.map >= 99
+    assert result.proven >= 97
+    assert result.homography_within_8px >= 95
+
+
+def test_covers(opened, data):
+    result = opened.evaluate(data / "photos" / "covers.jsonl")
+    assert result.map >= 99.5
+    assert result.proven >= 98
+
+
+def test_absent_photos(opened, data):
+    kinds = opened.evaluate(data / "photos" / "absent.jsonl").kinds
+    assert kinds["plain"].false_matches <= 1
+    assert kinds["watermarked"].false_matches <= 1
+
+
+@pytest.mark.parametrize("size", [(235, 90), (280, 130)])
+def test_a_box_on_the_watermark_finds_all_its_bearers(opened, data, size):
+    query = Image.open(data / "photos" / "queries" / "absent108.jpg")
+    box = (query.width - size[0], query.height - size[1], *size)
+    found = sorted(hit.path[-7:-4] for hit in opened.search(query, 100, box=box, matches=True))
+    assert found == [str(number) for number in range(360, 400)]
