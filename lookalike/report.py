@@ -86,8 +86,8 @@ def _section(number: int, result: Result) -> str:
     similar = [hit for hit in result.hits if hit.verdict != "match"]
     picture, size = _svg_image(result.query, _LARGE, (4, 3))
     query = _Placement(size, 0)
-    x, y, width, height = result.box or (0, 0, 0, 0)
-    box = [(x, y), (x + width, y), (x + width, y + height), (x, y + height)] if result.box else []
+    x, y, width, height = (0, 0, 0, 0) if result.box is None else result.box
+    box = [(x, y), (x + width, y), (x + width, y + height), (x, y + height)] if width else []
     drawn_query = query.draw(f'<use href="#query{number}"/>', box)
     verdict = counted(len(matches), "match", "matches") if matches else "no match"
     parts = [

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from indexer.build.discover import PathSet, Scan, discover, reason_to_leave
 from indexer.build.ingest import Ingest
-from indexer.build.maintenance import discard_damage
+from indexer.build.maintenance import discard_damage, follow_relinked_sources
 from indexer.build.plan import Plan, plan_sync
 from indexer.build.pool import WorkerPool
 from indexer.cores import single_threaded, worker_count
@@ -75,6 +75,7 @@ def build_index(
         if options.repair:
             discard_damage(writer, progress)
         writer.require_intact()
+        follow_relinked_sources(catalog)
         sources = catalog.sources()
         scan = first_scan or _scan(folders or sources, sources, folder, progress)
         plan = plan_sync(catalog, scan, options.retry_failed, progress)
@@ -84,7 +85,7 @@ def build_index(
         _apply(catalog, scan, plan)
         writer.commit()
         ingest = Ingest(writer, pool, workers, options.model_dir, progress)
-        tally = ingest.run(plan.new, plan.changed, options.repair)
+        tally = ingest.run(plan)
 
         problems = sorted((*plan.problems, *tally.problems.values()), key=lambda p: p.path)
         failed = [problem for problem in problems if problem.failed]

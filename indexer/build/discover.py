@@ -56,6 +56,15 @@ def reason_to_leave(file: SourceFile) -> Problem | None:
     return Problem(file.path, "not an image", stamp=file.stamp)
 
 
+def looks_unplugged(folder: str) -> bool:
+    """True if a folder is missing or shows nothing, as the mount point of an absent drive does."""
+    try:
+        with os.scandir(folder) as entries:
+            return all(entry.name.startswith(".") for entry in entries)
+    except OSError:
+        return True
+
+
 def _unreadable(path: str, error: OSError) -> Problem:
     return Problem(path, f"{error.strerror}; check the path and its permissions", failed=True)
 
@@ -112,16 +121,19 @@ class _Walker:
     def follow(self, link: str) -> None:
         try:
             real, status = os.path.realpath(link, strict=True), os.stat(link)
-            empty = stat.S_ISDIR(status.st_mode) and not os.listdir(link)
         except OSError as error:
             self._skip(link, f"a link that leads nowhere ({error.strerror})")
-            self.scan.unreachable.append(os.path.join(link, ""))
+            # A file that is gone from a folder in plain view was deleted; else it may be offline.
+            target = os.path.realpath(link)
+            was_file = formats.suffix_of(link) in formats.IMAGE_SUFFIXES
+            if not was_file or looks_unplugged(os.path.dirname(target)):
+                self.scan.unreachable.append(link)
             return
         if not stat.S_ISDIR(status.st_mode) or real in self._name_of:
             self._add(link, real, status)
         elif os.path.realpath(os.path.dirname(link)) in PathSet([real]):
             self._skip(link, "a link to a folder that contains it")
-        elif empty:  # as the mount point of an unplugged drive is
+        elif looks_unplugged(link):
             self._unreachable(Problem(link, "a link to an empty folder"))
         else:
             self.walk(link, real)

@@ -9,7 +9,7 @@ from itertools import islice
 from indexer.build import training
 from indexer.build.jobs import EncodeJob, Staged, StageJob
 from indexer.build.merging import merge_segments
-from indexer.build.plan import is_as_indexed
+from indexer.build.plan import Plan, is_as_indexed
 from indexer.build.pool import WorkerPool
 from indexer.build.staging import Staging
 from indexer.features.embedding import load_embedder
@@ -17,6 +17,7 @@ from indexer.features.extract import ImageFeatures
 from indexer.model.trained import EncodedImage
 from indexer.progress import Progress, ProgressCallback
 from indexer.store.records import Generation, KnownImage, Problem, SourceFile
+from indexer.store.schema import REPAIRING
 from indexer.store.writer import Writer
 
 COMMIT_SECONDS = 30.0
@@ -47,27 +48,29 @@ class Ingest:
         self._catalog = self.writer.catalog
         self._staging = Staging(self.writer.folder.staging, self._catalog.feature_settings())
         self._tally = Tally()
+        self._failed_before: set[str] = set()
         self._model_ready = False
 
-    def run(self, new: list[SourceFile], changed: list[SourceFile], repair: bool) -> Tally:
+    def run(self, plan: Plan) -> Tally:
         """Bring known images up to date, retrain if due, and only then read the new ones."""
+        self._failed_before = plan.failed_before
         if active := self._catalog.generation():
-            self._add(active, changed)
-        else:
-            new = new + changed
-        new = training.in_sample_order(new)
+            self._add(active, plan.changed)
+        new = training.in_sample_order(plan.new if active else plan.new + plan.changed)
+        active = self._catalog.generation()
         if active is None or self._outgrown(active, new) or self._catalog.generation(active=False):
             self._next_generation(new, serving=active is not None)
         if active := self._catalog.generation():
             self._add(active, [file for file in new if file.path not in self._tally.problems])
-            if repair:
+            if self._catalog.setting(REPAIRING):
                 self._restore(active)
             merge_segments(self.writer, active, self.progress)
         self._staging.clear()
         return self._tally
 
     def _outgrown(self, generation: Generation, new: list[SourceFile]) -> bool:
-        return self._catalog.images_ever_added() + len(new) >= generation.outgrown_at
+        coming = sum(file.path not in self._failed_before for file in new)
+        return self._catalog.images_ever_added() + coming >= generation.outgrown_at
 
     def _next_generation(self, new: list[SourceFile], serving: bool) -> None:
         """Encode the known images with a new model; the old one serves until that is done."""
@@ -92,7 +95,7 @@ class Ingest:
     def _postpone(self, image: KnownImage) -> None:
         self._tally.notes.append(
             f"The index has outgrown its vocabulary, but retraining waits because "
-            f"{image.file.path} is offline or has changed. Connect its drive and index its folder."
+            f"{image.file.path} is offline, changed or unreadable. Index its folder, or remove it."
         )
 
     def _train(self, known: list[SourceFile], new: list[SourceFile]) -> Generation | None:
@@ -168,10 +171,13 @@ class Ingest:
 
     def _restore(self, generation: Generation) -> None:
         self._encode_again(generation, self._catalog.unplaced_images(generation))
-        if left := self._catalog.unplaced_images(generation):
+        left = self._catalog.unplaced_images(generation)
+        self._catalog.set_setting(REPAIRING, bool(left))
+        self.writer.commit()
+        if left:
             self._tally.notes.append(
                 f"{len(left)} images, such as {left[0].file.path}, are offline and cannot be "
-                "found by a search until --repair is run again with them connected."
+                "found by a search until they are connected and indexed again."
             )
 
     def _encode(

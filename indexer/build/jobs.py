@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
+import cv2
+
 from indexer.build.staging import Staging
 from indexer.errors import ImageError
 from indexer.features.embedding import load_embedder
@@ -66,3 +68,5 @@ def _extract(file: SourceFile, settings: FeatureSettings) -> ImageFeatures | Pro
         return Problem(file.path, str(error), failed=True)
     except ImageError as error:
         return Problem(file.path, str(error), failed=True, stamp=file.stamp)
+    except (MemoryError, cv2.error) as error:
+        return Problem(file.path, f"its features could not be found ({error!r})", failed=True)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from indexer.build.discover import PathSet
@@ -9,8 +10,10 @@ from indexer.build.merging import merge_segments
 from indexer.errors import InputError
 from indexer.progress import Progress, ProgressCallback, silent
 from indexer.store.catalog import Catalog
+from indexer.store.edits import EditableCatalog
 from indexer.store.files import IndexFolder, StoredFile
 from indexer.store.records import KnownImage, SourceFile
+from indexer.store.schema import REPAIRING
 from indexer.store.writer import Writer, open_writer
 
 
@@ -59,40 +62,53 @@ def remove_images(folder: IndexFolder, paths: Sequence[str]) -> int:
 def relocate_images(folder: IndexFolder, old: str, new: str) -> int:
     """Point the index at a folder's new place, and return the number of images in it."""
     with open_writer(folder) as writer:
-        catalog = writer.catalog
-        sources = catalog.sources()
-        old, images = _look_up(catalog, sources, old)
-        new = os.path.realpath(new)
-
-        def renamed(path: str) -> str:
-            return os.path.normpath(os.path.join(new, os.path.relpath(path, old)))
-
-        files = {i.id: SourceFile(renamed(i.file.path), i.file.stamp) for i in images}
-        if not os.path.isdir(new) or not any(os.path.exists(f.path) for f in files.values()):
-            raise InputError(
-                f"{new} holds none of the files that were indexed from {old}. "
-                "Name the folder that took its place."
-            )
-        for image in catalog.images_with("path", (file.path for file in files.values())):
-            if image.id not in files:
-                raise InputError(
-                    f"{image.file.path} is indexed already. To keep only the new folder, "
-                    "forget the old one with 'lookalike remove'."
-                )
-        problems = catalog.problems(old)
-        catalog.repoint_images(files)
-        catalog.forget_sources(old)
-        catalog.forget_problems(old)
-        moved_sources = [renamed(source) for source in sources if source in PathSet([old])]
-        catalog.add_sources(moved_sources or [new])
-        catalog.add_problems(replace(problem, path=renamed(problem.path)) for problem in problems)
+        count = _relocate(writer.catalog, old, new)
         writer.commit()
-        return len(files)
+        return count
+
+
+def follow_relinked_sources(catalog: EditableCatalog) -> None:
+    """A folder that moved and left a link behind is known by its real path from now on."""
+    for source in catalog.sources():
+        if os.path.realpath(source) != source and source in catalog.sources():
+            with suppress(InputError):  # The link leads somewhere else altogether.
+                _relocate(catalog, source, source)
+
+
+def _relocate(catalog: EditableCatalog, old: str, new: str) -> int:
+    sources = catalog.sources()
+    old, images = _look_up(catalog, sources, old)
+    new = os.path.realpath(new)
+
+    def renamed(path: str) -> str:
+        return os.path.normpath(os.path.join(new, os.path.relpath(path, old)))
+
+    files = {i.id: SourceFile(renamed(i.file.path), i.file.stamp) for i in images}
+    if not os.path.isdir(new) or not any(os.path.exists(f.path) for f in files.values()):
+        raise InputError(
+            f"{new} holds none of the files that were indexed from {old}. "
+            "Name the folder that took its place."
+        )
+    for image in catalog.images_with("path", (file.path for file in files.values())):
+        if image.id not in files:
+            raise InputError(
+                f"{image.file.path} is indexed already. To keep only the new folder, "
+                "forget the old one with 'lookalike remove'."
+            )
+    problems = catalog.problems(old)
+    catalog.repoint_images(files)
+    catalog.forget_sources(old)
+    catalog.forget_problems(old)
+    moved_sources = [renamed(source) for source in sources if source in PathSet([old])]
+    catalog.add_sources(moved_sources or [new])
+    catalog.add_problems(replace(problem, path=renamed(problem.path)) for problem in problems)
+    return len(files)
 
 
 def discard_damage(writer: Writer, progress: ProgressCallback) -> None:
     """Unlist damaged files. Their images keep their ids, and wait to be read again."""
     catalog = writer.catalog
+    catalog.set_setting(REPAIRING, True)
 
     def damaged(file: StoredFile) -> bool:
         progress(Progress("Checking files"))

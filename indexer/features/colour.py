@@ -57,10 +57,14 @@ def _eight_bit_grey(image: Image.Image) -> Image.Image:
         piece = image.crop((0, top, image.width, min(top + rows, image.height)))
         return np.nan_to_num(np.asarray(piece, dtype=np.float32), posinf=0, neginf=0)
 
-    extremes = np.array([(values.min(), values.max()) for values in map(band, tops)])
-    black, white = min(0.0, float(extremes.min())), float(extremes.max())
-    if image.mode == "F" and white <= 1:
-        white = 1.0
+    # From percentiles, since one hot pixel must not darken the rest.
+    sample = np.concatenate([band(top).ravel()[:: 2 * len(tops) - 1] for top in tops])
+    black, white = map(float, np.percentile(sample, [0.1, 99.9]))
+    if white <= black:  # a blank ground with next to nothing on it
+        white = float(sample.max())
+    black = min(black, 0)
+    if image.mode == "F" and white < 16:
+        white = max(white, 1)
     else:
         white = 2.0 ** max(8, int(max(white, 0)).bit_length()) - 1
     grey = Image.new("L", image.size)

@@ -60,4 +60,5 @@ def starts_like_an_image(path: str) -> bool:
     with open(path, "rb") as file:
         prefix = file.read(16)
     checks = (Image.OPEN[name][1] for name in _SNIFFED)
-    return len(prefix) == 16 and any(check and check(prefix) is True for check in checks)
+    bitmap = prefix.startswith(b"BM") and prefix[6:10] == bytes(4)
+    return bitmap or (len(prefix) == 16 and any(c and c(prefix) is True for c in checks))

@@ -7,7 +7,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import IO, cast
 
@@ -78,6 +78,7 @@ def load_picture(source: ImageSource, side: int, box: Box | None = None) -> Pict
     An ImageError holds the reason alone; the caller knows what to call the image.
     """
     prepare_pillow()
+    box = None if box is None else _checked(box)
     if isinstance(source, np.ndarray):
         source = _from_array(source)
     if isinstance(source, Image.Image):
@@ -116,6 +117,8 @@ def _opened(source: str | os.PathLike[str] | bytes) -> IO[bytes]:
         return open(source, "rb")
     except OSError as error:
         raise UnreadableFileError(f"{error.strerror}; check the path and its permissions") from None
+    except ValueError:
+        raise ImageError("no file can have that name") from None
 
 
 def _refuse_unfinished(file: IO[bytes]) -> None:
@@ -131,9 +134,17 @@ def _refuse_unfinished(file: IO[bytes]) -> None:
         if not any(file.read()):
             file.seek(0)
             data = file.read()
-            if data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
+            if data.find(b"\xff\xd9", _first_scan(data)) < 0:
                 raise ImageError("the file is truncated; fetch or export it again")
     file.seek(0)
+
+
+def _first_scan(jpeg: bytes) -> int:
+    """Step over the headers, which may hold a whole small JPEG of their own."""
+    at = 2
+    while at + 4 < len(jpeg) and jpeg[at] == 0xFF and jpeg[at + 1] != 0xDA:
+        at += 2 + int.from_bytes(jpeg[at + 2 : at + 4])
+    return at
 
 
 @contextmanager
@@ -162,8 +173,6 @@ def _reduce(image: Image.Image, side: int, box: Box | None, may_draft: bool) -> 
         raise ImageError(f"{width}x{height} pixels is {_TOO_LARGE}")
     if not width or not height:
         raise ImageError("it has no pixels")
-    if box is not None:
-        _check_box(box)
     extent = None
     if may_draft:
         scale = min(1.0, side / min(max(box[2:] if box else image.size), max(image.size)))
@@ -201,9 +210,12 @@ def _read_exif(image: Image.Image) -> tuple[int, str | None]:
     return orientation, "{}-{}-{}T{}".format(*parts.groups()) if parts else None
 
 
-def _check_box(box: Box) -> None:
-    if len(box) != 4 or not all(map(math.isfinite, box)) or min(box[2:]) < 1:
-        raise InputError(f"The box {box} is not x, y, width, height with sides of at least 1.")
+def _checked(box: Box) -> Box:
+    with suppress(TypeError, ValueError):
+        x, y, width, height = map(float, box)
+        if math.isfinite(x + y + width + height) and min(width, height) >= 1:
+            return x, y, width, height
+    raise InputError(f"The box {box} is not x, y, width, height with sides of at least 1.")
 
 
 def _clip(box: Box, size: tuple[int, int]) -> Box:

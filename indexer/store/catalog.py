@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Column, ColumnElement, Connection, exists, func, select, text
 
+from indexer.errors import IndexDamagedError
 from indexer.features.extract import FeatureSettings
 from indexer.store import schema
-from indexer.store.files import StoredFile
+from indexer.store.files import REBUILD, StoredFile
 from indexer.store.records import Generation, KnownImage, Problem, SegmentRecord, SourceFile, Stamp
 from indexer.store.schema import images, placements, problems, segments, tombstones
 from indexer.store.segment import SegmentFiles
@@ -40,7 +41,10 @@ class Catalog:
         return self.connection.scalar(select(table.c.value).where(table.c.name == name))
 
     def feature_settings(self) -> FeatureSettings:
-        return FeatureSettings(**self.setting("features"))
+        try:
+            return FeatureSettings(**self.setting("features"))
+        except (TypeError, ValueError) as error:
+            raise IndexDamagedError(f"The index's catalog is damaged. {REBUILD}") from error
 
     def sources(self) -> list[str]:
         return sorted(self.connection.scalars(select(schema.sources.c.path)))

@@ -13,16 +13,16 @@ from sqlalchemy.engine import ExceptionContext
 from indexer.errors import IndexBusyError, IndexDamagedError, IndexVersionError, LookalikeError
 from indexer.features.extract import FeatureSettings
 from indexer.store import schema
-from indexer.store.files import CATALOG, REBUILD, IndexFolder, sync_folder
+from indexer.store.files import CATALOG_DRAFTS, REBUILD, IndexFolder, sync_folder
 
 _PATIENCE_SECONDS = 30
 
 
 def create_catalog(folder: IndexFolder, settings: FeatureSettings) -> None:
     """Build the catalog under another name, so that it appears whole or not at all."""
-    for leftover in folder.path.glob(f"{CATALOG}*"):
-        leftover.unlink()
-    draft = folder.path / f"{CATALOG}.new"
+    draft, *journals = (folder.path / name for name in CATALOG_DRAFTS)
+    for leftover in (*journals, draft):
+        leftover.unlink(missing_ok=True)
     with _connect(folder, lambda: _sqlite(draft, "mode=rwc")) as connection:
         connection.exec_driver_sql(f"PRAGMA application_id = {schema.APPLICATION_ID}")
         connection.exec_driver_sql(f"PRAGMA user_version = {schema.FORMAT_VERSION}")
@@ -115,7 +115,7 @@ def _has_log(folder: IndexFolder) -> bool:
 
 def _explain(folder: IndexFolder, error: BaseException) -> LookalikeError | None:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or "no such " in str(error):
         return _damaged(folder, str(error))
     if code == sqlite3.SQLITE_BUSY:
         return IndexBusyError(f"Another program has locked {folder.catalog}. Close it and retry.")

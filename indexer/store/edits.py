@@ -56,6 +56,9 @@ class EditableCatalog(Catalog):
                 ids.append(next_id + len(new))
                 new.append({"id": ids[-1], **row, **_file_columns(file)})
         self._bury(stale)
+        if stale:  # New content wears a model out as a new image does.
+            worn = generations.c.outgrown_at - len(stale)
+            self.connection.execute(update(generations).values(outgrown_at=worn))
         self._for_each(insert(images), new)
         self._for_each(_UPDATE_IMAGE, old)
         return ids

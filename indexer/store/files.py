@@ -13,6 +13,7 @@ from pathlib import Path
 from indexer.errors import IndexDamagedError, IndexNotFoundError, InputError, StorageError
 
 CATALOG = "lookalike.sqlite"
+CATALOG_DRAFTS = [f"{CATALOG}.new{suffix}" for suffix in ("", "-journal", "-wal", "-shm")]
 LOCK = "lookalike.lock"
 DATA = "data"
 STAGING = "staging"
@@ -61,7 +62,7 @@ class IndexFolder:
             if not os.path.lexists(self.path) or self.holds_index():
                 return
             if not self.path.is_dir() or any(
-                name != LOCK and not name.startswith(CATALOG) and name not in _DESKTOP_LITTER
+                name not in (LOCK, *CATALOG_DRAFTS, *_DESKTOP_LITTER)
                 for name in os.listdir(self.path)
             ):
                 raise InputError(

@@ -73,6 +73,7 @@ def check_index(folder: IndexFolder, progress: ProgressCallback) -> CheckReport:
         with read_catalog(folder) as catalog:
             if faults := catalog.integrity_faults():
                 return CheckReport(1, [Damage(str(folder.catalog), "; ".join(faults), REBUILD)])
+            catalog.feature_settings()
             files = catalog.files()
             damage = _missing_images(folder, catalog)
             faulty = {}

@@ -18,6 +18,7 @@ from sqlalchemy import (
 
 APPLICATION_ID = int.from_bytes(b"LKLK")
 FORMAT_VERSION = 1
+REPAIRING = "repairing"  # a setting: true while images wait to be read again after damage
 
 
 class FilePath(TypeDecorator[str]):

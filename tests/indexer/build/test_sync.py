@@ -232,3 +232,57 @@ def test_a_sample_smaller_than_the_collection(tmp_path, index, decoded, monkeypa
         (images / f"bad{number}.jpg").write_bytes(b"x" * number)
     assert counts(lookalike.build(images, index, model="none")) == {"added": 10, "failed": 6}
     assert lookalike.status(index).fingerprint == lookalike.status(tmp_path / "clean").fingerprint
+
+
+def test_a_stray_file_on_a_bare_mount_point_is_no_new_collection(folder, index):
+    shutil.rmtree(folder)
+    folder.mkdir()
+    (folder / "folder.jpg").touch()
+    with pytest.raises(lookalike.SourceOfflineError):
+        lookalike.build(folder, index)
+    report = lookalike.build(save_drawings(folder, range(10, 14)), index)
+    assert counts(report) == {"added": 4, "removed": 8, "failed": 1}
+
+
+def test_a_folder_that_leaves_a_link_behind_is_not_indexed_twice(folder, index, tmp_path, decoded):
+    folder.symlink_to(folder.rename(tmp_path / "new"))
+    assert counts(lookalike.build(folder, index)) == {"unchanged": 8}
+    assert matches_of(index, 1) == [str(tmp_path / "new" / "1.png")]
+
+
+def test_a_few_copies_do_not_take_images_from_an_offline_folder(folder, index, tmp_path):
+    shutil.rmtree(folder)
+    assert counts(lookalike.build(save_drawings(tmp_path / "copies", [1, 2]), index)) == {
+        "added": 2
+    }
+    assert len(matches_of(index, 1)) == 2
+
+
+def test_a_linked_file_stays_while_offline_and_goes_when_deleted(folder, index, tmp_path):
+    drive = save_drawings(tmp_path / "drive", [9, 10])
+    (folder / "link.png").symlink_to(drive / "9.png")
+    lookalike.build(folder, index)
+    away = drive.rename(tmp_path / "away")
+    assert lookalike.build(folder, index).images == 9
+    (away.rename(drive) / "9.png").unlink()
+    assert lookalike.build(folder, index).images == 8
+
+
+def test_changed_files_count_towards_retraining(folder, index):
+    for seed in range(8):
+        drawing(seed + 50).save(folder / f"{seed}.png")
+    assert lookalike.build(folder, index).retrained
+
+
+def test_files_that_keep_failing_do_not_keep_retraining(folder, index):
+    for number in range(9):
+        (folder / f"bad{number}.jpg").touch()
+    lookalike.build(folder, index)
+    assert not lookalike.build(folder, index, retry_failed=True).retrained
+
+
+def test_a_backup_in_the_index_folder_is_someone_elses_file(folder, tmp_path):
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other" / "lookalike.sqlite.bak").write_text("precious")
+    with pytest.raises(lookalike.InputError, match="not a Lookalike index"):
+        lookalike.build(folder, tmp_path / "other", model="none")

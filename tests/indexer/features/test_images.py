@@ -77,7 +77,9 @@ def test_colour_spaces(cat, mode, kind):
 )
 def test_deep_grey_keeps_its_tones(cat, dtype, white, kind):
     grey = cat.convert("L")
-    deep = Image.fromarray((np.asarray(grey) / 255 * white).astype(dtype))
+    values = (np.asarray(grey) / 255 * white).astype(dtype)
+    values[0, 0] = 65535  # a hot pixel
+    deep = Image.fromarray(values)
     assert difference(load_picture(saved(deep, kind), 640), grey) < 1
 
 
@@ -135,7 +137,7 @@ def test_broken_files_are_named_for_what_they_are():
     ]:
         with pytest.raises(ImageError, match=reason):
             load_picture(data, 640)
-    assert load_picture(whole + bytes(4096), 640).size == (640, 427)
+    assert load_picture(whole + b"trailer\xff\xda" + bytes(4096), 640).size == (640, 427)
 
 
 @pytest.mark.filterwarnings("ignore")
