@@ -1,5 +1,6 @@
 """How many cores there are, and keeping libraries from using more than their share."""
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -33,7 +34,8 @@ def _usable_cores() -> int:
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas(with_scipy: bool) -> ThreadpoolController:
+    """The libraries loaded so far. SciPy brings one of its own, so its import renews the list."""
     # FAISS's own BLAS follows OpenMP, which is set for each thread instead.
     return ThreadpoolController().select(user_api="blas").select(threading_layer="pthreads")
 
@@ -47,7 +49,7 @@ def single_threaded() -> Iterator[None]:
     global _users
     with _lock:
         if not _users:
-            _restore.enter_context(_blas().limit(limits=1))
+            _restore.enter_context(_blas("scipy.linalg" in sys.modules).limit(limits=1))
             _restore.callback(cv2.setNumThreads, cv2.getNumThreads())
             cv2.setNumThreads(1)
         _users += 1

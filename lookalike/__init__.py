@@ -10,6 +10,7 @@ from lookalike import _shadowing  # noqa: F401
 
 # isort: split
 from indexer.build.builder import BuildReport
+from indexer.build.learning.reports import FieldReport, LearnReport
 from indexer.build.maintenance import CompactReport
 from indexer.errors import (
     ImageError,
@@ -27,12 +28,25 @@ from indexer.errors import (
 from indexer.progress import Progress
 from indexer.store.health import CheckReport, Damage, Status
 from indexer.store.records import Problem
-from lookalike.api import build, check, compact, open, relocate, remove, status
+from lookalike.api import (
+    build,
+    check,
+    compact,
+    export_labels,
+    labels,
+    learn,
+    open,
+    relocate,
+    remove,
+    status,
+    unlearn,
+)
 from lookalike.demonstration import Demo, demo
 from lookalike.index import Index
 from lookalike.report import Result, write_report
 from search.evaluation import Evaluation, Scores
-from search.results import Hit
+from search.labelling import ImageLabels, Label
+from search.results import Explanation, Hit
 
 __version__ = "0.1.0"
 
@@ -43,14 +57,19 @@ __all__ = [
     "Damage",
     "Demo",
     "Evaluation",
+    "Explanation",
+    "FieldReport",
     "Hit",
     "ImageError",
+    "ImageLabels",
     "Index",
     "IndexBusyError",
     "IndexDamagedError",
     "IndexNotFoundError",
     "IndexVersionError",
     "InputError",
+    "Label",
+    "LearnReport",
     "LookalikeError",
     "ModelError",
     "Problem",
@@ -65,9 +84,13 @@ __all__ = [
     "check",
     "compact",
     "demo",
+    "export_labels",
+    "labels",
+    "learn",
     "open",
     "relocate",
     "remove",
     "status",
+    "unlearn",
     "write_report",
 ]

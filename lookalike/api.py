@@ -1,15 +1,20 @@
 """The functions behind the commands. Each takes the index's folder, as `--index` does."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 
 from indexer.build.builder import BuildOptions, BuildReport, build_index
+from indexer.build.learning.reports import LearnReport
 from indexer.build.maintenance import CompactReport, compact_index, relocate_images, remove_images
 from indexer.errors import InputError
 from indexer.progress import ProgressCallback, silent
 from indexer.store.files import IndexFolder
 from indexer.store.health import CheckReport, Status, check_index, read_status
+from indexer.store.snapshot import Snapshot
+from lookalike.export import write_labels
 from lookalike.index import Index, StrPath
+from search.labelling import ImageLabels, list_labels
 
 DEFAULT_INDEX = ".lookalike"
 
@@ -24,14 +29,16 @@ def build(
     timeout: float = BuildOptions.timeout,
     retry_failed: bool = False,
     repair: bool = False,
+    text: bool | None = None,
     progress: ProgressCallback = silent,
 ) -> BuildReport:
     """Create an index of the images in `folders`, or bring it up to date with them.
 
     With no folders, all that were indexed earlier are brought up to date. `model` is
-    "dinov2-small", the default for a new index, or "none", which needs no download.
+    "dinov2-small", the default for a new index, or "none", which needs no download. `text`
+    turns search by words on or off for this index.
     """
-    options = BuildOptions(model, model_dir, workers, timeout, retry_failed, repair)
+    options = BuildOptions(model, model_dir, workers, timeout, retry_failed, repair, text)
     roots = [os.path.realpath(path) for path in _paths(folders)]
     return build_index(roots, IndexFolder(_location(index)), options, progress)
 
@@ -66,6 +73,62 @@ def remove(paths: StrPath | Iterable[StrPath], index: StrPath | None = None) -> 
 def relocate(old: StrPath, new: StrPath, index: StrPath | None = None) -> int:
     """Point the index at a folder that has moved, and return how many images it holds."""
     return relocate_images(IndexFolder(_location(index)), *_paths([old, new]))
+
+
+def learn(
+    labels: StrPath | None = None,
+    index: StrPath | None = None,
+    *,
+    attributes: StrPath | None = None,
+    among: StrPath | None = None,
+    method: str | None = None,
+    categorical: Iterable[str] = (),
+    workers: int | None = None,
+    progress: ProgressCallback = silent,
+) -> LearnReport:
+    """Store the labels of a table or of a folder's subfolders, and predict them for the rest."""
+    from indexer.build.learning import learn as learning  # scikit-learn is slow to import.
+
+    table, described, listed = (
+        None if p is None else _paths(p)[0] for p in (labels, attributes, among)
+    )
+    names = [categorical] if isinstance(categorical, str) else list(categorical)
+    options = learning.LearnOptions(described, listed, method, names, workers)
+    return learning.learn(IndexFolder(_location(index)), table, options, progress)
+
+
+def unlearn(
+    field: str,
+    index: StrPath | None = None,
+    *,
+    paths: StrPath | Iterable[StrPath] = (),
+    workers: int | None = None,
+    progress: ProgressCallback = silent,
+) -> LearnReport:
+    """Forget a field, or only its labels for the images at or under `paths`."""
+    from indexer.build.learning import learn as learning
+
+    return learning.unlearn(IndexFolder(_location(index)), field, _paths(paths), workers, progress)
+
+
+def labels(
+    paths: StrPath | Iterable[StrPath] = (), index: StrPath | None = None
+) -> Iterator[ImageLabels]:
+    """The given and predicted labels of the images at or under `paths`, or of all."""
+    return list_labels(Snapshot.open(IndexFolder(_location(index))), _paths(paths))
+
+
+def export_labels(
+    file: StrPath,
+    index: StrPath | None = None,
+    *,
+    paths: StrPath | Iterable[StrPath] = (),
+    predicted: bool = False,
+) -> int:
+    """Write the given labels as a table that `learn` reads, and return its number of rows."""
+    with closing(Snapshot.open(IndexFolder(_location(index)))) as snapshot:
+        rows = list_labels(snapshot, _paths(paths))
+        return write_labels(_paths(file)[0], snapshot.fields, rows, predicted)
 
 
 def _location(index: StrPath | None) -> StrPath:

@@ -3,17 +3,18 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Self
+from typing import Self, Unpack
 
 from indexer.errors import InputError, LookalikeError
-from indexer.features.images import Box, ImageSource
+from indexer.features.images import ImageSource
 from indexer.progress import Progress, ProgressCallback, silent
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
 from search import evaluation
 from search.evaluation import Evaluation
+from search.options import SearchKeywords, SearchOptions
 from search.results import Hit
-from search.searcher import Searcher, SearchOptions
+from search.searcher import Searcher
 
 StrPath = str | os.PathLike[str]
 
@@ -53,33 +54,34 @@ class Index:
             self._open().snapshot = Snapshot.open(self._folder)
 
     def search(
-        self, query: ImageSource, top: int = 10, *, box: Box | None = None, matches: bool = False
+        self, query: ImageSource | None = None, top: int = 10, **options: Unpack[SearchKeywords]
     ) -> list[Hit]:
-        """Rank the collection for a path, bytes, a PIL image or an RGB array.
+        """Rank the collection for a path, bytes, a PIL image or an RGB array, or for no image.
 
         `box` is (x, y, width, height) in the query, as displayed. `matches` keeps proven hits only.
+        `where`, `prefer` and `avoid` take conditions such as "colour=Red" and "price<20". `like`
+        and `unlike` take images, and `text` takes words.
         """
-        return self._open().search(query, SearchOptions(top, box, matches))
+        return self._open().search(query, SearchOptions(top, **options))
 
     def search_many(
-        self,
-        queries: Iterable[ImageSource],
-        top: int = 10,
-        *,
-        box: Box | None = None,
-        matches: bool = False,
+        self, queries: Iterable[ImageSource], top: int = 10, **options: Unpack[SearchKeywords]
     ) -> Iterator[list[Hit] | LookalikeError]:
         """Yield each query's hits in order, or the error that it met, using every core."""
         if isinstance(queries, str | bytes | os.PathLike):
             raise InputError("search_many takes a list of queries; use search for a single one.")
-        return self._open().search_each(queries, SearchOptions(top, box, matches))
+        return self._open().search_each(queries, SearchOptions(top, **options))
 
-    def evaluate(self, queries: StrPath, progress: ProgressCallback = silent) -> Evaluation:
+    def evaluate(
+        self, queries: StrPath, progress: ProgressCallback = silent, *, rerank: bool = True
+    ) -> Evaluation:
         """Score the index against a JSON Lines file of queries and their relevant images."""
         truths = evaluation.read_truth(queries)
         self._require_some_of([path for truth in truths for path in truth.relevant], queries)
         measures = []
-        results = self.search_many([truth.query for truth in truths], evaluation.DEPTH)
+        results = self.search_many(
+            [truth.query for truth in truths], evaluation.DEPTH, rerank=rerank
+        )
         for truth, hits in zip(truths, results, strict=True):
             if isinstance(hits, LookalikeError):
                 raise hits

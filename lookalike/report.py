@@ -7,14 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 from importlib.resources import files
-from pathlib import Path
 
 from PIL import Image
 
-from indexer.errors import ImageError, InputError
-from indexer.features.formats import IMAGE_SUFFIXES, RAW_SUFFIXES, suffix_of
+from indexer.errors import ImageError
 from indexer.features.images import Box, ImageSource, load_picture
-from lookalike.text import counted, printable
+from lookalike.destinations import replacing
+from lookalike.text import counted, label_summary, printable
 from search.query import path_of
 from search.results import Hit
 
@@ -33,7 +32,7 @@ _HEAD = """<!doctype html>
 class Result:
     """A query with its hits."""
 
-    query: ImageSource
+    query: ImageSource | None
     hits: Sequence[Hit]
     box: Box | None = None
 
@@ -59,31 +58,22 @@ class _Placement:
         return f"{placed}{content}</g>" + (f'<polygon points="{points}"/>' if points else "")
 
 
-def check_report_path(path: str | os.PathLike[str]) -> None:
-    """Refuse a place where a report cannot go, or would replace something other than a page."""
-    suffix = suffix_of(os.path.realpath(path))
-    holds_data = os.path.isfile(path) and os.path.getsize(path) and suffix not in (".html", ".htm")
-    if holds_data or suffix in IMAGE_SUFFIXES | RAW_SUFFIXES or os.path.isdir(path):
-        raise InputError(f"The report will not be written to {path}. Give a name ending in .html.")
-    if not os.path.isdir(parent := os.path.dirname(os.path.abspath(path))):
-        raise InputError(f"The report's folder {parent} does not exist. Create it first.")
-
-
 def write_report(path: str | os.PathLike[str], results: Iterable[Result]) -> None:
     """Write thumbnails of the hits, with matched regions outlined and correspondences drawn."""
-    check_report_path(path)
     style = files("lookalike").joinpath("report.css").read_text(encoding="utf-8")
     sections = [_section(number, result) for number, result in enumerate(results, 1)]
     page = f"{_HEAD}<style>{style}</style><h1>Lookalike results</h1>{''.join(sections)}</html>\n"
-    try:
-        Path(path).write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+    with replacing(path, ".html") as file:
+        file.write(page)
 
 
 def _section(number: int, result: Result) -> str:
     matches = [hit for hit in result.hits if hit.verdict == "match"]
     similar = [hit for hit in result.hits if hit.verdict != "match"]
+    if result.query is None:
+        tiles = "".join(map(_tile, similar))
+        heading = counted(len(similar), "image")
+        return f'<section><h2>{heading}</h2><div class="similar">{tiles}</div></section>'
     picture, size = _svg_image(result.query, _LARGE, (4, 3))
     query = _Placement(size, 0)
     x, y, width, height = (0, 0, 0, 0) if result.box is None else result.box
@@ -113,14 +103,18 @@ def _proof(query: _Placement, drawn_query: str, hit: Hit) -> str:
     shown = hit.correspondences[:: len(hit.correspondences) // _MOST_LINES + 1]
     lines = (f'<polyline points="{query.point(*p[:2])} {place.point(*p[2:])}"/>' for p in shown)
     facts = f"{hit.inliers} inliers{', mirrored' if hit.mirrored else ''}, score {hit.score:.2f}"
-    caption = f"{_name(hit.path)}<small>{facts}</small>"
+    caption = f"{_name(hit.path)}<small>{facts}</small>{_labels(hit)}"
     return _figure(2 * _PANEL_WIDTH + _GAP, drawn_query + drawn + "".join(lines), caption, "proof")
 
 
 def _tile(hit: Hit) -> str:
     drawn = _Placement(hit.size, 0).draw(_svg_image(hit.path, _SMALL, hit.size)[0], [])
-    caption = f"{_name(hit.path)}<small>score {hit.score:.2f}</small>"
+    caption = f"{_name(hit.path)}<small>score {hit.score:.2f}</small>{_labels(hit)}"
     return _figure(_PANEL_WIDTH, drawn, caption, "tile")
+
+
+def _labels(hit: Hit) -> str:
+    return f"<small>{escape(printable(label_summary(hit.labels)))}</small>" if hit.labels else ""
 
 
 def _figure(width: int, drawing: str, caption: str, kind: str) -> str:

@@ -1,6 +1,6 @@
-"""Writes the embeddings that the tests compare ours with, using the model's own implementation.
+"""Writes the embeddings that the tests compare ours with, using the models' own implementation.
 
-Needs torch and transformers, which Lookalike itself does not.
+Needs torch, transformers and protobuf, which Lookalike itself does not.
 """
 
 import json
@@ -9,23 +9,41 @@ from pathlib import Path
 
 import torch
 from PIL import Image
-from transformers import AutoModel
+from transformers import AutoModel, AutoTokenizer
 
-TARGET = Path(__file__).parent.parent / "tests" / "data" / "dinov2-reference.json"
-MEAN, DEVIATION = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
+DATA = Path(__file__).parent.parent / "tests" / "data"
+PHOTOS = ("astronaut.png", "chelsea.png", "coffee.png")
+SENTENCES = ("A red bus, at night!", "cat")
 
 
+def pixels(name: str, mean: list[float], deviation: list[float]) -> torch.Tensor:
+    image = Image.open(files("skimage") / "data" / name).convert("RGB")
+    square = image.resize((224, 224), Image.Resampling.BICUBIC)
+    values = torch.tensor(list(square.tobytes())).reshape(224, 224, 3) / 255
+    return ((values - torch.tensor(mean)) / torch.tensor(deviation)).permute(2, 0, 1)[None]
+
+
+def write(name: str, outputs: dict[str, object]) -> None:
+    vectors = {
+        key: [round(value, 3) for value in output.pooler_output[0].tolist()]
+        for key, output in outputs.items()
+    }
+    (DATA / name).write_text(json.dumps(vectors) + "\n")
+
+
+@torch.no_grad()
 def main() -> None:
-    model = AutoModel.from_pretrained("facebook/dinov2-small").eval()
-    vectors = {}
-    for name in ("astronaut.png", "chelsea.png", "coffee.png"):
-        image = Image.open(files("skimage") / "data" / name).convert("RGB")
-        square = image.resize((224, 224), Image.Resampling.BICUBIC)
-        pixels = torch.tensor(list(square.tobytes())).reshape(224, 224, 3) / 255
-        with torch.no_grad():
-            output = model(((pixels - MEAN) / DEVIATION).permute(2, 0, 1)[None])
-        vectors[name] = [round(value, 3) for value in output.pooler_output[0].tolist()]
-    TARGET.write_text(json.dumps(vectors) + "\n")
+    dinov2 = AutoModel.from_pretrained("facebook/dinov2-small").eval()
+    imagenet = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+    write("dinov2-reference.json", {name: dinov2(pixels(name, *imagenet)) for name in PHOTOS})
+
+    siglip = AutoModel.from_pretrained("google/siglip-base-patch16-224").eval()
+    tokenizer = AutoTokenizer.from_pretrained("google/siglip-base-patch16-224")
+    outputs = {name: siglip.vision_model(pixels(name, [0.5] * 3, [0.5] * 3)) for name in PHOTOS}
+    for words in SENTENCES:
+        ids = tokenizer([words], padding="max_length", return_tensors="pt").input_ids
+        outputs[words] = siglip.text_model(ids)
+    write("siglip-reference.json", outputs)
 
 
 if __name__ == "__main__":

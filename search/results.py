@@ -1,6 +1,6 @@
 """What a search returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -9,10 +9,29 @@ from indexer.arrays import Doubles
 from indexer.features.images import Picture, scaling
 from indexer.store.segment import StoredImage
 from search.geometry import project
+from search.labelling import Label
 from search.verify import Evidence
 
 Verdict = Literal["match", "similar"]
 Matrix = list[list[float]]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The terms that a score is the sum of."""
+
+    local: float = 0.0
+    embedding: float = 0.0
+    geometry: float = 0.0
+    category: float = 0.0
+    attribute: float = 0.0
+    preference: float = 0.0
+    feedback: float = 0.0
+    text: float = 0.0
+
+    @property
+    def total(self) -> float:
+        return round(float(sum(vars(self).values())), 6)
 
 
 @dataclass(frozen=True)
@@ -28,10 +47,14 @@ class Hit:
     mirrored: bool = False
     homography: Matrix | None = None  # from the query to this image, any mirroring included
     polygon: Matrix | None = None  # the matched region in this image
+    labels: dict[str, Label] = field(default_factory=dict)
+    explanation: Explanation = field(default_factory=Explanation, repr=False)
     correspondences: Matrix = field(default_factory=list, repr=False)  # query x, y; image x, y
 
     def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "correspondences"}
+        plain = {name: value for name, value in vars(self).items() if name != "correspondences"}
+        labels = {name: asdict(label) for name, label in self.labels.items()}
+        return plain | {"labels": labels, "explanation": asdict(self.explanation)}
 
 
 def proof_fields(evidence: Evidence, image: StoredImage) -> dict[str, Any]:

@@ -17,6 +17,7 @@ NORM_FLOOR_WORDS = 50
 _KERNEL = (1 - 2 * np.arange(RADIUS + 1) / SIGNATURE_BITS) ** SELECTIVITY
 _BACKGROUND = (20, 200)
 _REFINED = 1000
+_LOCAL_WEIGHT = 0.1
 
 
 def local_scores(snapshot: Snapshot, local: LocalFeatures) -> Doubles:
@@ -48,6 +49,13 @@ def background(scores: Doubles) -> tuple[float, float]:
     # A few images say little about the spread, so it is not trusted to be small.
     least = float(others.mean()) / len(others) ** 0.5 / 2
     return float(others.mean()), max(float(others.std()), least, 1e-5)
+
+
+def local_term(deviations: Doubles) -> Doubles:
+    """What local features add to a score. Below the background they only break ties."""
+    above, below = np.maximum(deviations, 0), np.minimum(deviations, 0)
+    term: Doubles = _LOCAL_WEIGHT * (np.log1p(above) + below / (100 - below))
+    return term
 
 
 def best(scores: "np.ndarray", positions: Ints, keys: Ints, count: int) -> Ints:

@@ -6,31 +6,37 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
+from indexer.build.annotate import fill_columns
 from indexer.build.discover import PathSet, Scan, discover, reason_to_leave
 from indexer.build.ingest import Ingest
 from indexer.build.maintenance import discard_damage, follow_relinked_sources
+from indexer.build.materials import MaterialSource
 from indexer.build.plan import Plan, plan_sync
 from indexer.build.pool import WorkerPool
 from indexer.cores import single_threaded, worker_count
 from indexer.errors import InputError
 from indexer.features.embedding import load_embedder
 from indexer.features.extract import FeatureSettings
-from indexer.features.weights import DINOV2_SMALL, MODELS
+from indexer.features.siglip import load_image_tower
+from indexer.features.weights import DINOV2_SMALL, MODELS, ModelDir
 from indexer.progress import Progress, ProgressCallback
 from indexer.store.edits import EditableCatalog
 from indexer.store.files import IndexFolder
 from indexer.store.records import Problem
-from indexer.store.writer import open_writer
+from indexer.store.schema import LABELLER, RELEARNING, TEXT_SEARCH
+from indexer.store.snapshot import Snapshot
+from indexer.store.writer import Writer, open_writer
 
 
 @dataclass(frozen=True)
 class BuildOptions:
     model: str | None = None
-    model_dir: str | os.PathLike[str] | None = None
+    model_dir: ModelDir = None
     workers: int | None = None
     timeout: float = 60.0
     retry_failed: bool = False
     repair: bool = False
+    text: bool | None = None  # None leaves it as it is.
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,9 @@ def build_index(
         _require_images(first_scan, folders)
         progress(Progress("Loading the model"))
         load_embedder(settings.model, options.model_dir)
+    if options.text:
+        progress(Progress("Loading the text model"))
+        load_image_tower(options.model_dir)
 
     with (
         open_writer(folder, settings if folders else None) as writer,
@@ -83,6 +92,8 @@ def build_index(
         if folders and not (plan.unchanged or plan.moved or plan.removed or plan.changed):
             _require_images(scan, folders)
         _apply(catalog, scan, plan)
+        if options.text is not None:
+            catalog.set_text_search(options.text)
         writer.commit()
         ingest = Ingest(writer, pool, workers, options.model_dir, progress)
         tally = ingest.run(plan)
@@ -94,6 +105,7 @@ def build_index(
                 f"None of the {len(failed)} image files could be read. "
                 f"The first is {failed[0].path}: {failed[0].reason}."
             )
+        notes = tally.notes + _annotate(writer, pool, workers, options.model_dir, progress)
         return BuildReport(
             added=tally.added,
             updated=tally.updated,
@@ -104,8 +116,26 @@ def build_index(
             skipped=[problem for problem in problems if not problem.failed],
             images=catalog.image_count(),
             retrained=tally.retrained,
-            notes=tally.notes,
+            notes=notes,
         )
+
+
+def _annotate(
+    writer: Writer, pool: WorkerPool, threads: int, model_dir: ModelDir, progress: ProgressCallback
+) -> list[str]:
+    """Give new images what the others have: predicted labels, and vectors for text search."""
+    catalog = writer.catalog
+    if not catalog.generation() or not any(
+        map(catalog.setting, (LABELLER, RELEARNING, TEXT_SEARCH))
+    ):
+        return []
+    if catalog.setting(RELEARNING):
+        from indexer.build.learning.learn import relearn  # scikit-learn is slow to import.
+
+        with closing(Snapshot.open(writer.folder)) as snapshot:
+            relearn(writer, MaterialSource(snapshot, pool, progress), threads)
+    with closing(Snapshot.open(writer.folder)) as snapshot:
+        return fill_columns(writer, MaterialSource(snapshot, pool, progress), model_dir)
 
 
 def _scan(

@@ -1,6 +1,5 @@
 """Reads files into the index, training a new generation whenever one is due."""
 
-import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from indexer.build.pool import WorkerPool
 from indexer.build.staging import Staging
 from indexer.features.embedding import load_embedder
 from indexer.features.extract import ImageFeatures
+from indexer.features.weights import ModelDir
 from indexer.model.trained import EncodedImage
 from indexer.progress import Progress, ProgressCallback
 from indexer.store.records import Generation, KnownImage, Problem, SourceFile
@@ -41,7 +41,7 @@ class Ingest:
     writer: Writer
     pool: WorkerPool
     threads: int
-    model_dir: str | os.PathLike[str] | None
+    model_dir: ModelDir
     progress: ProgressCallback
 
     def __post_init__(self) -> None:

@@ -9,11 +9,10 @@ from indexer.build.discover import PathSet
 from indexer.build.merging import merge_segments
 from indexer.errors import InputError
 from indexer.progress import Progress, ProgressCallback, silent
-from indexer.store.catalog import Catalog
 from indexer.store.edits import EditableCatalog
 from indexer.store.files import IndexFolder, StoredFile
-from indexer.store.records import KnownImage, SourceFile
-from indexer.store.schema import REPAIRING
+from indexer.store.records import SourceFile
+from indexer.store.schema import RELEARNING, REPAIRING
 from indexer.store.writer import Writer, open_writer
 
 
@@ -41,11 +40,10 @@ def remove_images(folder: IndexFolder, paths: Sequence[str]) -> int:
     """Forget the images at or under each path, and return their number."""
     with open_writer(folder) as writer:
         catalog = writer.catalog
-        sources = catalog.sources()
         ids: set[int] = set()
         folders = []
         for given in paths:
-            path, images = _look_up(catalog, sources, given)
+            path, images = catalog.look_up(given)
             ids.update(image.id for image in images)
             if [image.file.path for image in images] != [path]:
                 folders.append(path)
@@ -77,7 +75,7 @@ def follow_relinked_sources(catalog: EditableCatalog) -> None:
 
 def _relocate(catalog: EditableCatalog, old: str, new: str) -> int:
     sources = catalog.sources()
-    old, images = _look_up(catalog, sources, old)
+    old, images = catalog.look_up(old)
     new = os.path.realpath(new)
 
     def renamed(path: str) -> str:
@@ -120,17 +118,7 @@ def discard_damage(writer: Writer, progress: ProgressCallback) -> None:
         for segment in catalog.segments(generation):
             if any(map(damaged, segment.files)):
                 catalog.abandon_segment(segment)
-
-
-def _look_up(catalog: Catalog, sources: list[str], given: str) -> tuple[str, list[KnownImage]]:
-    """Find a path under the spelling that the catalog has for it, with or without links."""
-    absolute = os.path.abspath(given)
-    parent, name = os.path.split(absolute)
-    for path in (absolute, os.path.join(os.path.realpath(parent), name), os.path.realpath(given)):
-        images = list(catalog.images_under(path))
-        if images or any(source in PathSet([path]) for source in sources) or catalog.problems(path):
-            return path, images
-    raise InputError(
-        f"The index has nothing at or under {absolute}, so nothing was changed. "
-        "'lookalike status' lists its folders."
-    )
+    catalog.drop_chunks(chunk for chunk in catalog.chunks() if damaged(chunk.file))
+    if (labeller := catalog.labeller_file()) and damaged(labeller):
+        catalog.set_labeller(None)
+        catalog.set_setting(RELEARNING, True)

@@ -1,11 +1,15 @@
-"""Builds DINOv2's vision transformer as an int8 ONNX graph, straight from its weights."""
+"""Builds transformers as int8 ONNX graphs, straight from their weights.
 
-from collections.abc import Mapping
+Each graph has one input, named `input`, and one output.
+"""
+
+from pathlib import Path
 
 import cv2
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+from safetensors import safe_open
 
 from indexer.arrays import Floats
 
@@ -14,12 +18,27 @@ _EPSILON = 1e-6
 _OPSET = 20
 _RUNTIME = "com.microsoft"  # onnxruntime's own operators
 _LARGEST_WEIGHT = 63  # Seven bits: processors without VNNI saturate on eight.
+_LAYERS = 12
+
+
+class Weights:
+    """A safetensors file, read one tensor at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = safe_open(path, "np")
+
+    def __getitem__(self, name: str) -> Floats:
+        tensor: Floats = self._file.get_tensor(name)  # type: ignore[no-untyped-call]
+        return tensor
+
+    def layer(self, name: str) -> tuple[Floats, Floats]:
+        return self[f"{name}.weight"], self[f"{name}.bias"]
 
 
 class _Graph:
     """Collects nodes and constants, and names their outputs."""
 
-    def __init__(self, weights: Mapping[str, Floats]) -> None:
+    def __init__(self, weights: Weights) -> None:
         self.weights = weights
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
@@ -38,40 +57,119 @@ class _Graph:
 
     def linear(self, tokens: str, layer: str, gain: Floats | float = 1.0) -> str:
         """A dense layer with int8 weights, scaled for each output channel."""
-        weight = self.weights[f"{layer}.weight"].T * gain
+        weight, bias = self.weights.layer(layer)
+        weight = weight.T * gain
         scale = np.maximum(np.abs(weight).max(axis=0), 1e-12) / _LARGEST_WEIGHT
-        whole = np.rint(weight / scale).astype(np.int8)
-        zero, bias = np.zeros(len(scale), np.int8), self.weights[f"{layer}.bias"] * gain
-        return self.op("DynamicQuantizeMatMul", tokens, whole, scale, zero, bias, domain=_RUNTIME)
+        whole, zero = np.rint(weight / scale).astype(np.int8), np.zeros(len(scale), np.int8)
+        inputs = (tokens, whole, scale, zero, bias * gain)
+        return self.op("DynamicQuantizeMatMul", *inputs, domain=_RUNTIME)
+
+    def exact(self, tokens: str, layer: str) -> str:
+        """A dense layer in float, for inputs with outliers that int8 cannot hold."""
+        return self.op("Gemm", tokens, *self.weights.layer(layer), transB=1)
 
     def norm(self, tokens: str, layer: str) -> str:
-        weight, bias = self.weights[f"{layer}.weight"], self.weights[f"{layer}.bias"]
-        return self.op("LayerNormalization", tokens, weight, bias, epsilon=_EPSILON)
+        return self.op("LayerNormalization", tokens, *self.weights.layer(layer), epsilon=_EPSILON)
+
+    def attend(self, query: str, key: str, value: str, width: int) -> str:
+        """Multi-head attention. The query is already scaled."""
+
+        def heads(tokens: str, order: list[int]) -> str:
+            shape = np.array([-1, width // _HEAD_WIDTH, _HEAD_WIDTH], np.int64)
+            return self.op("Transpose", self.op("Reshape", tokens, shape), perm=order)
+
+        scores = self.op("MatMul", heads(query, [1, 0, 2]), heads(key, [1, 2, 0]))
+        mixed = self.op("MatMul", self.op("Softmax", scores, axis=-1), heads(value, [1, 0, 2]))
+        mixed = self.op("Transpose", mixed, perm=[1, 0, 2])
+        return self.op("Reshape", mixed, np.array([-1, width], np.int64))
+
+    def self_attend(self, tokens: str, query: str, key: str, value: str, width: int) -> str:
+        scaled = self.linear(tokens, query, _HEAD_WIDTH**-0.5)
+        return self.attend(scaled, self.linear(tokens, key), self.linear(tokens, value), width)
+
+    def finish(self, output: str, kind: int, shape: list[int]) -> bytes:
+        source = helper.make_tensor_value_info("input", kind, shape)
+        result = helper.make_tensor_value_info(output, TensorProto.FLOAT, None)
+        model = helper.make_model(
+            helper.make_graph(self.nodes, "transformer", [source], [result], self.constants),
+            opset_imports=[helper.make_opsetid("", _OPSET), helper.make_opsetid(_RUNTIME, 1)],
+            ir_version=9,
+        )
+        return bytes(model.SerializeToString())
 
 
-def dinov2_graph(weights: Mapping[str, Floats], grid: int) -> onnx.ModelProto:
-    """The graph maps `patches` (grid², 3·14·14) to `tokens` (1 + grid², width)."""
+def dinov2(weights: Weights, grid: int) -> bytes:
+    """Maps patches (grid², 3·14·14) to tokens (1 + grid², width)."""
     graph = _Graph(weights)
-    projection = weights["embeddings.patch_embeddings.projection.weight"]
+    projection, bias = weights.layer("embeddings.patch_embeddings.projection")
     width = len(projection)
     positions = weights["embeddings.position_embeddings"][0]
-    offsets = _resized_positions(positions[1:], grid)
-    offsets += weights["embeddings.patch_embeddings.projection.bias"]
-    patches = graph.op("Gemm", "patches", projection.reshape(width, -1), offsets, transB=1)
+    offsets = _resized_positions(positions[1:], grid) + bias
+    patches = graph.op("Gemm", "input", projection.reshape(width, -1), offsets, transB=1)
     tokens = graph.op("Concat", weights["embeddings.cls_token"][0] + positions[:1], patches, axis=0)
-    for depth in range(sum(name.endswith(".norm1.weight") for name in weights)):
-        tokens = _block(graph, tokens, f"encoder.layer.{depth}", width)
-    graph.nodes.append(helper.make_node("Identity", [graph.norm(tokens, "layernorm")], ["tokens"]))
+    for layer in (f"encoder.layer.{depth}" for depth in range(_LAYERS)):
+        query, key, value = (f"{layer}.attention.attention.{n}" for n in ("query", "key", "value"))
+        mixed = graph.self_attend(graph.norm(tokens, f"{layer}.norm1"), query, key, value, width)
+        gain = weights[f"{layer}.layer_scale1.lambda1"]
+        mixed = graph.linear(mixed, f"{layer}.attention.output.dense", gain)
+        tokens = graph.op("Add", tokens, mixed)
+        hidden = graph.linear(graph.norm(tokens, f"{layer}.norm2"), f"{layer}.mlp.fc1")
+        gain = weights[f"{layer}.layer_scale2.lambda1"]
+        change = graph.linear(graph.op("Gelu", hidden), f"{layer}.mlp.fc2", gain)
+        tokens = graph.op("Add", tokens, change)
+    output = graph.norm(tokens, "layernorm")
+    return graph.finish(output, TensorProto.FLOAT, [grid * grid, projection[0].size])
 
-    source = helper.make_tensor_value_info(
-        "patches", TensorProto.FLOAT, [grid * grid, projection[0].size]
+
+def siglip_image(weights: Weights) -> bytes:
+    """Maps patches (196, 3·16·16) to one vector (1, width)."""
+    graph = _Graph(weights)
+    projection, bias = weights.layer("vision_model.embeddings.patch_embedding")
+    width = len(projection)
+    offsets = weights["vision_model.embeddings.position_embedding.weight"] + bias
+    tokens = graph.op("Gemm", "input", projection.reshape(width, -1), offsets, transB=1)
+    tokens = _siglip_layers(graph, tokens, "vision_model", width)
+    tokens = graph.norm(tokens, "vision_model.post_layernorm")
+
+    # One learned query pools the tokens.
+    head = "vision_model.head"
+    matrices, biases = (
+        np.split(weights[f"{head}.attention.in_proj_{part}"], 3) for part in ("weight", "bias")
     )
-    result = helper.make_tensor_value_info("tokens", TensorProto.FLOAT, [1 + grid * grid, width])
-    return helper.make_model(
-        helper.make_graph(graph.nodes, "dinov2", [source], [result], graph.constants),
-        opset_imports=[helper.make_opsetid("", _OPSET), helper.make_opsetid(_RUNTIME, 1)],
-        ir_version=9,
-    )
+    probe = (weights[f"{head}.probe"][0] @ matrices[0].T + biases[0]) * _HEAD_WIDTH**-0.5
+    key, value = (graph.op("Gemm", tokens, matrices[n], biases[n], transB=1) for n in (1, 2))
+    pooled = graph.attend(graph.constant(probe), key, value, width)
+    pooled = graph.exact(pooled, f"{head}.attention.out_proj")
+    output = graph.op("Add", pooled, _siglip_mlp(graph, pooled, f"{head}.layernorm", head))
+    return graph.finish(output, TensorProto.FLOAT, [len(offsets), projection[0].size])
+
+
+def siglip_text(weights: Weights) -> bytes:
+    """Maps token ids (64,) to one vector (1, width)."""
+    graph = _Graph(weights)
+    table = weights["text_model.embeddings.token_embedding.weight"].astype(np.float16)
+    positions = weights["text_model.embeddings.position_embedding.weight"]
+    tokens = graph.op("Cast", graph.op("Gather", table, "input"), to=TensorProto.FLOAT)
+    tokens = _siglip_layers(graph, graph.op("Add", tokens, positions), "text_model", table.shape[1])
+    last = graph.op("Gather", tokens, np.array([len(positions) - 1], np.int64))
+    output = graph.exact(graph.norm(last, "text_model.final_layer_norm"), "text_model.head")
+    return graph.finish(output, TensorProto.INT64, [len(positions)])
+
+
+def _siglip_layers(graph: _Graph, tokens: str, tower: str, width: int) -> str:
+    for layer in (f"{tower}.encoder.layers.{depth}" for depth in range(_LAYERS)):
+        query, key, value = (f"{layer}.self_attn.{name}_proj" for name in "qkv")
+        normed = graph.norm(tokens, f"{layer}.layer_norm1")
+        mixed = graph.self_attend(normed, query, key, value, width)
+        tokens = graph.op("Add", tokens, graph.linear(mixed, f"{layer}.self_attn.out_proj"))
+        tokens = graph.op("Add", tokens, _siglip_mlp(graph, tokens, f"{layer}.layer_norm2", layer))
+    return tokens
+
+
+def _siglip_mlp(graph: _Graph, tokens: str, norm: str, layer: str) -> str:
+    hidden = graph.linear(graph.norm(tokens, norm), f"{layer}.mlp.fc1")
+    dense = graph.exact if layer.startswith("text") else graph.linear
+    return dense(graph.op("Gelu", hidden, approximate="tanh"), f"{layer}.mlp.fc2")
 
 
 def _resized_positions(positions: Floats, grid: int) -> Floats:
@@ -80,24 +178,3 @@ def _resized_positions(positions: Floats, grid: int) -> Floats:
     planes = positions.T.reshape(-1, trained, trained)
     resized = [cv2.resize(plane, (grid, grid), interpolation=cv2.INTER_CUBIC) for plane in planes]
     return np.stack(resized, axis=-1).reshape(grid * grid, -1).astype(np.float32)
-
-
-def _block(graph: _Graph, tokens: str, layer: str, width: int) -> str:
-    normed = graph.norm(tokens, f"{layer}.norm1")
-
-    def heads(name: str, order: list[int], gain: float = 1.0) -> str:
-        projected = graph.linear(normed, f"{layer}.attention.attention.{name}", gain)
-        shape = np.array([-1, width // _HEAD_WIDTH, _HEAD_WIDTH], np.int64)
-        return graph.op("Transpose", graph.op("Reshape", projected, shape), perm=order)
-
-    query = heads("query", [1, 0, 2], _HEAD_WIDTH**-0.5)
-    attention = graph.op("Softmax", graph.op("MatMul", query, heads("key", [1, 2, 0])), axis=-1)
-    mixed = graph.op("MatMul", attention, heads("value", [1, 0, 2]))
-    mixed = graph.op("Transpose", mixed, perm=[1, 0, 2])
-    mixed = graph.op("Reshape", mixed, np.array([-1, width], np.int64))
-    gain = graph.weights[f"{layer}.layer_scale1.lambda1"]
-    tokens = graph.op("Add", tokens, graph.linear(mixed, f"{layer}.attention.output.dense", gain))
-
-    hidden = graph.linear(graph.norm(tokens, f"{layer}.norm2"), f"{layer}.mlp.fc1")
-    gain = graph.weights[f"{layer}.layer_scale2.lambda1"]
-    return graph.op("Add", tokens, graph.linear(graph.op("Gelu", hidden), f"{layer}.mlp.fc2", gain))

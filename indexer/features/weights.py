@@ -1,76 +1,100 @@
-"""Finds the embedding model's weights, checks them, and caches the graph built from them."""
+"""Finds pretrained weights, checks them, and caches the graphs that are built from them."""
 
 import hashlib
 import os
 import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from indexer.errors import ModelError
 
 DINOV2_SMALL = "dinov2-small"
 NO_MODEL = "none"
 MODELS = (DINOV2_SMALL, NO_MODEL)
-GRID = 16  # patches a side
+WEIGHTS = "model.safetensors"
 
-_REPOSITORY = "facebook/dinov2-small"
-_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
-_WEIGHTS = "model.safetensors"
-_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
-_GRAPH = "dinov2-small-int8-1.onnx"
+ModelDir = str | os.PathLike[str] | None
 
 
-def cached_graph() -> Path:
-    """Where the graph is kept, whether or not it is there yet."""
+@dataclass(frozen=True)
+class Pretrained:
+    repository: str
+    revision: str
+    checksums: Mapping[str, str]  # SHA-256 by file name
+    subfolder: str  # where its files lie in a folder that the user names
+    way_out: str  # what the user can do without it
+
+    def fetch(self, name: str, model_dir: ModelDir) -> Path:
+        """One of the model's files, from `model_dir` or else from the hub, checked."""
+        model_dir = model_dir or os.environ.get("LOOKALIKE_MODEL_DIR")
+        source = Path(model_dir, self.subfolder, name) if model_dir else self.download(name)
+        try:
+            with open(source, "rb") as file:
+                checksum = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            raise ModelError(
+                f"Cannot read {source}: {error.strerror}. Put the {name} of {self.repository} "
+                f"there, or {self.way_out}."
+            ) from None
+        if checksum != self.checksums[name]:
+            raise ModelError(
+                f"{source} does not have the checksum of {self.repository}. "
+                f"Delete it and download it again, or {self.way_out}."
+            )
+        return source
+
+    def download(self, name: str) -> Path:
+        os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+        from huggingface_hub import hf_hub_download
+
+        try:
+            # A commit hash as the revision lets the hub's client answer from its cache, offline.
+            return Path(hf_hub_download(self.repository, name, revision=self.revision))
+        except Exception as error:  # The client passes on the errors of its transport.
+            raise ModelError(
+                f"Cannot fetch {self.repository} from the Hugging Face hub "
+                f"({type(error).__name__}). Check the connection, name a folder that holds "
+                f"{Path(self.subfolder, name)} with --model-dir, or {self.way_out}."
+            ) from error
+
+    def keep(self, name: str, content: bytes) -> None:
+        """Put a file in the cache, whole or not at all."""
+        target = cached(name)
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+                draft = Path(scratch, name)
+                draft.write_bytes(content)
+                draft.replace(target)
+        except OSError as error:
+            raise ModelError(
+                f"Cannot store the model in {target.parent}: {error.strerror}. Set LOOKALIKE_CACHE "
+                f"to a folder with {len(content) // 10**6 + 10} MB free, or {self.way_out}."
+            ) from None
+
+    def session(self, name: str) -> Any:
+        """An onnxruntime session on one core, for a cached graph."""
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read once, when the library is imported.
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            return onnxruntime.InferenceSession(
+                cached(name).read_bytes(), options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # onnxruntime's errors have no base class of their own.
+            raise ModelError(
+                f"Cannot load {cached(name)} ({error}). Upgrade onnxruntime, or {self.way_out}."
+            ) from error
+
+
+def cached(name: str) -> Path:
+    """Where a file of the cache is kept, whether or not it is there yet."""
     if chosen := os.environ.get("LOOKALIKE_CACHE"):
-        return Path(chosen) / _GRAPH
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lookalike", _GRAPH)
-
-
-def build_graph(model_dir: str | os.PathLike[str] | None) -> None:
-    """Write `cached_graph()` from the weights in `model_dir`, or from the hub's."""
-    from safetensors.numpy import load
-
-    from indexer.features.vit import dinov2_graph
-
-    model_dir = model_dir or os.environ.get("LOOKALIKE_MODEL_DIR")
-    source = Path(model_dir) / _WEIGHTS if model_dir else _download()
-    try:
-        weights = source.read_bytes()
-    except OSError as error:
-        raise ModelError(
-            f"Cannot read {source}: {error.strerror}. Put the {_WEIGHTS} of {_REPOSITORY} there, "
-            "or index with --model none."
-        ) from None
-    if hashlib.sha256(weights).hexdigest() != _SHA256:
-        raise ModelError(
-            f"{source} does not have the checksum of {_REPOSITORY}. "
-            "Delete it and download it again, or index with --model none."
-        )
-    graph = dinov2_graph(load(weights), GRID).SerializeToString()
-    target = cached_graph()
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            draft = Path(scratch, _GRAPH)
-            draft.write_bytes(graph)
-            draft.replace(target)
-    except OSError as error:
-        raise ModelError(
-            f"Cannot store the model in {target.parent}: {error.strerror}. "
-            "Set LOOKALIKE_CACHE to a folder with 30 MB free, or index with --model none."
-        ) from None
-
-
-def _download() -> Path:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import hf_hub_download
-
-    try:
-        # A commit hash as the revision lets the hub's client answer from its cache, offline.
-        return Path(hf_hub_download(_REPOSITORY, _WEIGHTS, revision=_REVISION))
-    except Exception as error:  # The client passes on the errors of whichever transport it uses.
-        raise ModelError(
-            f"Cannot fetch {_REPOSITORY} from the Hugging Face hub ({type(error).__name__}). "
-            f"Check the connection, name a folder that holds its {_WEIGHTS} with --model-dir, "
-            "or index with --model none, which needs no download."
-        ) from error
+        return Path(chosen) / name
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lookalike", name)

@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import Column, ColumnElement, Connection, exists, func, select, text
+from sqlalchemy import Column, ColumnElement, Connection, Integer, cast, exists, func, select, text
 
-from indexer.errors import IndexDamagedError
+from indexer.errors import IndexDamagedError, InputError
 from indexer.features.extract import FeatureSettings
 from indexer.store import schema
+from indexer.store.columns import ChunkRecord
 from indexer.store.files import REBUILD, StoredFile
 from indexer.store.records import Generation, KnownImage, Problem, SegmentRecord, SourceFile, Stamp
 from indexer.store.schema import images, placements, problems, segments, tombstones
@@ -73,6 +74,14 @@ class Catalog:
         query = select(tombstones.c.row).where(tombstones.c.segment == segment.id)
         return self.connection.scalars(query).all()
 
+    def labeller_file(self) -> StoredFile | None:
+        name = self.setting(schema.LABELLER)
+        return self.files()[name] if name else None
+
+    def chunks(self) -> list[ChunkRecord]:
+        files, rows = self.files(), self.connection.execute(select(schema.chunks))
+        return [ChunkRecord(row.column, row.rows, files[row.file]) for row in rows]
+
     def image_count(self) -> int:
         return self.connection.scalar(select(func.count()).select_from(images)) or 0
 
@@ -86,6 +95,23 @@ class Catalog:
     def images_under(self, path: str) -> Iterator[KnownImage]:
         return self._images(under(images.c.path, path))
 
+    def look_up(self, given: str) -> tuple[str, list[KnownImage]]:
+        """Find a path under the spelling that the catalog has for it, with or without links."""
+        absolute = os.path.abspath(given)
+        parent, name = os.path.split(absolute)
+        for path in (
+            absolute,
+            os.path.join(os.path.realpath(parent), name),
+            os.path.realpath(given),
+        ):
+            found = list(self.images_under(path))
+            source = select(exists().where(under(schema.sources.c.path, path)))
+            if found or self.connection.scalar(source) or self.problems(path):
+                return path, found
+        raise InputError(
+            f"The index has nothing at or under {absolute}. 'lookalike status' lists its folders."
+        )
+
     def linked_images(self) -> Iterator[KnownImage]:
         return self._images(images.c.target.is_not(None))
 
@@ -93,6 +119,20 @@ class Catalog:
         """The images whose id, path, digest or size in bytes is one of `values`."""
         for chunk in chunked(list(set(values))):
             yield from self._images(images.c[column].in_(chunk))
+
+    def ids_between(self, column: str, low: float, high: float) -> Sequence[int]:
+        """The images whose bytes, width, height or day `taken`, as YYYYMMDD, is in a range."""
+        value: ColumnElement[Any] = images.c[column]
+        if column == "taken":
+            value = cast(func.replace(func.substr(value, 1, 10), "-", ""), Integer)
+        return self.connection.scalars(select(images.c.id).where(value.between(low, high))).all()
+
+    def ids_under(self, path: str) -> Sequence[int]:
+        return self.connection.scalars(select(images.c.id).where(under(images.c.path, path))).all()
+
+    def ids_with_path_part(self, part: str) -> Sequence[int]:
+        holds = func.instr(images.c.path, os.fsencode(part)) > 0
+        return self.connection.scalars(select(images.c.id).where(holds)).all()
 
     def unplaced_images(self, generation: Generation) -> list[KnownImage]:
         """The images that a generation has yet to encode."""

@@ -9,7 +9,9 @@ from sqlalchemy import ColumnElement, Executable, bindparam, delete, insert, sel
 from indexer.features.extract import FeatureSettings, ImageFacts
 from indexer.store import schema
 from indexer.store.catalog import Catalog, chunked, under
+from indexer.store.columns import PREDICTIONS, TEXT_VECTORS, ChunkRecord
 from indexer.store.files import StoredFile
+from indexer.store.labels import LabelStore
 from indexer.store.records import Generation, Problem, SegmentRecord, SourceFile
 from indexer.store.schema import generations, images, placements, problems, segments, tombstones
 from indexer.store.segment import SegmentFiles
@@ -61,6 +63,7 @@ class EditableCatalog(Catalog):
             self.connection.execute(update(generations).values(outgrown_at=worn))
         self._for_each(insert(images), new)
         self._for_each(_UPDATE_IMAGE, old)
+        LabelStore(self.connection).reinstate({row["digest"]: row["id"] for row in new})
         return ids
 
     def repoint_images(self, files: Mapping[int, SourceFile]) -> None:
@@ -72,6 +75,7 @@ class EditableCatalog(Catalog):
 
     def delete_images(self, ids: Sequence[int]) -> None:
         self._bury(ids)
+        LabelStore(self.connection).retire(ids)
         for chunk in chunked(ids):
             self.connection.execute(delete(images).where(images.c.id.in_(chunk)))
 
@@ -114,6 +118,29 @@ class EditableCatalog(Catalog):
         """Unlist a damaged segment. Its images stay, and wait to be encoded again."""
         self.connection.execute(delete(placements).where(placements.c.segment == record.id))
         self.drop_segments([record])
+
+    def set_labeller(self, file: StoredFile | None) -> None:
+        """Replace the label predictors, and drop what the old ones predicted."""
+        self.drop_chunks(chunk for chunk in self.chunks() if chunk.column == PREDICTIONS)
+        self._drop_files(filter(None, [self.labeller_file()]))
+        self._add_files(filter(None, [file]))
+        self.set_setting(schema.LABELLER, file.name if file else "")
+
+    def set_text_search(self, wanted: bool) -> None:
+        self.set_setting(schema.TEXT_SEARCH, wanted)
+        if not wanted:
+            self.drop_chunks(chunk for chunk in self.chunks() if chunk.column == TEXT_VECTORS)
+
+    def add_chunk(self, chunk: ChunkRecord) -> None:
+        self._add_files([chunk.file])
+        row = {"file": chunk.file.name, "column": chunk.column, "rows": chunk.rows}
+        self.connection.execute(insert(schema.chunks).values(row))
+
+    def drop_chunks(self, records: Iterable[ChunkRecord]) -> None:
+        for chunk in records:
+            named = schema.chunks.c.file == chunk.file.name
+            self.connection.execute(delete(schema.chunks).where(named))
+            self._drop_files([chunk.file])
 
     def _bury(self, ids: Sequence[int], generation: Generation | None = None) -> None:
         for chunk in chunked(ids):

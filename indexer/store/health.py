@@ -7,8 +7,9 @@ from indexer.errors import IndexDamagedError
 from indexer.progress import Progress, ProgressCallback
 from indexer.store.catalog import Catalog
 from indexer.store.files import REBUILD, REPAIR, IndexFolder
+from indexer.store.labels import LabelStore
 from indexer.store.records import Problem
-from indexer.store.schema import FORMAT_VERSION
+from indexer.store.schema import FORMAT_VERSION, TEXT_SEARCH
 from indexer.store.snapshot import read_catalog
 
 
@@ -24,6 +25,8 @@ class Status:
     model: str
     fingerprint: str | None  # of the trained vocabulary and hashes
     retraining: bool  # A new generation is begun, and the next `index` run goes on with it.
+    fields: dict[str, str]  # the kind of each
+    text_search: bool
     sources: list[str]
     failed: list[Problem]
     skipped: list[Problem]
@@ -51,17 +54,20 @@ def read_status(folder: IndexFolder) -> Status:
         active, pending = catalog.generation(), catalog.generation(active=False)
         segments = catalog.segments(active) if active else []
         problems = catalog.problems()
+        models = [catalog.labeller_file(), *(g.model for g in (active, pending) if g)]
         return Status(
             path=str(folder.path),
             images=sum(segment.live for segment in segments),
             bytes=sum(file.size for file in catalog.files().values()) + catalog.size(),
-            model_bytes=sum(g.model.size for g in (active, pending) if g),
+            model_bytes=sum(file.size for file in models if file),
             words=active.words if active else 0,
             segments=len(segments),
             format_version=FORMAT_VERSION,
             model=catalog.feature_settings().model,
             fingerprint=active.model.sha256[:16] if active else None,
             retraining=pending is not None,
+            fields={field.name: field.kind for field in LabelStore(catalog.connection).fields()},
+            text_search=bool(catalog.setting(TEXT_SEARCH)),
             sources=catalog.sources(),
             failed=[problem for problem in problems if problem.failed],
             skipped=[problem for problem in problems if not problem.failed],

@@ -7,6 +7,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     Dialect,
+    Float,
     Index,
     Integer,
     LargeBinary,
@@ -18,7 +19,12 @@ from sqlalchemy import (
 
 APPLICATION_ID = int.from_bytes(b"LKLK")
 FORMAT_VERSION = 1
-REPAIRING = "repairing"  # a setting: true while images wait to be read again after damage
+
+# Names of settings
+REPAIRING = "repairing"  # true while images wait to be read again after damage
+RELEARNING = "relearning"  # true while the label predictors wait to be trained again after damage
+LABELLER = "labeller"  # the name of the file that holds the label predictors
+TEXT_SEARCH = "text_search"  # true once the user has opted in
 
 
 class FilePath(TypeDecorator[str]):
@@ -117,4 +123,40 @@ tombstones = Table(
     Column("segment", Integer, primary_key=True),
     Column("row", Integer, primary_key=True),
     sqlite_with_rowid=False,
+)
+
+fields = Table(
+    "fields",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("kind", Text, nullable=False),
+    Column("options", JSON, nullable=False),
+)
+
+labels = Table(
+    "labels",
+    metadata,
+    Column("image", Integer, primary_key=True),
+    Column("field", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+    Column("number", Float),
+    Index("ix_labels_value", "field", "value"),
+    sqlite_with_rowid=False,
+)
+
+# Labelled images that have left the index. Their labels wait for the same content to return.
+retired = Table(
+    "retired",
+    metadata,
+    Column("image", Integer, primary_key=True),
+    Column("digest", LargeBinary, nullable=False, index=True),
+)
+
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("file", Text, primary_key=True),
+    Column("column", Text, nullable=False),
+    Column("rows", Integer, nullable=False),
 )

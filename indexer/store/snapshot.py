@@ -2,21 +2,27 @@
 
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
 from indexer.arrays import Bools, Ints, SignedBytes
 from indexer.errors import IndexDamagedError, IndexNotFoundError, InputError
+from indexer.model.labeller import Guesses
 from indexer.store.catalog import Catalog
+from indexer.store.columns import PREDICTIONS, Column, read_chunk, read_labeller
 from indexer.store.database import connect_reader
 from indexer.store.files import IndexFolder
+from indexer.store.labels import LabelStore
+from indexer.store.schema import TEXT_SEARCH
 from indexer.store.segment import Segment, StoredImage, read_model
 
 T = TypeVar("T")
+
+_REMEMBERED = 16
 
 
 @contextmanager
@@ -68,8 +74,15 @@ class Snapshot:
         self._start_of = {
             record.id: int(s) for record, s in zip(records, self._starts, strict=False)
         }
+        self.fields = LabelStore(catalog.connection).fields()
+        self.has_text = bool(catalog.setting(TEXT_SEARCH))
+        labeller = catalog.labeller_file()
+        self.labeller = read_labeller(folder, labeller) if labeller else None
+        self._chunks = [(r.column, read_chunk(folder, r.file)) for r in catalog.chunks()]
         self._catalog = catalog
         self._lock = threading.Lock()
+        self._memory: dict[Hashable, object] = {}
+        self._memory_lock = threading.RLock()
         weakref.finalize(self, catalog.connection.close)  # as soon as the last search lets go
 
     @classmethod
@@ -100,9 +113,57 @@ class Snapshot:
         """Derived from content: they break ties in the same way however images were batched."""
         return np.concatenate([np.zeros(0, np.int64), *(s.keys for s in self.segments)])
 
+    def mask_of(self, ids: Sequence[int]) -> Bools:
+        """Which positions hold these images."""
+        return np.isin(self.ids, np.array(ids, np.int64)) & self.live
+
+    def positions_of(self, ids: "Sequence[int] | Ints") -> Ints:
+        """Where these images are, or -1."""
+        order = self._live_by_id
+        if not len(order):
+            return np.full(len(ids), -1)
+        found = order[np.searchsorted(self.ids[order], ids).clip(max=len(order) - 1)]
+        return np.where(self.ids[found] == ids, found, -1)
+
+    @cached_property
+    def _live_by_id(self) -> Ints:
+        live = np.flatnonzero(self.live)
+        return live[np.argsort(self.ids[live])]
+
+    def column(self, name: str) -> Column:
+        chunks = [chunk for column, chunk in self._chunks if column == name]
+        return Column(chunks, self.ids, self.keys)
+
+    def guesses(self, field: str, positions: Ints) -> Guesses:
+        """What was predicted for a field; nothing for an image that has not had its turn."""
+        found = Guesses.none(len(positions))
+        self.column(PREDICTIONS).gather(positions, found.named(field))
+        return found
+
+    def all_guesses(self, field: str) -> Guesses:
+        return self.remember(field, lambda: self.guesses(field, np.arange(len(self.live))))
+
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Keep the latest few results that take a pass over the whole index."""
+        with self._memory_lock:
+            value = self._memory.pop(key) if key in self._memory else compute()
+            self._memory[key] = value
+            if len(self._memory) > _REMEMBERED:
+                del self._memory[next(iter(self._memory))]
+        return cast(T, value)
+
     def image(self, position: int) -> StoredImage:
+        segment, row = self._place(position)
+        return segment.image(row)
+
+    def size(self, position: int) -> tuple[int, int]:
+        segment, row = self._place(position)
+        width, height = segment.arrays["sizes"][row, :2].tolist()
+        return width, height
+
+    def _place(self, position: int) -> tuple[Segment, int]:
         number = int(np.searchsorted(self._starts, position, side="right")) - 1
-        return self.segments[number].image(position - self._starts[number])
+        return self.segments[number], int(position - self._starts[number])
 
     def vectors(self, positions: Ints) -> SignedBytes:
         numbers = np.searchsorted(self._starts, positions, side="right") - 1

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import lookalike
-from lookalike.cli import indexing, searching
+from lookalike.cli import indexing, labelling, searching
 from lookalike.cli.output import say
 
 app = typer.Typer(
@@ -22,6 +22,9 @@ app.command()(searching.demo)
 app.command()(indexing.index)
 app.command()(searching.search)
 app.command("eval")(searching.evaluate)
+app.command()(labelling.learn)
+app.command()(labelling.labels)
+app.command()(labelling.unlearn)
 app.command()(indexing.status)
 app.command()(indexing.check)
 app.command()(indexing.compact)

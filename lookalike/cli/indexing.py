@@ -41,6 +41,10 @@ def index(
     repair: Annotated[
         bool, typer.Option("--repair", help="Read the images of damaged index files again.")
     ] = False,
+    text: Annotated[
+        bool | None,
+        typer.Option("--text/--no-text", help="Allow search by words, with an 812 MB model."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Create the index, or bring it up to date with its folders."""
@@ -55,6 +59,7 @@ def index(
             timeout=timeout,
             retry_failed=retry_failed,
             repair=repair,
+            text=text,
             progress=progress,
         )
     warn_of_problems(report)
@@ -111,6 +116,8 @@ def status(
             ("Words", f"{state.words:,}" + (" (retraining is unfinished)" * state.retraining)),
             ("Segments", state.segments),
             ("Format", state.format_version),
+            ("Text search", "on" if state.text_search else "off"),
+            *(("Field", f"{name} ({kind})") for name, kind in state.fields.items()),
             *(("Folder", source) for source in state.sources),
         ]
     )

@@ -24,6 +24,9 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines and n
 WorkersOption = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Cores to keep busy. Default: all.")
 ]
+RerankOption = Annotated[
+    bool, typer.Option("--rerank/--no-rerank", help="Re-rank by labels, where some are learned.")
+]
 ModelOption = Annotated[
     Model | None,
     typer.Option(

@@ -11,29 +11,53 @@ import typer
 import lookalike
 from indexer.features.images import Box
 from lookalike import Hit, LookalikeError, Result
+from lookalike.cli.hits import show_hits
 from lookalike.cli.indexing import summary, warn_of_problems
 from lookalike.cli.options import (
     IndexOption,
     JsonOption,
     ModelDirOption,
     ModelOption,
+    RerankOption,
     WorkersOption,
     model_name,
 )
-from lookalike.cli.output import progress_display, say, show, show_json, show_table
+from lookalike.cli.output import progress_display, say, show_json, show_table
 from lookalike.demonstration import DEFAULT_FOLDER
-from lookalike.report import check_report_path
-from lookalike.text import counted
+from lookalike.destinations import check_destination
+from search.filters import MIN_CONFIDENCE
+from search.options import SearchKeywords
 
 
 def search(
-    queries: Annotated[list[str], typer.Argument(metavar="QUERY...", help="Image files.")],
+    queries: Annotated[
+        list[str] | None, typer.Argument(metavar="QUERY...", help="Image files.")
+    ] = None,
     index: IndexOption = None,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="Hits for each query.")] = 10,
     box: Annotated[
         str | None, typer.Option(metavar="X,Y,W,H", help="Search for this part of the query.")
     ] = None,
     matches: Annotated[bool, typer.Option("--matches", help="List proven matches only.")] = False,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="F=V", help="Keep only these, as in price<20.")
+    ] = None,
+    prefer: Annotated[
+        list[str] | None, typer.Option(metavar="F=V", help="Lift these, as in colour=Red.")
+    ] = None,
+    avoid: Annotated[list[str] | None, typer.Option(metavar="F=V", help="Sink these.")] = None,
+    min_confidence: Annotated[
+        float, typer.Option(min=0, max=1, metavar="P", help="What --where asks of a prediction.")
+    ] = MIN_CONFIDENCE,
+    like: Annotated[list[str] | None, typer.Option(metavar="IMG", help="More like this.")] = None,
+    unlike: Annotated[list[str] | None, typer.Option(metavar="IMG", help="Less like this.")] = None,
+    text: Annotated[
+        str | None, typer.Option(metavar="WORDS", help="Search by words; see index --text.")
+    ] = None,
+    rerank: RerankOption = True,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show the terms of each score.")
+    ] = False,
     folders: Annotated[
         list[str] | None, typer.Option("--in", metavar="FOLDER", help="Index this folder first.")
     ] = None,
@@ -47,12 +71,28 @@ def search(
 ) -> None:
     """Rank the collection for each query image, and prove the matches."""
     region = _parse_box(box) if box is not None else None
+    options: SearchKeywords = {
+        "box": region,
+        "matches": matches,
+        "where": where or [],
+        "prefer": prefer or [],
+        "avoid": avoid or [],
+        "min_confidence": min_confidence,
+        "like": like or [],
+        "unlike": unlike or [],
+        "text": text,
+        "rerank": rerank,
+    }
+    if not (queries or where or prefer or avoid or like or unlike or text is not None):
+        raise typer.BadParameter(
+            "name an image, or give --text, --like or --where", param_hint="QUERY"
+        )
     if html:
-        check_report_path(html)
+        check_destination(html, ".html")
     if model and not folders:
         raise typer.BadParameter("it applies only together with --in", param_hint="--model")
     if folders:
-        if not any(map(os.path.isfile, queries)):  # Say so before a long build, not after it.
+        if queries and not any(map(os.path.isfile, queries)):  # Say so before a long build.
             raise lookalike.ImageError(f"There is no query file {queries[0]}. Check the path.")
         with progress_display() as progress:
             report = lookalike.build(
@@ -61,6 +101,7 @@ def search(
                 model=model_name(model),
                 model_dir=model_dir,
                 workers=workers,
+                text=True if text else None,
                 progress=progress,
             )
         warn_of_problems(report)
@@ -69,18 +110,19 @@ def search(
     results, failures = [], 0
     with lookalike.open(index, workers=workers, model_dir=model_dir) as opened:
         outcomes: Iterable[list[Hit] | LookalikeError]
-        if len(queries) == 1:
-            outcomes = [opened.search(queries[0], top, box=region, matches=matches)]
+        if queries and len(queries) > 1:
+            outcomes = opened.search_many(queries, top, **options)
         else:
-            outcomes = opened.search_many(queries, top, box=region, matches=matches)
-        for query, outcome in zip(map(os.path.abspath, queries), outcomes, strict=True):
+            outcomes = [opened.search(queries[0] if queries else None, top, **options)]
+        names = [os.path.abspath(query) for query in queries] if queries else [None]
+        for query, outcome in zip(names, outcomes, strict=True):
             if isinstance(outcome, LookalikeError):
                 failures += 1
                 say(str(outcome))
                 if as_json:
                     show_json({"query": query, "hits": [], "error": str(outcome)})
                 continue
-            _show_hits(query, outcome, as_json)
+            show_hits(query, outcome, as_json, explain)
             if html:
                 results.append(Result(query, outcome, region))
     if html and results:
@@ -93,6 +135,7 @@ def search(
 def evaluate(
     queries: Annotated[str, typer.Argument(metavar="QUERIES.jsonl", help="The ground truth.")],
     index: IndexOption = None,
+    rerank: RerankOption = True,
     model_dir: ModelDirOption = None,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
@@ -102,7 +145,7 @@ def evaluate(
         lookalike.open(index, workers=workers, model_dir=model_dir) as opened,
         progress_display() as progress,
     ):
-        result = opened.evaluate(queries, progress)
+        result = opened.evaluate(queries, progress, rerank=rerank)
     if as_json:
         return show_json(result)
     rows: list[Sequence[object]] = [
@@ -130,7 +173,7 @@ def demo(
             out, model=model_name(model), model_dir=model_dir, workers=workers, progress=progress
         )
     for result in tour.results:
-        _show_hits(str(result.query), result.hits, as_json)
+        show_hits(str(result.query), result.hits, as_json)
     say(f"See the proofs in a browser: {tour.report}")
     say(f"Search these photos: lookalike search IMAGE --index {shlex.quote(str(tour.index))}")
 
@@ -142,31 +185,3 @@ def _parse_box(text: str) -> Box:
         message = "give four numbers, as in 40,60,200,150"
         raise typer.BadParameter(message, param_hint="--box") from None
     return x, y, width, height
-
-
-def _show_hits(query: str, hits: Sequence[Hit], as_json: bool) -> None:
-    if as_json:
-        return show_json({"query": query, "hits": hits})
-    proven = sum(hit.verdict == "match" for hit in hits)
-    verdict = counted(proven, "match", "matches") if proven else "no match"
-    show(
-        f"{_shorten(query)}: {verdict}"
-        + ("; these only look similar" if hits and not proven else "")
-    )
-    rows = [
-        (
-            rank,
-            hit.verdict + (", mirrored" if hit.mirrored else ""),
-            f"{hit.score:.2f}",
-            hit.inliers or "-",
-            _shorten(hit.path),
-        )
-        for rank, hit in enumerate(hits, 1)
-    ]
-    if rows:
-        show_table([("#", "verdict", "score", "inliers", "image"), *rows], indent="  ")
-    return show()
-
-
-def _shorten(path: str) -> str:
-    return path.removeprefix(os.path.join(os.getcwd(), ""))

@@ -1,0 +1,1 @@
+"""Reads label tables, and trains a predictor for each categorical field."""

@@ -1,0 +1,82 @@
+"""One form for every trained classifier, applied without scikit-learn."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import faiss
+import numpy as np
+
+from indexer.arrays import Floats
+
+
+def _squared_euclidean(rows: Floats, basis: Floats) -> Floats:
+    lengths = np.einsum("ij,ij->i", rows, rows)[:, None] + np.einsum("ij,ij->i", basis, basis)
+    distances: Floats = np.maximum(lengths - 2 * (rows @ basis.T), 0)
+    return distances
+
+
+def _l1(rows: Floats, basis: Floats) -> Floats:
+    distances: Floats = faiss.pairwise_distances(rows, basis, faiss.METRIC_L1)
+    return distances
+
+
+def _chi_squared(rows: Floats, basis: Floats) -> Floats:
+    return np.stack([((row - basis) ** 2 / (row + 1e-9 + basis)).sum(axis=1) for row in rows])
+
+
+def _outside_intersection(rows: Floats, basis: Floats) -> Floats:
+    """One less the sum of minima, by min(a, b) = (a + b - |a - b|) / 2."""
+    distances: Floats = 1 - (rows.sum(axis=1)[:, None] + basis.sum(axis=1) - _l1(rows, basis)) / 2
+    return distances
+
+
+DISTANCES: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "euclidean": _squared_euclidean,
+    "l1": _l1,
+    "chi2": _chi_squared,
+    "intersection": _outside_intersection,
+}
+
+
+def kernel(distances: Floats, gamma: float) -> Floats:
+    """Exponential; or with no gamma, one less the distance, as the intersection kernel is."""
+    return np.exp(-gamma * distances) if gamma else 1 - distances
+
+
+def _nothing() -> Floats:
+    return np.zeros((0, 0), np.float32)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Project, compare with a basis, then weigh. Either of the first two steps may be absent."""
+
+    weights: Floats  # (dimensions or basis rows, classes)
+    bias: Floats  # (classes,)
+    projection: Floats = field(default_factory=_nothing)
+    basis: Floats = field(default_factory=_nothing)
+    distance: str = "euclidean"
+    gamma: float = 0.0
+    neighbours: int = 0  # If set, only so many basis rows vote, the nearer the louder.
+
+    def scores(self, rows: Floats) -> Floats:
+        """(n, classes); higher is likelier, on a scale of the classifier's own."""
+        if self.projection.size:
+            rows = rows @ self.projection
+        if self.basis.size:
+            distances = DISTANCES[self.distance](rows, self.basis)
+            rows = self._votes(distances) if self.neighbours else kernel(distances, self.gamma)
+        scores: Floats = rows @ self.weights + self.bias
+        return scores
+
+    def _votes(self, distances: Floats) -> Floats:
+        nearest = np.argsort(distances, axis=1, kind="stable")[:, : self.neighbours]
+        votes = np.zeros_like(distances)
+        np.put_along_axis(votes, nearest, np.arange(1, nearest.shape[1] + 1) ** -1.0, axis=1)
+        return votes
+
+
+def softmax(logits: "np.ndarray") -> Floats:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    probabilities: Floats = (odds / odds.sum(axis=1, keepdims=True)).astype(np.float32)
+    return probabilities

@@ -1,0 +1,105 @@
+"""The catalog's fields and given labels."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, delete, exists, func, insert, select, update
+
+from indexer.store.catalog import chunked
+from indexer.store.schema import fields, images, labels, retired
+from indexer.values import Kind
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    kind: Kind
+    options: dict[str, Any] = field(default_factory=dict)  # how it is learned
+
+
+class Given(NamedTuple):
+    image: int
+    field: str
+    value: str
+    number: float | None  # what a number or a date sorts by
+
+
+class LabelStore:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def fields(self) -> list[Field]:
+        rows = self._connection.execute(select(fields).order_by(fields.c.id))
+        return [Field(row.name, row.kind, row.options) for row in rows]
+
+    def of_field(self, name: str) -> list[Given]:
+        """The labels of the images that are in the index now."""
+        query = select(labels).join(images, images.c.id == labels.c.image)
+        rows = self._connection.execute(query.where(labels.c.field == name).order_by(images.c.id))
+        return [Given(*row) for row in rows]
+
+    def of_images(self, ids: Sequence[int]) -> dict[int, dict[str, str]]:
+        found: dict[int, dict[str, str]] = {}
+        for chunk in chunked(ids):
+            for row in self._connection.execute(select(labels).where(labels.c.image.in_(chunk))):
+                found.setdefault(row.image, {})[row.field] = row.value
+        return found
+
+    def values(self, name: str) -> list[str]:
+        query = select(labels.c.value).where(labels.c.field == name).distinct()
+        return list(self._connection.scalars(query))
+
+    def images_with(self, name: str, values: Sequence[str]) -> list[int]:
+        query = select(labels.c.image).where(labels.c.field == name)
+        return [
+            image
+            for chunk in chunked(values)
+            for image in self._connection.scalars(query.where(labels.c.value.in_(chunk)))
+        ]
+
+    def images_between(self, name: str, low: float, high: float) -> Sequence[int]:
+        query = select(labels.c.image).where(labels.c.field == name)
+        return self._connection.scalars(query.where(labels.c.number.between(low, high))).all()
+
+    def images_labelled(self, name: str) -> Sequence[int]:
+        return self._connection.scalars(select(labels.c.image).where(labels.c.field == name)).all()
+
+    def labelled_images(self) -> int:
+        query = select(func.count(labels.c.image.distinct()))
+        return self._connection.scalar(query.join(images, images.c.id == labels.c.image)) or 0
+
+    def set_field(self, new: Field) -> None:
+        row = {"kind": new.kind, "options": new.options}
+        named = fields.c.name == new.name
+        if not self._connection.execute(update(fields).where(named).values(row)).rowcount:
+            self._connection.execute(insert(fields).values(name=new.name, **row))
+
+    def drop_field(self, name: str) -> None:
+        self._connection.execute(delete(labels).where(labels.c.field == name))
+        self._connection.execute(delete(fields).where(fields.c.name == name))
+
+    def set_labels(self, given: Iterable[Given]) -> None:
+        if rows := [label._asdict() for label in given]:
+            self._connection.execute(insert(labels).prefix_with("OR REPLACE"), rows)
+
+    def drop_labels(self, name: str, ids: Sequence[int]) -> None:
+        for chunk in chunked(ids):
+            chosen = (labels.c.field == name) & labels.c.image.in_(chunk)
+            self._connection.execute(delete(labels).where(chosen))
+
+    def retire(self, ids: Sequence[int]) -> None:
+        """Note the content of labelled images that are about to leave the index."""
+        labelled = exists().where(labels.c.image == images.c.id)
+        for chunk in chunked(ids):
+            leaving = select(images.c.id, images.c.digest).where(images.c.id.in_(chunk), labelled)
+            self._connection.execute(insert(retired).from_select(["image", "digest"], leaving))
+
+    def reinstate(self, id_of_digest: Mapping[bytes, int]) -> None:
+        """Give new images the labels that the same content had when it last left."""
+        for chunk in chunked(list(id_of_digest)):
+            query = select(retired).where(retired.c.digest.in_(chunk)).order_by(retired.c.image)
+            for digest, old in {r.digest: r.image for r in self._connection.execute(query)}.items():
+                moved = update(labels).where(labels.c.image == old)
+                self._connection.execute(moved.values(image=id_of_digest[digest]))
+                self._connection.execute(delete(retired).where(retired.c.image == old))

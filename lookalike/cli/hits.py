@@ -1,0 +1,39 @@
+"""Prints a query's hits."""
+
+import os
+from collections.abc import Sequence
+
+from lookalike import Hit
+from lookalike.cli.output import show, show_json, show_table
+from lookalike.text import counted, label_summary
+
+
+def show_hits(query: str | None, hits: Sequence[Hit], as_json: bool, explain: bool = False) -> None:
+    if as_json:
+        return show_json({"query": query, "hits": hits})
+    proven = sum(hit.verdict == "match" for hit in hits)
+    if query is None:
+        show(counted(len(hits), "image") if hits else "No image meets the conditions.")
+    elif proven:
+        show(f"{shorten(query)}: {counted(proven, 'match', 'matches')}")
+    else:
+        show(f"{shorten(query)}: no match" + ("; these only look similar" if hits else ""))
+    columns: dict[str, list[object]] = {"#": list(range(1, len(hits) + 1))}
+    if query is not None:
+        columns["verdict"] = [hit.verdict + ", mirrored" * hit.mirrored for hit in hits]
+    columns["score"] = [f"{hit.score:.2f}" for hit in hits]
+    for term in vars(hits[0].explanation) if hits and explain else ():
+        if any(values := [getattr(hit.explanation, term) for hit in hits]):
+            columns[term] = [f"{value:+.2f}" for value in values]
+    if query is not None:
+        columns["inliers"] = [hit.inliers or "-" for hit in hits]
+    columns["image"] = [shorten(hit.path) for hit in hits]
+    if any(hit.labels for hit in hits):
+        columns["labels"] = [label_summary(hit.labels) for hit in hits]
+    if hits:
+        show_table([list(columns), *zip(*columns.values(), strict=True)], indent="  ")
+    return show()
+
+
+def shorten(path: str) -> str:
+    return path.removeprefix(os.path.join(os.getcwd(), ""))

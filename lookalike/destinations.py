@@ -1,0 +1,43 @@
+"""Writes the files that users ask for, without ever replacing one of another kind."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from indexer.errors import InputError
+from indexer.features.formats import IMAGE_SUFFIXES, RAW_SUFFIXES, VIDEO_SUFFIXES, suffix_of
+
+_MEDIA = IMAGE_SUFFIXES | RAW_SUFFIXES | VIDEO_SUFFIXES
+
+
+def check_destination(path: str | os.PathLike[str], suffix: str) -> None:
+    actual = suffix_of(os.path.realpath(path))
+    alike = actual == suffix or (actual, suffix) == (".htm", ".html")
+    holds_data = os.path.isfile(path) and os.path.getsize(path) and not alike
+    if holds_data or actual in _MEDIA or os.path.isdir(path):
+        raise InputError(f"Nothing will be written to {path}. Give a name ending in {suffix}.")
+    if not os.path.isdir(parent := os.path.dirname(os.path.abspath(path))):
+        raise InputError(f"The folder {parent} does not exist. Create it first.")
+
+
+@contextmanager
+def replacing(
+    path: str | os.PathLike[str], suffix: str, encoding: str = "utf-8"
+) -> Iterator[TextIO]:
+    """A text file that takes the place of `path` only once it is complete."""
+    check_destination(path, suffix)
+    target = Path(os.path.realpath(path))
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a terminal
+            with open(path, "w", encoding=encoding, newline="") as file:
+                yield file
+            return
+        with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
+            with open(draft := Path(scratch, "draft"), "w", encoding=encoding, newline="") as file:
+                yield file
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None

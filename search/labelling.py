@@ -1,0 +1,73 @@
+"""The labels of images, given and predicted, as users see them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from indexer.arrays import Ints
+from indexer.store.labels import LabelStore
+from indexer.store.snapshot import Snapshot
+
+_BATCH = 5000
+
+
+@dataclass(frozen=True)
+class Label:
+    value: str
+    confidence: float
+    source: Literal["given", "predicted"]
+
+
+@dataclass(frozen=True)
+class ImageLabels:
+    path: str
+    labels: dict[str, Label]
+
+
+def labels_at(snapshot: Snapshot, positions: Ints) -> list[dict[str, Label]]:
+    """In the order of the fields. A given label always wins."""
+    if not snapshot.fields:
+        return [{} for _ in positions]
+    ids = snapshot.ids[positions].tolist()
+    with snapshot.catalog() as catalog:
+        given = LabelStore(catalog.connection).of_images(ids)
+    predictors = {p.name: p for p in snapshot.labeller.predictors} if snapshot.labeller else {}
+    found: list[dict[str, Label]] = [{} for _ in ids]
+    for name in (field.name for field in snapshot.fields):
+        if predictor := predictors.get(name):
+            guesses = snapshot.guesses(name, positions)
+            best = zip(
+                guesses.classes[:, 0].tolist(), guesses.probabilities[:, 0].tolist(), strict=True
+            )
+            for labels, (number, confidence) in zip(found, best, strict=True):
+                if confidence:
+                    labels[name] = Label(
+                        predictor.classes[number], round(confidence, 4), "predicted"
+                    )
+        for labels, id_ in zip(found, ids, strict=True):
+            if value := given.get(id_, {}).get(name):
+                labels[name] = Label(value, 1.0, "given")
+    return found
+
+
+def list_labels(snapshot: Snapshot, paths: Sequence[str]) -> Iterator[ImageLabels]:
+    """The images at or under each path, or all of them, in the order of their paths."""
+    with snapshot.catalog() as catalog:
+        groups = [catalog.look_up(path)[1] for path in paths] or [list(catalog.all_images())]
+    images = [
+        (image.file.path, image.id)
+        for group in groups
+        for image in sorted(group, key=lambda image: image.file.path)
+    ]
+    return _listed(snapshot, list(dict.fromkeys(images)))
+
+
+def _listed(snapshot: Snapshot, images: list[tuple[str, int]]) -> Iterator[ImageLabels]:
+    positions = snapshot.positions_of([id_ for _, id_ in images])
+    present = np.flatnonzero(positions >= 0)
+    for start in range(0, len(present), _BATCH):
+        batch = present[start : start + _BATCH]
+        for number, labels in zip(batch, labels_at(snapshot, positions[batch]), strict=True):
+            yield ImageLabels(images[number][0], labels)

@@ -1,0 +1,55 @@
+"""What a search can be asked for."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypedDict
+
+import numpy as np
+from PIL import Image
+
+from indexer.errors import InputError
+from indexer.features.images import Box, ImageSource
+from search.conditions import Conditions
+from search.filters import MIN_CONFIDENCE
+
+Images = ImageSource | Iterable[ImageSource]
+
+
+class SearchKeywords(TypedDict, total=False):
+    box: Box | None
+    matches: bool
+    where: Conditions
+    prefer: Conditions
+    avoid: Conditions
+    min_confidence: float
+    like: Images
+    unlike: Images
+    text: str | None
+    rerank: bool
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    top: int = 10
+    box: Box | None = None
+    matches: bool = False
+    where: Conditions = ()
+    prefer: Conditions = ()
+    avoid: Conditions = ()
+    min_confidence: float = MIN_CONFIDENCE
+    like: Images = ()
+    unlike: Images = ()
+    text: str | None = None
+    rerank: bool = True
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.top, int) or self.top < 1:
+            raise InputError(f"top is {self.top!r}; ask for a whole number of at least 1.")
+        if not 0 <= self.min_confidence <= 1:
+            raise InputError(f"min_confidence is {self.min_confidence!r}; give one from 0 to 1.")
+
+
+def listed(images: Images) -> Sequence[ImageSource]:
+    single = isinstance(images, str | bytes | os.PathLike | Image.Image | np.ndarray)
+    return [images] if single else list(images)  # type: ignore[list-item, arg-type]

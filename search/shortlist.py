@@ -1,0 +1,97 @@
+"""Gathers the candidates of a query from both channels, and scores them."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from indexer.arrays import Bools, Floats, Ints
+from indexer.store.snapshot import Snapshot
+from search import retrieve
+from search.geometry import MIN_INLIERS
+from search.query import Query
+from search.verify import Evidence, Finding
+
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+Terms = Callable[[Ints], dict[str, Floats]]
+
+PROOF_BONUS = 20.0  # more than all other terms can differ by, so matches come first
+_INLIER_WEIGHT = 0.2
+
+
+@dataclass
+class Candidate:
+    position: int
+    cosine: float
+    local: float  # the score's term, not the raw similarity
+    view_scores: tuple[float, float]
+    verified: bool = False
+    evidence: Evidence | None = None
+
+    @property
+    def finding(self) -> Finding | None:
+        return self.evidence.finding if self.evidence else None
+
+    @property
+    def geometry(self) -> float:
+        if not self.evidence or self.finding is Finding.OVERLAY:
+            return 0.0
+        support = _INLIER_WEIGHT * math.log(len(self.evidence.fit.inliers) / MIN_INLIERS)
+        return support + PROOF_BONUS * (self.finding is Finding.PROVEN)
+
+
+def depth_for(top: int) -> int:
+    return max(2 * top, 100)
+
+
+def shortlist(
+    snapshot: Snapshot,
+    query: Query,
+    allowed: Bools,
+    count: int,
+    each: Map,
+    recruits: Ints,
+    terms: Terms | None,
+    also: Iterable[int] = (),
+) -> list[Candidate]:
+    """The best by either channel, and by the embedding with the other `terms` added.
+
+    They come in the order of the two channels alone, so steering never changes what is verified.
+    """
+    positions = np.flatnonzero(allowed)
+    if not len(positions):
+        return []
+
+    def best(scores: "np.ndarray", among: Ints) -> Ints:
+        return among[retrieve.best(scores, among, snapshot.keys, count)]
+
+    plain, mirrored = each(lambda view: retrieve.local_scores(snapshot, view.local), query.views)
+    local = np.maximum(plain, mirrored)
+    # From the whole index, so that a filter changes which images come and not how they score.
+    mean, deviation = retrieve.background(local[snapshot.live])
+    pools = [best(local[positions], positions), np.fromiter(also, np.int64)]
+    wide = positions
+    if len(query.vector):
+        wide = np.union1d(
+            retrieve.nearest_by_code(snapshot, query.vector, allowed, count), recruits
+        )
+        similarity = retrieve.cosines(snapshot, query.vector, wide)
+        pools.append(best(similarity, wide))
+    elif terms:
+        similarity = retrieve.local_term((local[wide] - mean) / deviation)
+    if terms:
+        pools.append(best(similarity + np.sum(list(terms(wide).values()), axis=0), wide))
+    pool = np.unique(np.concatenate(pools))
+    pool = pool[np.argsort(snapshot.keys[pool], kind="stable")]
+    columns = (
+        pool,
+        retrieve.cosines(snapshot, query.vector, pool),
+        retrieve.local_term((local[pool] - mean) / deviation),
+        plain[pool],
+        mirrored[pool],
+    )
+    rows = zip(*(column.tolist() for column in columns), strict=True)
+    candidates = [Candidate(position, cosine, z, (a, b)) for position, cosine, z, a, b in rows]
+    return sorted(candidates, key=lambda candidate: -candidate.cosine - candidate.local)
