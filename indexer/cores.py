@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
@@ -24,6 +25,11 @@ def worker_count(requested: int | None) -> int:
     if requested < 1:
         raise InputError(f"The number of workers is {requested}; it must be at least 1.")
     return requested
+
+
+def thread_pool(threads: int) -> ThreadPoolExecutor:
+    """Threads in each of which FAISS keeps to that thread."""
+    return ThreadPoolExecutor(threads, initializer=faiss.omp_set_num_threads, initargs=(1,))
 
 
 @cache

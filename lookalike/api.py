@@ -30,6 +30,8 @@ def build(
     retry_failed: bool = False,
     repair: bool = False,
     text: bool | None = None,
+    preset: str | None = None,
+    scheduler: str | None = None,
     progress: ProgressCallback = silent,
 ) -> BuildReport:
     """Create an index of the images in `folders`, or bring it up to date with them.
@@ -38,16 +40,21 @@ def build(
     "dinov2-small", the default for a new index, or "none", which needs no download. `text`
     turns search by words on or off for this index.
     """
-    options = BuildOptions(model, model_dir, workers, timeout, retry_failed, repair, text)
+    options = BuildOptions(
+        model, model_dir, workers, timeout, retry_failed, repair, text, preset, scheduler
+    )
     roots = [os.path.realpath(path) for path in _paths(folders)]
     return build_index(roots, IndexFolder(_location(index)), options, progress)
 
 
 def open(
-    index: StrPath | None = None, *, workers: int | None = None, model_dir: StrPath | None = None
+    index: StrPath | Iterable[StrPath] | None = None,
+    *,
+    workers: int | None = None,
+    model_dir: StrPath | None = None,
 ) -> Index:
-    """Open an index for searching."""
-    return Index(_location(index), workers, model_dir)
+    """Open an index for searching, or several to be searched as one."""
+    return Index(_paths(index or ()) or [_location(None)], workers, model_dir)
 
 
 def status(index: StrPath | None = None) -> Status:

@@ -3,10 +3,12 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from typing import Self, Unpack
 
 from indexer.errors import InputError, LookalikeError
 from indexer.features.images import ImageSource
+from indexer.features.weights import ModelDir
 from indexer.progress import Progress, ProgressCallback, silent
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
@@ -20,17 +22,15 @@ StrPath = str | os.PathLike[str]
 
 
 class Index:
-    """The index as it was when opened or last refreshed. Safe to share between threads."""
+    """One index or several, as when opened or last refreshed. Safe to share between threads."""
 
-    def __init__(self, path: StrPath, workers: int | None, model_dir: StrPath | None) -> None:
-        self._folder = IndexFolder(path)
+    def __init__(self, paths: Sequence[StrPath], workers: int | None, model_dir: ModelDir) -> None:
+        self._folders = list({folder.path: folder for folder in map(IndexFolder, paths)}.values())
         self._lock = threading.Lock()
-        snapshot = Snapshot.open(self._folder)
-        try:
-            self._searcher: Searcher | None = Searcher(snapshot, workers, model_dir)
-        except BaseException:
-            snapshot.close()
-            raise
+        with ExitStack() as on_failure:
+            snapshots = [on_failure.enter_context(closing(Snapshot.open(f))) for f in self._folders]
+            self._searcher: Searcher | None = Searcher(snapshots, workers, model_dir)
+            on_failure.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -39,19 +39,20 @@ class Index:
         self.close()
 
     def __len__(self) -> int:
-        return self._open().snapshot.count
+        return sum(snapshot.count for snapshot in self._open().snapshots)
 
     def close(self) -> None:
         with self._lock:
             searcher, self._searcher = self._searcher, None
         if searcher:
             searcher.close()
-            searcher.snapshot.close()
+            for snapshot in searcher.snapshots:
+                snapshot.close()
 
     def refresh(self) -> None:
         """Move on to the latest commit. Searches under way finish on the one they began with."""
         with self._lock:
-            self._open().snapshot = Snapshot.open(self._folder)
+            self._open().snapshots = [Snapshot.open(folder) for folder in self._folders]
 
     def search(
         self, query: ImageSource | None = None, top: int = 10, **options: Unpack[SearchKeywords]
@@ -91,8 +92,10 @@ class Index:
 
     def _require_some_of(self, relevant: Sequence[str], queries: StrPath) -> None:
         """A score of zero from the wrong index would look like a result."""
-        with self._open().snapshot.catalog() as catalog:
-            found = [i for name in ("path", "target") for i in catalog.images_with(name, relevant)]
+        found = []
+        for snapshot in self._open().snapshots:
+            with snapshot.catalog() as catalog:
+                found += [i for by in ("path", "target") for i in catalog.images_with(by, relevant)]
         if relevant and not found:
             raise InputError(
                 f"None of the relevant images of {queries}, such as {relevant[0]}, is in the "

@@ -6,6 +6,7 @@ import shutil
 import statistics
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -82,10 +83,12 @@ class Bench:
     def reranking(self) -> Iterator[Row]:
         for name in ("products", "scenes"):
             truth = self.truth(name)
+            sizes = Counter(row["category"] for row in truth.values())
+            queries = [path for path, row in truth.items() if sizes[row["category"]] > 1]
             with lookalike.open(self.learned(name)) as index:
                 for rerank in (False, True):
-                    results = index.search_many(truth, len(index), rerank=rerank)
-                    scores = map(same_category_precision, itertools.repeat(truth), truth, results)
+                    results = index.search_many(queries, len(index), rerank=rerank)
+                    scores = map(same_category_precision, itertools.repeat(truth), queries, results)
                     yield f"{name}: same-category mAP, rerank={rerank}", statistics.mean(scores)
                 yield f"{name}: time added by re-ranking, %", added_time(index, list(truth)[:40])
 

@@ -8,7 +8,7 @@ import numpy as np
 from indexer.arrays import Bools, Floats, Ints
 from indexer.model.keypoints import Keypoints
 
-_MAX_DISTANCE = 40
+_MAX_SHARE = 0.315  # of the bits
 _RATIO = 0.88
 
 
@@ -32,7 +32,7 @@ def correspond(query: Keypoints, image: Keypoints) -> Correspondences:
     if min(len(query), len(image)) < 2:
         return Correspondences(query.frames[:0], image.frames[:0], np.zeros(0, bool))
     distances, nearest = faiss.knn_hamming(image.codes, query.codes, 2)
-    close = np.flatnonzero(distances[:, 0] <= _MAX_DISTANCE)
+    close = np.flatnonzero(distances[:, 0] <= _MAX_SHARE * 8 * image.codes.shape[1])
     close = close[np.argsort(distances[close, 0], kind="stable")]
     close = close[np.unique(nearest[close, 0], return_index=True)[1]]
     ratios = (distances[close, 0] + 1) / (distances[close, 1] + 1)

@@ -3,8 +3,8 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 import numpy as np
 
@@ -35,10 +35,11 @@ class Selection:
 
     passes: Bools
     degree: Floats  # the probability that the condition is true
+    unknown: str | None = None  # the complaint, if the condition names what this index lacks
 
     @classmethod
-    def certain(cls, mask: Bools) -> "Selection":
-        return cls(mask, mask.astype(np.float32))
+    def certain(cls, mask: Bools, unknown: str | None = None) -> "Selection":
+        return cls(mask, mask.astype(np.float32), unknown)
 
     def __or__(self, other: "Selection") -> "Selection":
         return Selection(self.passes | other.passes, np.minimum(self.degree + other.degree, 1))
@@ -48,26 +49,30 @@ class Selection:
 
 
 def select(
-    snapshot: Snapshot, conditions: Iterable[Condition], min_confidence: float
-) -> list[Selection]:
-    """One selection for each field. Its `=` conditions are alternatives; the rest must all hold."""
-    by_field: dict[str, list[Condition]] = {}
+    snapshots: Sequence[Snapshot], conditions: Iterable[Condition], min_confidence: float
+) -> list[list[Selection]]:
+    """For each snapshot, a selection for each field.
+
+    A field's `=` conditions are alternatives; the rest must all hold.
+    """
+    found: list[dict[str, tuple[list[Selection], list[Selection]]]] = [{} for _ in snapshots]
     for condition in dict.fromkeys(conditions):
-        by_field.setdefault(fold(condition.field), []).append(condition)
+        name = fold(condition.field)
+        key = (condition, min_confidence, os.getcwd() if name == "folder" else "")
+        selections = [
+            snapshot.remember(key, partial(_select, snapshot, condition, min_confidence))
+            for snapshot in snapshots
+        ]
+        if all(selection.unknown for selection in selections):
+            raise InputError(selections[0].unknown)
+        for by_field, selection in zip(found, selections, strict=True):
+            by_field.setdefault(name, ([], []))[condition.operator == "="].append(selection)
+    return [[_combined(*parts) for parts in by_field.values()] for by_field in found]
 
-    def one(condition: Condition) -> Selection:
-        return snapshot.remember(
-            (condition, min_confidence, os.getcwd() if fold(condition.field) == "folder" else ""),
-            lambda: _select(snapshot, condition, min_confidence),
-        )
 
-    selections = []
-    for group in by_field.values():
-        alternatives = [one(condition) for condition in group if condition.operator == "="]
-        parts = [one(condition) for condition in group if condition.operator != "="]
-        parts += [reduce(Selection.__or__, alternatives)] if alternatives else []
-        selections.append(reduce(Selection.__and__, parts))
-    return selections
+def _combined(required: list[Selection], alternatives: list[Selection]) -> Selection:
+    either = [reduce(Selection.__or__, alternatives)] if alternatives else []
+    return reduce(Selection.__and__, required + either)
 
 
 def _select(snapshot: Snapshot, condition: Condition, min_confidence: float) -> Selection:
@@ -78,8 +83,9 @@ def _select(snapshot: Snapshot, condition: Condition, min_confidence: float) -> 
             return _by_number(snapshot, field, condition)
         if fold(field.name) == name:
             predictor = next((p for p in predictors if p.name == field.name), None)
-            values = _wanted_values(snapshot, field, predictor, condition)
-            return _by_value(snapshot, field.name, predictor, values, min_confidence)
+            values, unknown = _wanted_values(snapshot, field, predictor, condition)
+            selection = _by_value(snapshot, field.name, predictor, values, min_confidence)
+            return replace(selection, unknown=unknown)
     for predictor in predictors:
         if name in (attributes := list(map(fold, predictor.attributes))):
             values = _described_as(predictor, attributes.index(name), condition)
@@ -93,7 +99,8 @@ def _select(snapshot: Snapshot, condition: Condition, min_confidence: float) -> 
     known = [field.name for field in snapshot.fields] + ["folder", *_FILE_FIELDS]
     hint = suggestion(name, known + [name for p in predictors for name in p.attributes], known)
     learn = "" if snapshot.fields else " Add labels with 'lookalike learn'."
-    raise InputError(f"There is no field {condition.field!r}.{hint}{learn}")
+    unknown = f"There is no field {condition.field!r}.{hint}{learn}"
+    return Selection.certain(np.zeros_like(snapshot.live), unknown)
 
 
 def _by_number(snapshot: Snapshot, field: Field, condition: Condition) -> Selection:
@@ -115,12 +122,12 @@ def _by_span(
 
 def _wanted_values(
     snapshot: Snapshot, field: Field, predictor: Predictor | None, condition: Condition
-) -> list[str]:
+) -> tuple[list[str], str | None]:
     with snapshot.catalog() as catalog:
         values = LabelStore(catalog.connection).values(field.name)
     values = list(dict.fromkeys(values + (predictor.classes if predictor else [])))
     if condition.operator == "~":
-        return [value for value in values if fold(condition.value) in fold(value)]
+        return [value for value in values if fold(condition.value) in fold(value)], None
     if condition.operator not in ("=", "!="):
         raise InputError(
             f"{field.name} holds words, not numbers or dates, so it takes =, != or ~ (contains)."
@@ -128,10 +135,12 @@ def _wanted_values(
     known, whole = set(map(fold, values)), fold(condition.value)
     spellings = ([whole], [whole.removeprefix("=").strip()], list(map(fold, whole.split(","))))
     named = next((names for names in spellings if known.issuperset(names)), None)
+    unknown = None
     if named is None:
-        unknown = next(name for name in condition.value.split(",") if fold(name) not in known)
-        raise InputError(f"No {field.name} is {unknown.strip()!r}.{suggestion(unknown, values)}")
-    return [value for value in values if (fold(value) in named) == (condition.operator == "=")]
+        named = spellings[-1]
+        odd = next(name for name in condition.value.split(",") if fold(name) not in known)
+        unknown = f"No {field.name} is {odd.strip()!r}.{suggestion(odd, values)}"
+    return [v for v in values if (fold(v) in named) == (condition.operator == "=")], unknown
 
 
 def _described_as(predictor: Predictor, attribute: int, condition: Condition) -> list[str]:
@@ -179,9 +188,10 @@ def _by_folder(snapshot: Snapshot, condition: Condition) -> Selection:
             or catalog.ids_under(os.path.realpath(path))
             or catalog.ids_with_path_part(os.sep + os.path.normpath(name).strip(os.sep) + os.sep)
         )
+        unknown = None
         if not ids:
             folders = {os.path.dirname(image.file.path) for image in catalog.all_images()}
             hint = suggestion(os.path.basename(name), set(map(os.path.basename, folders)))
-            raise InputError(f"No indexed image is in a folder {name!r}.{hint}")
+            unknown = f"No indexed image is in a folder {name!r}.{hint}"
     mask = snapshot.mask_of(ids)
-    return Selection.certain(mask if condition.operator == "=" else ~mask)
+    return Selection.certain(mask if condition.operator == "=" else ~mask, unknown)

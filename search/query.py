@@ -4,6 +4,7 @@ import os
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -17,8 +18,16 @@ from indexer.features.sift import LocalFeatures, extract_sift
 from indexer.model.keypoints import Keypoints
 from indexer.model.trained import TrainedModel
 
-_EXTRA_KEYPOINTS = 200  # The two images will not agree on which features are the best.
 _REGION_SHARE = 0.5
+
+
+class QueryFeatures(NamedTuple):
+    """What is taken from a query's pixels, whichever index it goes to."""
+
+    path: str | None
+    picture: Picture
+    local: LocalFeatures
+    vector: SignedBytes
 
 
 @dataclass(frozen=True)
@@ -69,22 +78,28 @@ def path_of(source: ImageSource) -> str | None:
     return os.path.abspath(source) if isinstance(source, str | os.PathLike) else None
 
 
-def describe(
+def extract_query(
     source: ImageSource,
     box: Box | None,
     settings: FeatureSettings,
-    model: TrainedModel,
     embedder: Embedder | None,
     helper: Executor | None = None,
-) -> Query:
-    """Extract a query's features. A `helper` runs the embedding beside SIFT."""
+) -> QueryFeatures:
+    """A `helper` runs the embedding beside SIFT."""
     path = path_of(source)
     try:
         picture = working_picture(source, settings.side, box)
     except ImageError as error:
         raise ImageError(f"Cannot read {path or 'the query image'}: {error}.") from error
     pending = helper.submit(embed, picture, embedder) if helper else None
-    local = extract_sift(picture.pixels, settings.keypoints + _EXTRA_KEYPOINTS)
+    local = extract_sift(picture.pixels, settings.queried)
+    return QueryFeatures(
+        path, picture, local, pending.result() if pending else embed(picture, embedder)
+    )
+
+
+def describe(features: QueryFeatures, model: TrainedModel) -> Query:
+    path, picture, local, vector = features
     grey = np.asarray(cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY), np.uint8)
     width = picture.grid[0]
     flipped = local.mirrored(width)
@@ -93,4 +108,4 @@ def describe(
         View(False, local, model.keypoints(local), grey, picture.to_full),
         View(True, flipped, model.keypoints(flipped), grey[:, ::-1].copy(), picture.to_full @ flip),
     )
-    return Query(path, picture, views, pending.result() if pending else embed(picture, embedder))
+    return Query(path, picture, views, vector)

@@ -1,13 +1,14 @@
-"""From a described query to its hits: shortlist, verify, re-rank."""
+"""From a described query to its hits: shortlist, verify, expand, re-rank, and merge the shards."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from indexer.arrays import Floats, Ints
+from indexer.model.representations import unit
 from indexer.store.snapshot import Snapshot
 from search import retrieve
 from search.geometry import MIN_INLIERS
@@ -21,6 +22,13 @@ from search.steering import Steering
 from search.verify import Finding
 
 _IDENTICAL_SCORE = 30.0  # above any other match
+_EXPANDING_MATCHES = 10
+_EXPANSION_WEIGHT = 0.5
+
+
+class Shard(NamedTuple):
+    snapshot: Snapshot
+    steering: Steering
 
 
 class _Ranked(NamedTuple):
@@ -29,10 +37,45 @@ class _Ranked(NamedTuple):
     proof: Mapping[str, Any]
 
 
-def rank(
-    snapshot: Snapshot, query: Query, steering: Steering, top: int, each: Map = map
-) -> list[Hit]:
-    """The best hits, matches first. `each` may spread the work over threads."""
+@dataclass(frozen=True)
+class _Pool:
+    """One shard's candidates, verified."""
+
+    snapshot: Snapshot
+    identical: list[_Ranked]
+    candidates: list[Candidate]
+    positions: Ints
+    terms: dict[str, Floats]
+
+
+def rank(shards: Sequence[Shard], queries: Sequence[Query], top: int, each: Map = map) -> list[Hit]:
+    """The best hits, matches first. There is a query for each shard, in its model's terms."""
+    pools = [
+        _gather(*shard, query, top, each) for shard, query in zip(shards, queries, strict=True)
+    ]
+    vector = _expanded(queries[0], pools)
+    hits = [_hits(pool.snapshot, pool.identical + _finish(pool, vector, top)) for pool in pools]
+    return _merged(hits, top, _own_names(queries[0]))
+
+
+def rank_without_query(shards: Sequence[Shard], top: int) -> list[Hit]:
+    """With filters alone, the images that most surely meet them come first."""
+    hits = []
+    for snapshot, steering in shards:
+        if not steering.pulls:
+            certainty = steering.certainty
+            if certainty is None:
+                certainty = np.zeros(len(steering.allowed), np.float32)
+            steering = replace(steering, everywhere={"preference": certainty})
+        positions = np.flatnonzero(steering.allowed)
+        if steering.feedback and len(steering.feedback.vector):
+            positions = steering.recruits(snapshot, None, steering.allowed, depth_for(top))
+        best = _best(snapshot, positions, steering.terms(snapshot, positions), top)
+        hits.append(_hits(snapshot, [_Ranked(int(positions[n]), why, {}) for n, why in best]))
+    return _merged(hits, top, ())
+
+
+def _gather(snapshot: Snapshot, steering: Steering, query: Query, top: int, each: Map) -> _Pool:
     twins = snapshot.positions_with_digest(query.picture.digest or b"")
     allowed = steering.allowed
     identical = {position: path for position, path in twins.items() if allowed[position]}
@@ -53,33 +96,46 @@ def rank(
 
     candidates = verified_candidates(snapshot, query, candidates_of, top, each)
     positions = np.array([candidate.position for candidate in candidates], np.int64)
-    columns = terms(positions) | {
-        "embedding": np.array([candidate.cosine for candidate in candidates]),
-        "local": np.array([candidate.local for candidate in candidates]),
-        "geometry": np.array([candidate.geometry for candidate in candidates]),
+    return _Pool(
+        snapshot, _identical(query, identical, top), candidates, positions, terms(positions)
+    )
+
+
+def _expanded(query: Query, pools: Sequence[_Pool]) -> "np.ndarray":
+    """The query's embedding, drawn towards its best proven matches, which show other sides of it.
+
+    Only proven ones, so a query with no match never drifts.
+    """
+    proven = [
+        (-candidate.geometry, pool.snapshot.keys[candidate.position], number, candidate.position)
+        for number, pool in enumerate(pools)
+        for candidate in pool.candidates
+        if candidate.finding is Finding.PROVEN
+    ]
+    vector = unit(query.vector).astype(np.float64)
+    distinct = {key: place for _, key, *place in sorted(proven)}  # Identical files count once.
+    for number, position in list(distinct.values())[:_EXPANDING_MATCHES]:
+        vector += _EXPANSION_WEIGHT * unit(pools[number].snapshot.vectors(np.array([position]))[0])
+    # Whole numbers keep the cosines exact.
+    return (
+        np.rint(vector * (127 / np.abs(vector).max())) if proven and len(vector) else query.vector
+    )
+
+
+def _finish(pool: _Pool, vector: "np.ndarray", top: int) -> list[_Ranked]:
+    columns = pool.terms | {
+        "embedding": retrieve.cosines(pool.snapshot, vector, pool.positions),
+        "local": np.array([candidate.local for candidate in pool.candidates]),
+        "geometry": np.array([candidate.geometry for candidate in pool.candidates]),
     }
     ranked = []
-    for number, explanation in _best(snapshot, positions, columns, top):
-        position, evidence = candidates[number].position, candidates[number].evidence
+    for number, explanation in _best(pool.snapshot, pool.positions, columns, top):
+        position, evidence = pool.candidates[number].position, pool.candidates[number].evidence
         proof = {}
         if evidence and evidence.finding is Finding.PROVEN:
-            proof = proof_fields(evidence, snapshot.image(position))
+            proof = proof_fields(evidence, pool.snapshot.image(position))
         ranked.append(_Ranked(position, explanation, proof))
-    hits = _hits(snapshot, _identical(query, identical, top)) + _in_order(_hits(snapshot, ranked))
-    return hits[:top]
-
-
-def rank_without_query(snapshot: Snapshot, steering: Steering, top: int) -> list[Hit]:
-    """With filters alone, the images that most surely meet them come first."""
-    if not steering.pulls:
-        certainty = steering.certainty
-        certainty = np.zeros(len(steering.allowed), np.float32) if certainty is None else certainty
-        steering = replace(steering, everywhere={"preference": certainty})
-    positions = np.flatnonzero(steering.allowed)
-    if steering.feedback and len(steering.feedback.vector):
-        positions = steering.recruits(snapshot, None, steering.allowed, depth_for(top))
-    best = _best(snapshot, positions, steering.terms(snapshot, positions), top)
-    return _in_order(_hits(snapshot, [_Ranked(int(positions[n]), why, {}) for n, why in best]))
+    return ranked
 
 
 def _best(
@@ -92,20 +148,22 @@ def _best(
     ]
 
 
+def _own_names(query: Query) -> tuple[str, ...]:
+    return (query.path, os.path.realpath(query.path)) if query.path else ()
+
+
 def _identical(query: Query, paths: dict[int, str], top: int) -> list[_Ranked]:
     """Files with the query's own bytes, the query itself first. A blank one proves nothing."""
     points = query.views[0].local.frames[:, :2]
     proof = identity_fields(query.picture, points) if paths and len(points) >= MIN_INLIERS else {}
-    own = (query.path, query.path and os.path.realpath(query.path))
+    own = _own_names(query)
     ordered = sorted(paths, key=lambda position: (paths[position] not in own, paths[position]))
     return [_Ranked(p, Explanation(geometry=_IDENTICAL_SCORE), proof) for p in ordered[:top]]
 
 
 def _hits(snapshot: Snapshot, ranked: Sequence[_Ranked]) -> list[Hit]:
     positions = np.array([item.position for item in ranked], np.int64)
-    facts = zip(
-        ranked, snapshot.paths(positions.tolist()), labels_at(snapshot, positions), strict=True
-    )
+    paths, labelled = snapshot.paths(positions.tolist()), labels_at(snapshot, positions)
     return [
         Hit(
             int(snapshot.ids[position]),
@@ -116,9 +174,16 @@ def _hits(snapshot: Snapshot, ranked: Sequence[_Ranked]) -> list[Hit]:
             explanation=explanation,
             **proof,
         )
-        for (position, explanation, proof), path, labels in facts
+        for (position, explanation, proof), path, labels in zip(
+            ranked, paths, labelled, strict=True
+        )
     ]
 
 
-def _in_order(hits: list[Hit]) -> list[Hit]:
-    return sorted(hits, key=lambda hit: (-hit.score, hit.path))
+def _merged(shards: Sequence[list[Hit]], top: int, own: Sequence[str]) -> list[Hit]:
+    """A file that several shards hold is listed once."""
+    hits = [replace(hit, shard=number) for number, found in enumerate(shards) for hit in found]
+    first: dict[str, Hit] = {}
+    for hit in sorted(hits, key=lambda hit: (-hit.score, hit.path not in own, hit.path)):
+        first.setdefault(hit.path, hit)
+    return list(first.values())[:top]

@@ -47,6 +47,7 @@ class Hit:
     mirrored: bool = False
     homography: Matrix | None = None  # from the query to this image, any mirroring included
     polygon: Matrix | None = None  # the matched region in this image
+    shard: int = 0  # which of the indexes that were opened together holds it
     labels: dict[str, Label] = field(default_factory=dict)
     explanation: Explanation = field(default_factory=Explanation, repr=False)
     correspondences: Matrix = field(default_factory=list, repr=False)  # query x, y; image x, y

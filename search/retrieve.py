@@ -5,19 +5,17 @@ import numpy as np
 
 from indexer.arrays import Bools, Doubles, Ints, SignedBytes
 from indexer.features.sift import LocalFeatures
-from indexer.model.aggregation import SIGNATURE_BITS
 from indexer.store.snapshot import Snapshot
 
 ASSIGNMENTS = 3  # words for each query feature
-RADIUS = 52  # bits
+RADIUS_DEVIATIONS = 2.1  # below the distance of two random signatures: 52 bits of 128
 SELECTIVITY = 3
 # An image with a handful of features would otherwise score high on one chance hit.
 NORM_FLOOR_WORDS = 50
 
-_KERNEL = (1 - 2 * np.arange(RADIUS + 1) / SIGNATURE_BITS) ** SELECTIVITY
 _BACKGROUND = (20, 200)
 _REFINED = 1000
-_LOCAL_WEIGHT = 0.1
+_LOCAL_WEIGHT = 0.06
 
 
 def local_scores(snapshot: Snapshot, local: LocalFeatures) -> Doubles:
@@ -28,10 +26,13 @@ def local_scores(snapshot: Snapshot, local: LocalFeatures) -> Doubles:
         return np.zeros(len(snapshot.live))
     weights = model.idf[signatures.words].astype(np.float64) ** 2 / model.norm(signatures.words)
     floor = float(model.idf.mean()) * NORM_FLOOR_WORDS**0.5
+    bits = model.residual_hash.bits
+    radius = round((bits - RADIUS_DEVIATIONS * bits**0.5) / 2)
+    kernel = (1 - 2 * np.arange(radius + 1) / bits) ** SELECTIVITY
     scores = []
     for segment in snapshot.segments:
-        found = segment.neighbours(signatures, RADIUS)
-        votes = np.repeat(weights, found.counts) * _KERNEL[found.distances]
+        found = segment.neighbours(signatures, radius)
+        votes = np.repeat(weights, found.counts) * kernel[found.distances]
         scores.append(
             np.bincount(found.rows, votes, len(segment)) / np.maximum(segment.norms, floor)
         )

@@ -1,14 +1,12 @@
-"""Runs queries against a snapshot, on as many cores as it is given."""
+"""Runs queries against one or more snapshots, on as many cores as it is given."""
 
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-import faiss
-
 from indexer.arrays import Floats
-from indexer.cores import single_threaded, worker_count
+from indexer.cores import single_threaded, thread_pool, worker_count
 from indexer.errors import InputError, LookalikeError
 from indexer.features.embedding import load_embedder
 from indexer.features.images import Box, ImageSource
@@ -18,80 +16,89 @@ from indexer.store.snapshot import Snapshot
 from search.conditions import parse_conditions
 from search.filters import select
 from search.options import SearchOptions, listed
-from search.query import Query, describe
-from search.ranking import rank, rank_without_query
+from search.query import Query, describe, extract_query
+from search.ranking import Shard, rank, rank_without_query
 from search.results import Hit
-from search.steering import Steering, gather_feedback, steer
+from search.steering import gather_feedback, steer
 
 
 class Searcher:
     """Safe to share between threads."""
 
-    def __init__(self, snapshot: Snapshot, workers: int | None, model_dir: ModelDir) -> None:
-        self.snapshot = snapshot
-        self._workers = worker_count(workers)
-        self._embedder = load_embedder(snapshot.settings.model, model_dir)
+    def __init__(
+        self, snapshots: Sequence[Snapshot], workers: int | None, model_dir: ModelDir
+    ) -> None:
+        if len({snapshot.settings.model for snapshot in snapshots}) > 1:
+            kinds = ", ".join(f"{s.folder.path} has {s.settings.model}" for s in snapshots)
+            raise InputError(
+                f"Scores of different models cannot be merged: {kinds}. Search them one at a time."
+            )
+        self.snapshots = snapshots
+        self.workers = worker_count(workers)
+        self.embedder = load_embedder(snapshots[0].settings.model, model_dir)
         self._model_dir = model_dir
         self._text_tower: TextTower | None = None
         self._lock = threading.Lock()
-        self._pool = ThreadPoolExecutor(
-            self._workers, initializer=faiss.omp_set_num_threads, initargs=(1,)
-        )
+        self._pool = thread_pool(self.workers)
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
     def search(self, source: ImageSource | None, options: SearchOptions) -> list[Hit]:
         """One query, spread over the cores."""
-        snapshot = self.snapshot
-        steering = self._steer(snapshot, options)
+        shards = self._steer(options)
         if source is not None:
-            helpers = self._pool if self._workers > 1 else None
-            return self._run(snapshot, source, steering, options, helpers)
+            return self._run(shards, source, options, self._pool if self.workers > 1 else None)
         if options.box is not None or options.matches:
             raise InputError("A box and proven matches need a query image. Name one.")
         with single_threaded():
-            return rank_without_query(snapshot, steering, options.top)
+            return rank_without_query(shards, options.top)
 
     def search_each(
         self, sources: Iterable[ImageSource], options: SearchOptions
     ) -> Iterator[list[Hit] | LookalikeError]:
         """Many queries, one to a core, answered in order. A bad query yields its error."""
-        snapshot = self.snapshot
-        steering = self._steer(snapshot, options)
+        shards = self._steer(options)
 
         def outcomes() -> Iterator[list[Hit] | LookalikeError]:
             running: deque[Future[list[Hit]]] = deque()
             for source in sources:
-                running.append(self._pool.submit(self._run, snapshot, source, steering, options))
-                if len(running) > 2 * self._workers:
+                running.append(self._pool.submit(self._run, shards, source, options))
+                if len(running) > 2 * self.workers:
                     yield _outcome(running.popleft())
             while running:
                 yield _outcome(running.popleft())
 
         return outcomes()
 
-    def _steer(self, snapshot: Snapshot, options: SearchOptions) -> Steering:
+    def _steer(self, options: SearchOptions) -> list[Shard]:
+        snapshots = self.snapshots
         where, prefer, avoid = (
-            select(snapshot, parse_conditions(conditions), options.min_confidence)
+            select(snapshots, parse_conditions(conditions), options.min_confidence)
             for conditions in (options.where, options.prefer, options.avoid)
         )
+        shards = []
         with single_threaded():
             like, unlike = (
-                [self._describe(snapshot, image) for image in listed(images)]
+                [self._describe(snapshots, image) for image in listed(images)]
                 for images in (options.like, options.unlike)
             )
-            feedback = None
-            if like or unlike:
-                feedback = gather_feedback(snapshot, like, unlike, options.rerank)
-            words = None if options.text is None else self._embed_text(snapshot, options.text)
-            return steer(snapshot, where, prefer, avoid, feedback, words, options.rerank)
+            words = None if options.text is None else self._embed_text(snapshots, options.text)
+            for n, snapshot in enumerate(snapshots):
+                feedback = None
+                if like or unlike:
+                    liked, unliked = ([each[n] for each in images] for images in (like, unlike))
+                    feedback = gather_feedback(snapshot, liked, unliked, options.rerank)
+                conditions = where[n], prefer[n], avoid[n]
+                steering = steer(snapshot, *conditions, feedback, words, options.rerank)
+                shards.append(Shard(snapshot, steering))
+        return shards
 
-    def _embed_text(self, snapshot: Snapshot, text: str) -> Floats:
-        if not snapshot.has_text:
+    def _embed_text(self, snapshots: Sequence[Snapshot], text: str) -> Floats:
+        if lacking := [snapshot.folder.path for snapshot in snapshots if not snapshot.has_text]:
             raise InputError(
-                "This index cannot be searched by words yet. Add that with 'lookalike index "
-                "--text', which fetches an 812 MB model and reads every image again."
+                f"The index at {lacking[0]} cannot be searched by words yet. Add that with "
+                "'lookalike index --text', which fetches an 812 MB model and reads every image."
             )
         with self._lock:
             self._text_tower = self._text_tower or load_text_tower(self._model_dir)
@@ -99,24 +106,24 @@ class Searcher:
 
     def _describe(
         self,
-        snapshot: Snapshot,
+        snapshots: Sequence[Snapshot],
         source: ImageSource,
         box: Box | None = None,
         helpers: ThreadPoolExecutor | None = None,
-    ) -> Query:
-        return describe(source, box, snapshot.settings, snapshot.model, self._embedder, helpers)
+    ) -> list[Query]:
+        features = extract_query(source, box, snapshots[0].settings, self.embedder, helpers)
+        return [describe(features, snapshot.model) for snapshot in snapshots]
 
     def _run(
         self,
-        snapshot: Snapshot,
+        shards: Sequence[Shard],
         source: ImageSource,
-        steering: Steering,
         options: SearchOptions,
         helpers: ThreadPoolExecutor | None = None,
     ) -> list[Hit]:
         with single_threaded():
-            query = self._describe(snapshot, source, options.box, helpers)
-            hits = rank(snapshot, query, steering, options.top, helpers.map if helpers else map)
+            queries = self._describe([s.snapshot for s in shards], source, options.box, helpers)
+            hits = rank(shards, queries, options.top, helpers.map if helpers else map)
         return [hit for hit in hits if hit.verdict == "match" or not options.matches]
 
 

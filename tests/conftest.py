@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, settings
 import lookalike
 from indexer.build import builder, jobs
 
-from pictures import PHOTOS, photo, save_drawings
-from support import ROOT
+from pictures import PHOTOS, photo, save_drawings, save_swatches
+from support import ROOT, taught_rows, write_table
 
 settings.register_profile(
     "seeded",
@@ -95,3 +95,35 @@ def photo_index(photos, tmp_path_factory):
 @pytest.fixture
 def own_photo_index(photo_index, index):
     return shutil.copytree(photo_index, index)
+
+
+@pytest.fixture(scope="session")
+def swatches(tmp_path_factory):
+    """Five swatches of each pattern and colour in `images`, and their unlabelled `index`."""
+    home = tmp_path_factory.mktemp("swatches")
+    lookalike.build(save_swatches(home / "images", range(5)), home / "index")
+    return home
+
+
+@pytest.fixture
+def shop(swatches, tmp_path, index):
+    """A private copy of the swatches, in `index`."""
+    shutil.copytree(swatches / "index", index)
+    images = shutil.copytree(swatches / "images", tmp_path / "images")
+    lookalike.relocate(swatches / "images", images, index)
+    return images
+
+
+@pytest.fixture(scope="session")
+def learned(swatches):
+    """The swatches, with seeds 0 to 2 labelled. Not to be changed."""
+    index = shutil.copytree(swatches / "index", swatches / "learned")
+    rows = taught_rows(swatches / "images")
+    for number, row in enumerate(rows):
+        row |= {
+            "price": f"{number}.50",
+            "title": f"Cloth no. {number}",
+            "made": f"{1900 + number}-06-01",
+        }
+    lookalike.learn(write_table(swatches / "labels.csv", rows), index)
+    return index

@@ -1,5 +1,7 @@
 """Pictures for tests: quick drawn ones, and the real photos that the demo uses."""
 
+from pathlib import Path
+
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
@@ -82,3 +84,39 @@ def banner(image):
     style = {"fill": "white", "anchor": "mm", "stroke_width": 2, "stroke_fill": "black"}
     write(ImageDraw.Draw(image), (250, 200), "PROOF COPY\nStudio 58 Ltd", 58, **style)
     return image
+
+
+COLOURS = {"Red": (200, 30, 30), "Green": (30, 160, 50), "Blue": (30, 50, 200)}
+PATTERNS = ("dots", "stripes", "squares")
+
+
+def swatch(pattern, colour, seed):
+    """A patterned, coloured cloth on a white ground: two labels that vary independently."""
+    random = np.random.default_rng([seed, PATTERNS.index(pattern), list(COLOURS).index(colour)])
+    cloth = Image.new("RGB", (96, 96), COLOURS[colour])
+    pen, step = ImageDraw.Draw(cloth), int(random.integers(17, 24))
+    for x in range(-int(random.integers(step)), 96, step):
+        if pattern == "stripes":
+            pen.line((x, 0, x + 6, 96), "black", 4)
+        for y in range(-int(random.integers(step)), 96, step):
+            if pattern == "dots":
+                pen.ellipse((x, y, x + 9, y + 9), "black")
+            elif pattern == "squares":
+                pen.rectangle((x, y, x + 13, y + 13), outline="black", width=2)
+    image = Image.new("RGB", (128, 128), "white")
+    image.paste(cloth, tuple(random.integers(10, 23, 2).tolist()))
+    return image
+
+
+def save_swatches(folder, seeds):
+    """As PATTERN/COLOUR-SEED.png."""
+    for pattern in PATTERNS:
+        (folder / pattern).mkdir(parents=True, exist_ok=True)
+        for colour in COLOURS:
+            for seed in seeds:
+                swatch(pattern, colour, seed).save(folder / pattern / f"{colour}-{seed}.png")
+    return folder
+
+
+def swatch_labels(path):
+    return {"category": Path(path).parent.name, "colour": Path(path).stem.split("-")[0]}

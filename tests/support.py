@@ -1,5 +1,6 @@
 """Helpers that many tests share."""
 
+import csv
 import json
 import os
 import subprocess
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import lookalike
 
-from pictures import drawing, trimmed
+from pictures import drawing, swatch_labels, trimmed
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "data"
@@ -69,3 +70,25 @@ def with_startup_code(folder, code):
     folder.mkdir(exist_ok=True)
     (folder / "sitecustomize.py").write_text(code)
     return {"PYTHONPATH": str(folder)}
+
+
+def taught_rows(images, seeds="012"):
+    paths = sorted(images.glob(f"*/*-[{seeds}].png"))
+    return [{"path": str(path.relative_to(images.parent)), **swatch_labels(path)} for path in paths]
+
+
+def write_table(path, rows):
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def labels_of(index, source=None):
+    """Each image's label values; with a `source`, only those and only where there are some."""
+    found = {
+        image.path: {k: v.value for k, v in image.labels.items() if source in (None, v.source)}
+        for image in lookalike.labels(index=index)
+    }
+    return {path: labels for path, labels in found.items() if labels}

@@ -7,16 +7,17 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from indexer.build.annotate import fill_columns
+from indexer.build.cluster import ClusterPool
 from indexer.build.discover import PathSet, Scan, discover, reason_to_leave
 from indexer.build.ingest import Ingest
 from indexer.build.maintenance import discard_damage, follow_relinked_sources
 from indexer.build.materials import MaterialSource
 from indexer.build.plan import Plan, plan_sync
-from indexer.build.pool import WorkerPool
+from indexer.build.pool import Pool, WorkerPool
 from indexer.cores import single_threaded, worker_count
 from indexer.errors import InputError
 from indexer.features.embedding import load_embedder
-from indexer.features.extract import FeatureSettings
+from indexer.features.extract import PRESETS, STANDARD, FeatureSettings
 from indexer.features.siglip import load_image_tower
 from indexer.features.weights import DINOV2_SMALL, MODELS, ModelDir
 from indexer.progress import Progress, ProgressCallback
@@ -37,6 +38,8 @@ class BuildOptions:
     retry_failed: bool = False
     repair: bool = False
     text: bool | None = None  # None leaves it as it is.
+    preset: str | None = None
+    scheduler: str | None = None
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,9 @@ def build_index(
     workers = worker_count(options.workers)
     if options.model not in (None, *MODELS):
         raise InputError(f"There is no model {options.model!r}. Choose {' or '.join(MODELS)}.")
-    settings = FeatureSettings.for_model(options.model or DINOV2_SMALL)
+    if options.preset not in (None, *PRESETS):
+        raise InputError(f"There is no preset {options.preset!r}. Choose {' or '.join(PRESETS)}.")
+    settings = FeatureSettings.of(options.model or DINOV2_SMALL, options.preset or STANDARD)
     folder.require_ours()
     first_scan = None
     if folders and not folder.holds_index():
@@ -73,14 +78,18 @@ def build_index(
         progress(Progress("Loading the text model"))
         load_image_tower(options.model_dir)
 
+    pool: Pool = (
+        WorkerPool(workers, options.timeout)
+        if options.scheduler is None
+        else ClusterPool(options.scheduler, options.timeout)
+    )
     with (
+        closing(pool),
         open_writer(folder, settings if folders else None) as writer,
-        closing(WorkerPool(workers, options.timeout)) as pool,
         single_threaded(),
     ):
         catalog = writer.catalog
-        if options.model:
-            _choose_model(catalog, settings, folder)
+        _choose_settings(catalog, options, folder)
         if options.repair:
             discard_damage(writer, progress)
         writer.require_intact()
@@ -95,6 +104,9 @@ def build_index(
         if options.text is not None:
             catalog.set_text_search(options.text)
         writer.commit()
+        if isinstance(pool, ClusterPool):
+            needs = catalog.feature_settings().model, bool(catalog.setting(TEXT_SEARCH))
+            pool.prepare(folder.staging, *needs, options.model_dir)
         ingest = Ingest(writer, pool, workers, options.model_dir, progress)
         tally = ingest.run(plan)
 
@@ -121,7 +133,7 @@ def build_index(
 
 
 def _annotate(
-    writer: Writer, pool: WorkerPool, threads: int, model_dir: ModelDir, progress: ProgressCallback
+    writer: Writer, pool: Pool, threads: int, model_dir: ModelDir, progress: ProgressCallback
 ) -> list[str]:
     """Give new images what the others have: predicted labels, and vectors for text search."""
     catalog = writer.catalog
@@ -176,16 +188,19 @@ def _require_images(scan: Scan, folders: Sequence[str]) -> None:
     )
 
 
-def _choose_model(catalog: EditableCatalog, wanted: FeatureSettings, folder: IndexFolder) -> None:
-    current = catalog.feature_settings().model
-    if current == wanted.model:
-        return
-    if catalog.generation() or catalog.generation(active=False):
-        raise InputError(
-            f"The index at {folder.path} was built with --model {current}. "
-            f"Leave out --model, or give --index a new folder to use {wanted.model}."
-        )
-    catalog.set_feature_settings(wanted)
+def _choose_settings(catalog: EditableCatalog, options: BuildOptions, folder: IndexFolder) -> None:
+    """They can change only while the index is still empty."""
+    current = catalog.feature_settings()
+    wanted = {"model": options.model or current.model, "preset": options.preset or current.preset}
+    for name, value in wanted.items():
+        if value == getattr(current, name):
+            continue
+        if catalog.generation() or catalog.generation(active=False):
+            raise InputError(
+                f"The index at {folder.path} was built with --{name} {getattr(current, name)}. "
+                f"Leave out --{name}, or give --index a new folder to use {value}."
+            )
+        catalog.set_feature_settings(FeatureSettings.of(**wanted))
 
 
 def _apply(catalog: EditableCatalog, scan: Scan, plan: Plan) -> None:

@@ -9,7 +9,7 @@ from indexer.build import training
 from indexer.build.jobs import EncodeJob, Staged, StageJob
 from indexer.build.merging import merge_segments
 from indexer.build.plan import Plan, is_as_indexed
-from indexer.build.pool import WorkerPool
+from indexer.build.pool import Pool
 from indexer.build.staging import Staging
 from indexer.features.embedding import load_embedder
 from indexer.features.extract import ImageFeatures
@@ -39,7 +39,7 @@ class Tally:
 @dataclass
 class Ingest:
     writer: Writer
-    pool: WorkerPool
+    pool: Pool
     threads: int
     model_dir: ModelDir
     progress: ProgressCallback
@@ -110,7 +110,7 @@ class Ingest:
             sorted(sample, key=lambda file: sample[file].digest),
             self._staged,
             training.vocabulary_size(images * sum(keypoints) / len(sample)),
-            self._staging.settings.posted,
+            self._staging.settings,
             self.threads,
         )
         coming = sum(file.path not in self._tally.problems for file in new)

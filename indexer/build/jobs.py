@@ -53,7 +53,7 @@ class EncodeJob:
         features = self.staging.load(file) or _extract(file, self.staging.settings)
         if isinstance(features, Problem):
             return features
-        return _model(self.index, self.model).encode(features, self.staging.settings.posted)
+        return _model(self.index, self.model).encode(features, self.staging.settings)
 
 
 @lru_cache(maxsize=1)

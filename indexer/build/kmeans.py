@@ -1,12 +1,12 @@
 """Trains the hierarchical vocabulary."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 
 import faiss
 import numpy as np
 
 from indexer.arrays import Bytes, Ints
+from indexer.cores import thread_pool
 from indexer.features.sift import DESCRIPTOR_NORM, DESCRIPTOR_SIZE
 from indexer.model.vocabulary import Vocabulary
 
@@ -25,7 +25,7 @@ def train_vocabulary(descriptors: Bytes, words: int, threads: int) -> Vocabulary
         return Vocabulary(flat, flat, np.zeros(1, np.int64))
     cell_count = min(math.ceil(2 * math.sqrt(words)), words, len(descriptors))
     stride = max(1, len(descriptors) // (cell_count * _POINTS_A_CELL))
-    with ThreadPoolExecutor(threads, initializer=faiss.omp_set_num_threads, initargs=(1,)) as pool:
+    with thread_pool(threads) as pool:
         cells = pool.submit(_centroids, descriptors[::stride], cell_count).result()
         chunks = np.array_split(descriptors, math.ceil(len(descriptors) / _CHUNK))
         cell_of = np.concatenate(list(pool.map(lambda chunk: _nearest(chunk, cells), chunks)))

@@ -8,7 +8,7 @@ import faiss
 import numpy as np
 
 from indexer.arrays import Bytes, Floats, Ints
-from indexer.build.pool import WorkerPool
+from indexer.build.pool import Pool
 from indexer.errors import ImageError, InputError
 from indexer.features.dense import DENSE_SIDE, PYRAMID_CELLS, dense_descriptors, spatial_pyramid
 from indexer.features.extract import working_picture
@@ -61,7 +61,7 @@ class _SomeDescriptors:
 @dataclass(frozen=True)
 class MaterialSource:
     snapshot: Snapshot
-    pool: WorkerPool
+    pool: Pool
     progress: ProgressCallback
 
     def reread(

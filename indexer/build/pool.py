@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import islice
-from typing import IO, Any, TypeVar, cast
+from typing import IO, Any, Protocol, TypeVar, cast
 
 from indexer.errors import WorkerError
 from indexer.store.records import Problem, SourceFile
@@ -25,6 +25,14 @@ _ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _TICK_SECONDS = 0.5
 _SECONDS_A_MEGABYTE = 2
 _BROKEN_PIPE = (EOFError, OSError, ValueError, pickle.UnpicklingError)
+
+
+class Pool(Protocol):
+    def run(
+        self, job: Callable[[SourceFile], T | Problem], files: Iterable[SourceFile]
+    ) -> Iterator[list[tuple[SourceFile, T | Problem]]]: ...
+
+    def close(self) -> None: ...
 
 
 class _WorkerLostError(Exception):

@@ -31,20 +31,20 @@ def learn_itq(vectors: "np.ndarray", bits: int) -> ProjectionHash:
     return ProjectionHash(projection.astype(np.float32), (mean @ projection).astype(np.float32))
 
 
-def learn_balanced(vectors: "np.ndarray", whitening: float) -> ProjectionHash:
-    """Even out the principal axes part of the way, rotate at random, and cut at the medians.
+def learn_balanced(vectors: "np.ndarray", bits: int, whitening: float) -> ProjectionHash:
+    """Partly even out the leading principal axes, rotate at random, and cut at the medians.
 
     `whitening` is 0 for none and 1 for full.
     """
     sample = _bounded(vectors)
     size = sample.shape[1]
-    projection = random_rotation(size)
+    projection = random_rotation(size)[:, :bits]
     if len(sample) > 10 * size:
         variances, axes = np.linalg.eigh(np.cov(sample.T))
         variances = variances + 0.05 * variances.mean() + 1e-6
-        projection = axes * variances ** (-whitening / 2) @ axes.T @ projection
+        projection = (axes * variances ** (-whitening / 2))[:, -bits:] @ random_rotation(bits)
     projection = _whole(projection / np.linalg.norm(projection, axis=0))
-    medians = np.median(sample @ projection, axis=0) if len(sample) else np.zeros(size)
+    medians = np.median(sample @ projection, axis=0) if len(sample) else np.zeros(bits)
     return ProjectionHash(projection.astype(np.float32), medians.astype(np.float32))
 
 

@@ -4,16 +4,15 @@ import hashlib
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-import faiss
 import numpy as np
 
 from indexer.arrays import Floats, Ints
 from indexer.build.kmeans import train_vocabulary
 from indexer.build.projections import learn_balanced, learn_itq
-from indexer.features.extract import ImageFeatures
+from indexer.cores import thread_pool
+from indexer.features.extract import FeatureSettings, ImageFeatures
 from indexer.features.sift import DESCRIPTOR_SIZE
 from indexer.model.hashes import ProjectionHash
 from indexer.model.trained import TrainedModel
@@ -60,7 +59,7 @@ def train_model(
     sample: Sequence[T],
     load: Callable[[T], ImageFeatures],
     words: int,
-    posted: int,
+    settings: FeatureSettings,
     threads: int,
 ) -> TrainedModel:
     """Train on a bounded share of the sample's features, holding one image at a time besides."""
@@ -82,15 +81,15 @@ def train_model(
     residuals = few - vocabulary.anchors(vocabulary.assign(few)[:, 0])
 
     def words_of(item: T) -> Ints:
-        return np.unique(vocabulary.assign(load(item).local.descriptors[:posted]))
+        return np.unique(vocabulary.assign(load(item).local.descriptors[: settings.posted]))
 
-    with ThreadPoolExecutor(threads, initializer=faiss.omp_set_num_threads, initargs=(1,)) as pool:
+    with thread_pool(threads) as pool:
         idf = _idf(vocabulary, pool.map(words_of, sample), len(sample))
     return TrainedModel(
         vocabulary,
         idf,
-        residual_hash=learn_balanced(residuals, whitening=0.75),
-        keypoint_hash=learn_balanced(few, whitening=0.5),
+        residual_hash=learn_balanced(residuals, settings.signature_bits, whitening=0.75),
+        keypoint_hash=learn_balanced(few, settings.keypoint_bits, whitening=0.5),
         vector_hash=_vector_hash(np.stack(vectors)),
     )
 

@@ -14,20 +14,29 @@ from indexer.features.weights import DINOV2_SMALL, NO_MODEL
 
 _SMALLEST_SIDE = 256  # SIFT finds next to nothing in an icon until it is enlarged.
 
+STANDARD, COMPACT = PRESETS = ("standard", "compact")
+
 
 @dataclass(frozen=True)
 class FeatureSettings:
     """Fixed when an index is created, and stored with it."""
 
     model: str = DINOV2_SMALL
-    side: int = 640  # the longer side at which local features are found
-    keypoints: int = 1000  # kept for verification
-    posted: int = 1000  # the best of those, entered in the inverted file
+    preset: str = STANDARD
+    side: int = 512  # the longer side at which local features are found
+    keypoints: int = 900  # kept for verification
+    keypoint_bits: int = 64
+    posted: int = 480  # entered in the inverted file
+    signature_bits: int = 128
+    queried: int = 1000  # taken from a query, since two images do not agree on which are the best
 
     @classmethod
-    def for_model(cls, model: str) -> "FeatureSettings":
-        """With no embedding, local features carry the whole search, so more are kept."""
-        return cls(model, keypoints=1400, posted=1400) if model == NO_MODEL else cls(model)
+    def of(cls, model: str, preset: str = STANDARD) -> "FeatureSettings":
+        if preset == COMPACT:
+            return cls(model, preset, keypoints=360, posted=220, signature_bits=64)
+        if model == NO_MODEL:  # Local features carry the whole search, so more are kept.
+            return cls(model, preset, 640, 1400, 128, posted=1400, queried=1600)
+        return cls(model, preset)
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,7 @@ def extract(path: str, settings: FeatureSettings, embedder: Embedder | None) -> 
     return ImageFeatures(
         ImageFacts(picture.digest or b"", picture.size, picture.taken),
         picture.grid,
-        extract_sift(picture.pixels, settings.keypoints),
+        extract_sift(picture.pixels, max(settings.keypoints, settings.posted)),
         embed(picture, embedder),
         encode_thumbnail(picture.pixels),
     )

@@ -22,6 +22,8 @@ from indexer.features.formats import DECODERS, MAX_PIXELS, prepare_pillow, unsup
 ImageSource = str | os.PathLike[str] | bytes | Image.Image | Bytes
 Box = tuple[float, float, float, float]
 
+CHECK_THE_PATH = "check the path and its permissions"
+
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -116,7 +118,7 @@ def _opened(source: str | os.PathLike[str] | bytes) -> IO[bytes]:
             raise ImageError("it is a folder or a device; name an image file")
         return open(source, "rb")
     except OSError as error:
-        raise UnreadableFileError(f"{error.strerror}; check the path and its permissions") from None
+        raise UnreadableFileError(f"{error.strerror}; {CHECK_THE_PATH}") from None
     except ValueError:
         raise ImageError("no file can have that name") from None
 

@@ -16,7 +16,8 @@ DESCRIPTOR_SIZE = 128
 # depends on the BLAS build, the batch or the number of threads.
 DESCRIPTOR_NORM = 512
 
-_CANDIDATES = 2500
+_CANDIDATES = 1.5  # strong features to describe, for each one that is kept
+_FEWEST_CANDIDATES = 1500
 _CONTRAST = 0.01  # A quarter of OpenCV's default: walls, skies and faded prints need features too.
 _MIRRORED_BINS = np.arange(DESCRIPTOR_SIZE).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
 
@@ -42,7 +43,8 @@ class LocalFeatures:
 def extract_sift(pixels: Bytes, limit: int) -> LocalFeatures:
     """The best `limit` features of an RGB image."""
     _keep_freed_buffers()
-    detector = cv2.SIFT.create(_CANDIDATES, 3, _CONTRAST, 10, 1.6, cv2.CV_8U, True)
+    candidates = max(round(_CANDIDATES * limit), _FEWEST_CANDIDATES)
+    detector = cv2.SIFT.create(candidates, 3, _CONTRAST, 10, 1.6, cv2.CV_8U, True)
     keypoints, raw = detector.detectAndCompute(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), None)
     if not keypoints:
         return LocalFeatures(np.zeros((0, 4), np.float32), np.zeros((0, DESCRIPTOR_SIZE), np.uint8))

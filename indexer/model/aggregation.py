@@ -11,13 +11,11 @@ from indexer.arrays import Bytes, Ints
 from indexer.model.hashes import ProjectionHash
 from indexer.model.vocabulary import Vocabulary
 
-SIGNATURE_BITS = 128
-
 
 @dataclass(frozen=True)
 class Signatures:
     words: Ints  # (n,), ascending and distinct
-    codes: Bytes  # (n, 16)
+    codes: Bytes  # (n, bits / 8)
 
 
 def aggregate(

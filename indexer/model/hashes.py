@@ -12,6 +12,10 @@ class ProjectionHash:
     projection: Floats  # (dimensions, bits)
     thresholds: Floats  # (bits,)
 
+    @property
+    def bits(self) -> int:
+        return len(self.thresholds)
+
     def encode(self, vectors: "np.ndarray") -> Bytes:
         """Packed codes, (n, bits / 8)."""
         projected = vectors.astype(np.float32, copy=False) @ self.projection

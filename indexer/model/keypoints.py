@@ -6,37 +6,37 @@ import numpy as np
 
 from indexer.arrays import Bytes, Floats
 
-FRAME = np.dtype([("x", "<u2"), ("y", "<u2"), ("size", "u1"), ("angle", "u1")])
-
-_STEPS_A_PIXEL = 32
-_STEPS_AN_OCTAVE = 24
-_STEPS_A_RADIAN = 256 / (2 * np.pi)
+_PLACES = 1024  # along each side of an image
+_STEPS = 64  # of size, and of angle
+_STEPS_AN_OCTAVE = 9
+_STEPS_A_RADIAN = _STEPS / (2 * np.pi)
+_SHIFTS = np.array([0, 10, 20, 26], np.uint32)
+_LARGEST = np.array([_PLACES, _PLACES, _STEPS, _STEPS], np.uint32) - 1
 
 
 @dataclass(frozen=True)
 class Keypoints:
     frames: Floats  # (n, 4): x, y, size in working pixels, and angle in radians
-    codes: Bytes  # (n, 16): hashed descriptors, independent of any word
+    codes: Bytes  # (n, bits / 8): hashed descriptors, independent of any word
 
     def __len__(self) -> int:
         return len(self.frames)
 
 
-def pack_frames(frames: Floats) -> "np.ndarray":
-    """Six bytes a frame, for images of up to 2,048 working pixels a side."""
-    x, y, size, angle = frames.T
-    packed = np.empty(len(frames), FRAME)
-    packed["x"] = np.rint(x * _STEPS_A_PIXEL).clip(0, 65535)
-    packed["y"] = np.rint(y * _STEPS_A_PIXEL).clip(0, 65535)
-    packed["size"] = np.rint(np.log2(size) * _STEPS_AN_OCTAVE).clip(0, 255)
-    packed["angle"] = np.rint(angle * _STEPS_A_RADIAN) % 256
+def pack_frames(frames: Floats, size: tuple[int, int]) -> "np.ndarray":
+    """One uint32 a frame. `size` is that of the image in which they were found."""
+    steps = np.empty_like(frames)
+    steps[:, :2] = frames[:, :2] * (_PLACES / np.array(size))
+    steps[:, 2] = np.log2(frames[:, 2]) * _STEPS_AN_OCTAVE - _STEPS_AN_OCTAVE / 2
+    steps[:, 3] = np.rint(frames[:, 3] * _STEPS_A_RADIAN) % _STEPS
+    whole = np.rint(steps).clip(0, _LARGEST).astype(np.uint32)
+    packed: np.ndarray = (whole << _SHIFTS).sum(axis=1, dtype=np.uint32)
     return packed
 
 
-def unpack_frames(packed: "np.ndarray") -> Floats:
-    frames = np.empty((len(packed), 4), np.float32)
-    frames[:, 0] = packed["x"] / _STEPS_A_PIXEL
-    frames[:, 1] = packed["y"] / _STEPS_A_PIXEL
-    frames[:, 2] = np.exp2(packed["size"] / _STEPS_AN_OCTAVE)
-    frames[:, 3] = packed["angle"] / _STEPS_A_RADIAN
+def unpack_frames(packed: "np.ndarray", size: tuple[int, int]) -> Floats:
+    frames: Floats = (packed[:, None] >> _SHIFTS & _LARGEST).astype(np.float32)
+    frames[:, :2] *= np.array(size, np.float32) / _PLACES
+    frames[:, 2] = np.exp2(frames[:, 2] / _STEPS_AN_OCTAVE + 0.5)
+    frames[:, 3] /= _STEPS_A_RADIAN
     return frames

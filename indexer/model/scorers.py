@@ -8,6 +8,8 @@ import numpy as np
 
 from indexer.arrays import Floats
 
+_SPARE_VOTE = 0.2  # keeps a class that no neighbour has from being impossible
+
 
 def _squared_euclidean(rows: Floats, basis: Floats) -> Floats:
     lengths = np.einsum("ij,ij->i", rows, rows)[:, None] + np.einsum("ij,ij->i", basis, basis)
@@ -67,7 +69,7 @@ class Scorer:
             distances = DISTANCES[self.distance](rows, self.basis)
             rows = self._votes(distances) if self.neighbours else kernel(distances, self.gamma)
         scores: Floats = rows @ self.weights + self.bias
-        return scores
+        return np.log(scores + _SPARE_VOTE) if self.neighbours else scores
 
     def _votes(self, distances: Floats) -> Floats:
         nearest = np.argsort(distances, axis=1, kind="stable")[:, : self.neighbours]

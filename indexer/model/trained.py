@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from indexer.arrays import Bytes, Floats, Ints, SignedBytes
-from indexer.features.extract import ImageFacts, ImageFeatures
+from indexer.features.extract import FeatureSettings, ImageFacts, ImageFeatures
 from indexer.features.sift import LocalFeatures
 from indexer.model.aggregation import Signatures, aggregate
 from indexer.model.hashes import ProjectionHash
@@ -53,13 +53,14 @@ class TrainedModel:
         """The square root of an image's similarity to itself."""
         return float(np.linalg.norm(self.idf[words].astype(np.float64)))
 
-    def encode(self, features: ImageFeatures, posted: int) -> EncodedImage:
-        signatures = self.signatures(features.local[:posted])
+    def encode(self, features: ImageFeatures, settings: FeatureSettings) -> EncodedImage:
+        signatures = self.signatures(features.local[: settings.posted])
+        kept = features.local[: settings.keypoints]
         return EncodedImage(
             features.facts,
             features.working_size,
-            pack_frames(features.local.frames),
-            self.keypoints(features.local).codes,
+            pack_frames(kept.frames, features.working_size),
+            self.keypoints(kept).codes,
             signatures,
             self.norm(signatures.words),
             features.vector,

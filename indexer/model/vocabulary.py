@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import faiss
 import numpy as np
@@ -16,7 +17,7 @@ _PULL_PERCENT = 15
 class Vocabulary:
     cells: Bytes  # (cells, 128): the first level
     words: Bytes  # (words, 128): the second level
-    cell_of_word: Ints  # (words,)
+    cell_of_word: Ints  # (words,), ascending
 
     def __len__(self) -> int:
         return len(self.words)
@@ -42,13 +43,21 @@ class Vocabulary:
         return average
 
     @cached_property
-    def _tree(self) -> faiss.IndexIVFFlat:
+    def _tree(self) -> faiss.IndexIVF:
+        """The words stay bytes, so that more of a large vocabulary fits the processor's cache."""
         size = self.cells.shape[1]
         first_level = faiss.IndexFlatL2(size)
         first_level.add(self.cells.astype(np.float32))
-        tree = faiss.IndexIVFFlat(first_level, size, len(self.cells))
-        words = self.words.astype(np.float32)
-        cells = np.array(self.cell_of_word, np.int64)
-        tree.add_core(len(words), faiss.swig_ptr(words), None, faiss.swig_ptr(cells))
+        as_they_are = faiss.ScalarQuantizer.QT_8bit_direct
+        tree = faiss.IndexIVFScalarQuantizer(
+            first_level, size, len(self.cells), as_they_are, faiss.METRIC_L2, False
+        )
+        tree.is_trained = True
+        ends = np.searchsorted(self.cell_of_word, np.arange(len(self.cells) + 1)).tolist()
+        numbers = np.arange(len(self.words))
+        for cell, (start, end) in enumerate(pairwise(ends)):
+            members = map(faiss.swig_ptr, (numbers[start:end], self.words[start:end]))
+            tree.invlists.add_entries(cell, end - start, *members)
+        tree.ntotal = len(self.words)
         tree.nprobe = min(_CELLS_PROBED, len(self.cells))
         return tree

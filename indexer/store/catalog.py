@@ -166,6 +166,11 @@ class Catalog:
         query = text("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
         return int(self.connection.scalar(query))
 
+    def empty_size(self) -> int:
+        """Each table and index takes a page before it holds anything."""
+        query = text("SELECT count(*) * page_size FROM sqlite_master, pragma_page_size")
+        return int(self.connection.scalar(query))
+
     def integrity_faults(self) -> list[str]:
         answers = self.connection.scalars(text("PRAGMA integrity_check(5)"))
         return [answer for answer in answers if answer != "ok"]

@@ -23,6 +23,7 @@ class Status:
     segments: int
     format_version: int
     model: str
+    preset: str
     fingerprint: str | None  # of the trained vocabulary and hashes
     retraining: bool  # A new generation is begun, and the next `index` run goes on with it.
     fields: dict[str, str]  # the kind of each
@@ -59,11 +60,12 @@ def read_status(folder: IndexFolder) -> Status:
             path=str(folder.path),
             images=sum(segment.live for segment in segments),
             bytes=sum(file.size for file in catalog.files().values()) + catalog.size(),
-            model_bytes=sum(file.size for file in models if file),
+            model_bytes=sum(file.size for file in models if file) + catalog.empty_size(),
             words=active.words if active else 0,
             segments=len(segments),
             format_version=FORMAT_VERSION,
             model=catalog.feature_settings().model,
+            preset=catalog.feature_settings().preset,
             fingerprint=active.model.sha256[:16] if active else None,
             retraining=pending is not None,
             fields={field.name: field.kind for field in LabelStore(catalog.connection).fields()},

@@ -1,17 +1,18 @@
 """The inverted file of a segment: for each word, the rows that have it and their signatures."""
 
 import mmap
+import os
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import faiss
 import numpy as np
 
 from indexer.arrays import Bytes, Ints
-from indexer.model.aggregation import SIGNATURE_BITS, Signatures
+from indexer.model.aggregation import Signatures
 from indexer.store.files import Write
 
-_CODE_BYTES = SIGNATURE_BITS // 8
+_ID_BYTES = 8
 
 
 class Entries(NamedTuple):
@@ -23,12 +24,12 @@ class Entries(NamedTuple):
 class Neighbours(NamedTuple):
     counts: Ints  # how many of the results belong to each query signature, in order
     rows: Ints
-    distances: Ints
+    distances: "np.ndarray"
 
 
-def write_postings(write: Write, words: int, batches: Iterable[Entries]) -> None:
+def write_postings(write: Write, words: int, bits: int, batches: Iterable[Entries]) -> None:
     # The words are ours, so the quantiser that FAISS insists on stays empty.
-    index = faiss.IndexBinaryIVF(faiss.IndexBinaryFlat(SIGNATURE_BITS), SIGNATURE_BITS, words)
+    index = faiss.IndexBinaryIVF(faiss.IndexBinaryFlat(bits), bits, words)
     index.is_trained = True
     for batch in batches:
         held = [np.ascontiguousarray(part) for part in (batch.codes, batch.rows, batch.words)]
@@ -54,31 +55,37 @@ def write_postings(write: Write, words: int, batches: Iterable[Entries]) -> None
 
 
 class Postings:
-    """A FAISS index that reads straight from a mapped file."""
+    """A FAISS index that reads straight from a mapped file. Raises RuntimeError on a bad one."""
 
-    def __init__(self, mapped: mmap.mmap) -> None:
-        self._bytes = np.frombuffer(mapped, np.uint8)
-        reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(self._bytes), len(self._bytes))
-        self._index = faiss.read_index_binary(reader, 0)
+    def __init__(self, file: BinaryIO) -> None:
+        self._bytes = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+        name = f"/dev/fd/{file.fileno()}"  # FAISS could not spell every real path.
+        if os.path.exists(name):
+            # A table of offsets: a seventh of the memory and time of an object for each list.
+            self._index = faiss.read_index_binary(
+                name, faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY
+            )
+            faiss.downcast_InvertedLists(self._index.invlists).prefetch_nthread = 0
+        else:
+            reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(self._bytes), len(self._bytes))
+            self._index = faiss.read_index_binary(reader, 0)
+        self.bits: int = self._index.d
 
     def within(self, signatures: Signatures, radius: int) -> Neighbours:
         """The postings of each signature's word that are at most `radius` bits from it."""
         limits, distances, rows = self._index.range_search_preassigned(
             signatures.codes, radius + 1, signatures.words[:, None], None
         )
-        return Neighbours(np.diff(limits.astype(np.int64)), rows, distances.astype(np.int64))
+        return Neighbours(np.diff(limits.astype(np.int64)), rows, distances.astype(np.uint8))
 
     def entries(self) -> Entries:
-        """Every posting, copied out list by list."""
-        lists = self._index.invlists
+        """Every posting. The file ends with the lists, each as its codes and then its ids."""
+        lists, width = self._index.invlists, self._index.code_size
         sizes = np.fromiter(map(lists.list_size, range(lists.nlist)), np.int64, lists.nlist)
-        rows = np.empty(sizes.sum(), np.int64)
-        codes = np.empty((len(rows), _CODE_BYTES), np.uint8)
-        start = 0
-        for word in np.flatnonzero(sizes).tolist():
-            size = int(sizes[word])
-            rows[start : start + size] = faiss.rev_swig_ptr(lists.get_ids(word), size)
-            flat = faiss.rev_swig_ptr(lists.get_codes(word), size * _CODE_BYTES)
-            codes[start : start + size] = flat.reshape(size, _CODE_BYTES)
-            start += size
-        return Entries(np.repeat(np.arange(len(sizes)), sizes), rows, codes)
+        tail = self._bytes[len(self._bytes) - sizes.sum() * (width + _ID_BYTES) :].view(np.uint32)
+        is_id = np.repeat(
+            np.tile([False, True], len(sizes)),
+            np.outer(sizes, [width // 4, _ID_BYTES // 4]).ravel(),
+        )
+        codes = tail[~is_id].view(np.uint8).reshape(-1, width)
+        return Entries(np.repeat(np.arange(len(sizes)), sizes), tail[is_id].view(np.int64), codes)

@@ -55,7 +55,12 @@ class Segment:
         self, folder: IndexFolder, files: SegmentFiles, dead: Sequence[int], thorough: bool = False
     ) -> None:
         self._folder, self._files = folder, files
-        self._mapped_postings = folder.map(files.postings, thorough)
+        folder.require_intact(files.postings, thorough)
+        try:
+            with open(folder.data / files.postings.name, "rb") as file:
+                self.postings = Postings(file)
+        except (RuntimeError, MemoryError) as error:
+            raise self._damaged(files.postings) from error
         try:
             self.arrays = read_arrays(folder.map(files.arrays, thorough))
             self.ids: Ints = self.arrays["ids"]
@@ -80,10 +85,11 @@ class Segment:
     def image(self, row: int) -> StoredImage:
         span = slice(*self.starts[row : row + 2])
         width, height, working_width, working_height = self.arrays["sizes"][row].tolist()
+        frames = unpack_frames(self.arrays["frames"][span], (working_width, working_height))
         return StoredImage(
             (width, height),
             (working_width, working_height),
-            Keypoints(unpack_frames(self.arrays["frames"][span]), self.arrays["codes"][span]),
+            Keypoints(frames, self.arrays["codes"][span]),
             self.arrays["thumbnails"][row].tobytes(),
         )
 
@@ -91,13 +97,6 @@ class Segment:
     def starts(self) -> Ints:
         """Where each row's keypoints begin, and where the last row's end."""
         return np.concatenate([[0], np.cumsum(self.arrays["counts"], dtype=np.int64)])
-
-    @cached_property
-    def postings(self) -> Postings:
-        try:
-            return Postings(self._mapped_postings)
-        except (RuntimeError, MemoryError) as error:
-            raise self._damaged(self._files.postings) from error
 
     def _damaged(self, file: StoredFile) -> IndexDamagedError:
         path = self._folder.data / file.name
@@ -124,7 +123,7 @@ def write_segment(
     entries = (
         Entries(s.words, np.full(len(s.words), row), s.codes) for row, s in enumerate(signatures)
     )
-    return _write(folder, words, arrays, entries)
+    return _write(folder, words, 8 * signatures[0].codes.shape[1], arrays, entries)
 
 
 def write_merged(folder: IndexFolder, words: int, segments: Sequence[Segment]) -> SegmentFiles:
@@ -142,22 +141,23 @@ def write_merged(folder: IndexFolder, words: int, segments: Sequence[Segment]) -
         for segment in segments:
             new_row = first_row + np.cumsum(segment.live) - 1
             old = segment.postings.entries()
-            keep = segment.live[old.rows]
+            keep = slice(None) if segment.live.all() else segment.live[old.rows]
             yield Entries(old.words[keep], new_row[old.rows[keep]], old.codes[keep])
             first_row += int(segment.live.sum())
 
-    return _write(folder, words, arrays, renumbered())
+    return _write(folder, words, segments[0].postings.bits, arrays, renumbered())
 
 
 def _write(
     folder: IndexFolder,
     words: int,
+    bits: int,
     arrays: Mapping[str, Sequence["np.ndarray"]],
     entries: Iterable[Entries],
 ) -> SegmentFiles:
     return SegmentFiles(
         folder.write("arrays", lambda write: write_arrays(write, arrays)),
-        folder.write("faiss", lambda write: write_postings(write, words, entries)),
+        folder.write("faiss", lambda write: write_postings(write, words, bits, entries)),
     )
 
 

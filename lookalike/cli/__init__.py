@@ -1,5 +1,6 @@
 """The `lookalike` command: a thin client of the library."""
 
+import logging
 import os
 import sys
 import warnings
@@ -50,6 +51,7 @@ def _global_options(
 def main() -> None:
     warnings.filterwarnings("ignore", module="PIL")  # Odd metadata is not the user's problem.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    logging.disable(logging.ERROR)  # Libraries log what we go on to explain in one message.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -13,6 +13,7 @@ from lookalike.cli.options import (
     JsonOption,
     ModelDirOption,
     ModelOption,
+    Preset,
     WorkersOption,
     model_name,
 )
@@ -29,8 +30,14 @@ def index(
     ] = None,
     index: IndexOption = None,
     model: ModelOption = None,
+    preset: Annotated[
+        Preset | None, typer.Option(help="For a new index: compact takes under 10 KB an image.")
+    ] = None,
     model_dir: ModelDirOption = None,
     workers: WorkersOption = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Read the images on this Dask cluster.")
+    ] = None,
     timeout: Annotated[
         float,
         typer.Option(min=1, max=1e6, help="Seconds allowed for a file, plus 2 for each megabyte."),
@@ -60,6 +67,8 @@ def index(
             retry_failed=retry_failed,
             repair=repair,
             text=text,
+            preset=preset.value if preset else None,
+            scheduler=scheduler,
             progress=progress,
         )
     warn_of_problems(report)
@@ -112,7 +121,7 @@ def status(
                 "Size",
                 megabytes(state.bytes) + (f", {each:.1f} KB an image" if state.images else ""),
             ),
-            ("Model", state.model),
+            ("Model", f"{state.model}, {state.preset} preset"),
             ("Words", f"{state.words:,}" + (" (retraining is unfinished)" * state.retraining)),
             ("Segments", state.segments),
             ("Format", state.format_version),

@@ -12,12 +12,25 @@ class Model(StrEnum):
     NONE = "none"
 
 
+class Preset(StrEnum):
+    STANDARD = "standard"
+    COMPACT = "compact"
+
+
 IndexOption = Annotated[
     str | None,
     typer.Option(
         "--index",
         metavar="DIR",
         help="The index's folder. Default: LOOKALIKE_INDEX, or else .lookalike.",
+    ),
+]
+IndexesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--index",
+        metavar="DIR",
+        help="The index's folder; repeat it for several. Default: LOOKALIKE_INDEX, or .lookalike.",
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines and nothing else.")]

@@ -14,7 +14,7 @@ from lookalike import Hit, LookalikeError, Result
 from lookalike.cli.hits import show_hits
 from lookalike.cli.indexing import summary, warn_of_problems
 from lookalike.cli.options import (
-    IndexOption,
+    IndexesOption,
     JsonOption,
     ModelDirOption,
     ModelOption,
@@ -33,7 +33,7 @@ def search(
     queries: Annotated[
         list[str] | None, typer.Argument(metavar="QUERY...", help="Image files.")
     ] = None,
-    index: IndexOption = None,
+    index: IndexesOption = None,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="Hits for each query.")] = 10,
     box: Annotated[
         str | None, typer.Option(metavar="X,Y,W,H", help="Search for this part of the query.")
@@ -91,13 +91,15 @@ def search(
         check_destination(html, ".html")
     if model and not folders:
         raise typer.BadParameter("it applies only together with --in", param_hint="--model")
+    if folders and len(index or ()) > 1:
+        raise typer.BadParameter("it needs a single --index to add to", param_hint="--in")
     if folders:
         if queries and not any(map(os.path.isfile, queries)):  # Say so before a long build.
             raise lookalike.ImageError(f"There is no query file {queries[0]}. Check the path.")
         with progress_display() as progress:
             report = lookalike.build(
                 folders,
-                index,
+                index[0] if index else None,
                 model=model_name(model),
                 model_dir=model_dir,
                 workers=workers,
@@ -134,7 +136,7 @@ def search(
 
 def evaluate(
     queries: Annotated[str, typer.Argument(metavar="QUERIES.jsonl", help="The ground truth.")],
-    index: IndexOption = None,
+    index: IndexesOption = None,
     rerank: RerankOption = True,
     model_dir: ModelDirOption = None,
     workers: WorkersOption = None,

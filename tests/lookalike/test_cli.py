@@ -11,7 +11,7 @@ import typer
 from lookalike.cli import app
 
 from pictures import drawing, photo, save_drawings, trimmed
-from support import ROOT, contents, json_lines, run, with_startup_code
+from support import ROOT, contents, json_lines, run, taught_rows, with_startup_code, write_table
 
 NO_NETWORK = """
 import os, sys
@@ -53,7 +53,7 @@ def test_search_in_a_folder_prints_a_table(tmp_path):
     done = run("search", "known.png", "unknown.png", "--in", "in", "--model", "none", cwd=tmp_path)
     assert re.search(r"known.png: 1 match\n.*\n +1 +match .* in/1.png", done.stdout)
     assert "unknown.png: no match" in done.stdout
-    assert "Images    3" in run("status", cwd=tmp_path).stdout
+    assert re.search("Images +3", run("status", cwd=tmp_path).stdout)
 
 
 def test_bad_input_gets_one_message_and_changes_nothing(folder, index, tmp_path):
@@ -155,6 +155,32 @@ def test_the_report_is_self_contained_and_names_stay_text(folder, index, tmp_pat
     assert (kinds.count("polygon"), kinds.count("image"), "polyline" in kinds) == (1, 8, True)
     assert all(a["href"].startswith(("data:", "#")) for _, a in tags if "href" in a)
     assert (words.count(name), words.count("file not available")) == (2, 1)
+
+
+def test_labels_from_the_command_line(shop, index, tmp_path):
+    rows = [*taught_rows(shop), {"path": "images/nowhere.png", "category": "dots", "colour": "Red"}]
+    write_table(tmp_path / "labels.csv", rows)
+    at = {"cwd": tmp_path, "env": {"LOOKALIKE_INDEX": index}}
+    done = run("learn", "labels.csv", "--method", "logistic", **at)
+    assert re.search(r"colour +category +27 +3 +100.0%", done.stdout)
+    assert "1 row named no indexed image:\n  images/nowhere.png" in done.stderr
+    [line] = json_lines("labels", "images/dots/Red-0.png", **at)
+    assert line["labels"]["colour"] == {"value": "Red", "confidence": 1.0, "source": "given"}
+    [line] = json_lines("search", "--where", "colour=red", "--where", "folder=dots", **at)
+    assert (line["query"], len(line["hits"])) == (None, 5)
+    done = run("search", "images/dots/Red-4.png", "--prefer", "colour=Blue", "--explain", **at)
+    assert re.search("category.*preference.*labels", done.stdout)
+    assert_refused(run("search", "--where", "color=Red", **at), "Did you mean 'colour'?")
+    assert_refused(run("search", **at), "name an image", code=2)
+
+
+def test_a_search_does_not_import_scikit_learn(swatches, learned, tmp_path):
+    forbid = "import sys; sys.modules['sklearn'] = sys.modules['scipy'] = None"
+    query, environment = swatches / "images/dots/Red-4.png", with_startup_code(tmp_path, forbid)
+    [line] = json_lines(
+        "search", query, "--box", "4,4,120,120", "--index", learned, env=environment
+    )
+    assert line["hits"][1]["explanation"]["category"] > 0.5
 
 
 def test_every_command_and_option_is_documented():

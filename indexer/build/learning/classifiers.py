@@ -120,8 +120,7 @@ def _pca_neighbours(examples: Examples) -> Scorer:
 def class_means(examples: Examples) -> Floats:
     sums = np.zeros((examples.classes, examples.rows.shape[1]), np.float32)
     np.add.at(sums, examples.labels, examples.rows)
-    means: Floats = sums / np.bincount(examples.labels)[:, None].astype(np.float32)
-    return means
+    return np.asarray(sums / np.bincount(examples.labels)[:, None], np.float32)
 
 
 def _fisher(examples: Examples) -> Scorer:
@@ -133,7 +132,7 @@ def _fisher(examples: Examples) -> Scorer:
         analysis = LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.3)
         directions = analysis.fit(reduced, examples.labels).scalings_[:, : examples.classes - 1]
         projection = np.asarray(projection @ directions, np.float32)
-    weights: Floats = projection @ unit((class_means(examples) - centre) @ projection).T
+    weights = projection @ unit((class_means(examples) - centre) @ projection).T
     return Scorer(weights, -centre @ weights)
 
 

@@ -2,10 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-import faiss
 import numpy as np
 
 from indexer.arrays import Floats, Ints
@@ -15,6 +13,7 @@ from indexer.build.learning.methods import ATTRIBUTES, AUTO, learners, materials
 from indexer.build.learning.reports import FieldReport
 from indexer.build.learning.selection import Lesson, Trial, teach
 from indexer.build.materials import MaterialSource
+from indexer.cores import thread_pool
 from indexer.errors import InputError
 from indexer.features.weights import NO_MODEL
 from indexer.model.labeller import Labeller, Predictor
@@ -53,7 +52,7 @@ def train_labeller(
     lessons = [replace(lesson, rows=np.searchsorted(positions, lesson.rows)) for lesson in lessons]
 
     taught: list[tuple[Lesson, Predictor, Trial | None]] = []
-    pool = ThreadPoolExecutor(threads, initializer=faiss.omp_set_num_threads, initargs=(1,))
+    pool = thread_pool(threads)
     with pool, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of convergence and small classes; the trial is the judge
         for lesson in lessons:

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from indexer.errors import ModelError
-from indexer.features import weights
-from indexer.features.embedding import load_embedder
+from indexer.features import siglip, weights
+from indexer.features.embedding import DINOV2, GRAPH, load_embedder
 
 from pictures import photo
 from support import FIXTURES
@@ -25,10 +25,10 @@ def test_agrees_with_the_models_own_implementation(tmp_path, monkeypatch):
 
 
 def test_a_spoilt_cache_is_rebuilt_from_a_named_folder(tmp_path, monkeypatch):
-    folder = weights._download().parent
-    monkeypatch.setattr(weights, "_download", pytest.fail)
+    folder = DINOV2.download(weights.WEIGHTS).parent
+    monkeypatch.setattr(weights.Pretrained, "download", lambda *_: pytest.fail("downloaded"))
     monkeypatch.setenv("LOOKALIKE_CACHE", str(tmp_path))
-    weights.cached_graph().write_bytes(b"half a graph")
+    weights.cached(GRAPH).write_bytes(b"half a graph")
     assert load_embedder("dinov2-small", folder).embed(np.zeros((9, 9, 3), np.uint8)).shape == (
         384,
     )
@@ -41,3 +41,10 @@ def test_other_weights_are_refused(tmp_path, monkeypatch):
     (tmp_path / "model.safetensors").write_bytes(b"something else")
     with pytest.raises(ModelError, match="checksum"):
         load_embedder("dinov2-small", tmp_path)
+
+
+def test_both_towers_agree_with_siglips_own_implementation():
+    images, texts = siglip.load_image_tower(), siglip.load_text_tower()
+    for name, expected in json.loads((FIXTURES / "siglip-reference.json").read_text()).items():
+        found = images.embed(np.asarray(photo(name))) if ".png" in name else texts.embed(name)
+        assert cosine(found, expected) > 0.95, name

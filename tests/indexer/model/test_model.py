@@ -45,9 +45,10 @@ def test_itq_keeps_neighbours_better_than_random_projections():
     assert recall(learn_itq(vectors, 32)) > recall(blind) + 0.05
 
 
-@given(st.floats(0, 2000), st.floats(0, 2000), st.floats(1, 500), st.floats(0, 6.2831))
-def test_packing_a_frame_loses_little(x, y, size, angle):
-    back = unpack_frames(pack_frames(np.array([[x, y, size, angle]], np.float32)))[0]
-    assert np.abs(back[:2] - (x, y)).max() < 0.02
-    assert abs(back[2] / size - 1) < 0.02
-    assert np.cos(back[3] - angle) > 0.9999
+@given(st.floats(0, 639), st.floats(0, 479), st.floats(1.5, 180), st.floats(0, 6.2831))
+def test_packing_a_frame_loses_at_most_half_a_step(x, y, size, angle):
+    frames = np.array([[x, y, size, angle]], np.float32)
+    back = unpack_frames(pack_frames(frames, (640, 480)), (640, 480))[0]
+    assert np.abs(back[:2] - (x, y)).max() <= 640 / 1024 / 2 + 1e-3
+    assert abs(np.log2(back[2] / size)) <= 1 / 9 / 2 + 1e-4
+    assert np.cos(back[3] - angle) >= np.cos(np.pi / 64) - 1e-6

@@ -15,7 +15,7 @@ from indexer.build.staging import Staging
 from indexer.store.files import IndexFolder
 
 from pictures import drawing, save_drawings
-from support import matches_of, results
+from support import labels_of, matches_of, results, taught_rows, write_table
 
 
 @pytest.fixture
@@ -102,6 +102,18 @@ def test_a_kill_at_every_step(scenario, steps, index, tmp_path):
     assert len(remains) >= 16
     for broken in remains:
         recover(broken)
+
+
+def test_a_kill_during_learn_leaves_all_of_it_or_none(shop, steps, index, tmp_path):
+    lookalike.learn(shop, index, method="lda")
+    before, remains = labels_of(index), []
+    steps.append(lambda: remains.append(shutil.copytree(index, tmp_path / f"k{len(remains)}")))
+    lookalike.learn(write_table(tmp_path / "t.csv", taught_rows(shop)), index, method="lda")
+    steps.clear()
+    states = [labels_of(broken) for broken in remains]
+    assert states[0] == before != states[-1] == labels_of(index)
+    assert all(state in (states[0], states[-1]) for state in states)
+    assert all(lookalike.check(broken).ok for broken in remains)
 
 
 @pytest.mark.parametrize("full_disk", [True, False], ids=["full disk", "ctrl-c"])

@@ -56,7 +56,7 @@ def test_a_full_disk_passes_through_faiss():
 
     rows = np.zeros(100_000, np.int64)
     with pytest.raises(OSError, match="No space"):
-        write_postings(write, 4, [Entries(rows, rows, np.zeros((len(rows), 16), np.uint8))])
+        write_postings(write, 4, 128, [Entries(rows, rows, np.zeros((len(rows), 16), np.uint8))])
 
 
 def test_a_reader_keeps_its_snapshot_until_it_refreshes(folder, index):

@@ -1,0 +1,60 @@
+"""Several indexes, searched as one."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import lookalike
+
+from pictures import photo, swatch, trimmed
+from support import json_lines
+
+
+@pytest.fixture(scope="module")
+def shards(photos, tmp_path_factory):
+    """The photos in two indexes of different sizes and presets, which share one folder."""
+    home = tmp_path_factory.mktemp("shards")
+    for number, path in enumerate(sorted(photos.iterdir())):
+        (folder := home / "abbcbbabbb"[number]).mkdir(exist_ok=True)
+        shutil.copy(path, folder)
+    lookalike.build([home / "a", home / "c"], home / "0", preset="compact")
+    lookalike.build([home / "b", home / "c"], home / "1")
+    return home
+
+
+def test_shards_rank_as_one_index_does(shards, photo_index):
+    with lookalike.open([shards / "0", shards / "1"]) as both, lookalike.open(photo_index) as one:
+        for name in ("astronaut.png", "coffee.png", "china.jpg"):
+            merged, whole = (index.search(trimmed(photo(name)), 50) for index in (both, one))
+            assert [hit.verdict for hit in merged] == ["match"] + ["similar"] * 9
+            assert [hit.score for hit in merged] == sorted((h.score for h in merged), reverse=True)
+            assert all(Path(hit.path).parent.name in ("ac", "bc")[hit.shard] for hit in merged)
+            cosines = [
+                {Path(h.path).name: h.explanation.embedding for h in hits}
+                for hits in (merged, whole)
+            ]
+            assert cosines[0] == pytest.approx(cosines[1])
+
+
+def test_index_may_be_repeated_on_the_command_line(shards):
+    query = shards / "b" / "coffee.jpg"
+    [line] = json_lines("search", query, "--index", shards / "0", "--index", shards / "1")
+    assert (len(line["hits"]), line["hits"][0]["path"], line["hits"][0]["shard"]) == (
+        10,
+        str(query),
+        1,
+    )
+
+
+def test_a_condition_need_only_be_known_to_one_shard(shards, learned):
+    with lookalike.open([shards / "0", learned]) as both:
+        assert len(both.search(swatch("dots", "Red", 9), 99, where="colour=Red")) == 15
+        assert len(both.search(top=99, where="folder!=dots")) == 33
+        with pytest.raises(lookalike.InputError, match="no field"):
+            both.search(where="flavour=sweet")
+
+
+def test_different_models_are_refused(shards, folder, index):
+    with pytest.raises(lookalike.InputError, match="different models"):
+        lookalike.open([shards / "0", index])
