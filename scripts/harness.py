@@ -2,8 +2,10 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -15,7 +17,14 @@ import psutil
 
 def parser(description: str | None) -> argparse.ArgumentParser:
     arguments = argparse.ArgumentParser(description=description)
-    arguments.add_argument("data", type=Path, help="the folder that holds the benchmark sets")
+    beside = Path(__file__).resolve().parent.parent.parent / "shared" / "data"
+    arguments.add_argument(
+        "data",
+        type=Path,
+        nargs="?",
+        default=Path(os.environ.get("LOOKALIKE_DATA", beside)),
+        help="the folder that holds the benchmark sets; default: LOOKALIKE_DATA",
+    )
     return arguments
 
 
@@ -31,19 +40,43 @@ def run(*arguments: object) -> Any:
     return json.loads(done.stdout.splitlines()[0])
 
 
+class PeakMemory:
+    """Samples the bytes that a process and its children hold, while the `with` block lasts."""
+
+    def __init__(self, process: psutil.Process) -> None:
+        self.resident = 0
+        self.private = 0  # less the mapped files, which the system may drop at any time
+        self._process, self._done = process, threading.Event()
+        self._thread = threading.Thread(target=self._watch)
+
+    def __enter__(self) -> "PeakMemory":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._done.set()
+        self._thread.join()
+
+    def _watch(self) -> None:
+        while not self._done.wait(0.2):
+            with suppress(psutil.Error):
+                held = [p.memory_info() for p in (self._process, *self._process.children(True))]
+                self.resident = max(self.resident, sum(info.rss for info in held))
+                private = sum(info.rss - getattr(info, "shared", 0) for info in held)
+                self.private = max(self.private, private)
+
+
 def run_watched(*arguments: object) -> tuple[float, int]:
     """Run a command, and return its seconds and the peak resident bytes of all its processes."""
-    began, peak = time.perf_counter(), 0
-    process = psutil.Popen(
+    began = time.perf_counter()
+    process = subprocess.Popen(
         command(*arguments), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(True))))
-        time.sleep(0.1)
-    if process.returncode:
-        sys.exit(f"Failed: {' '.join(command(*arguments))}")
-    return time.perf_counter() - began, peak
+    with PeakMemory(psutil.Process(process.pid)) as memory:
+        if process.wait():
+            sys.exit(f"Failed: {' '.join(command(*arguments))}")
+        seconds = time.perf_counter() - began
+    return seconds, memory.resident
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

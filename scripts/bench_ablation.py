@@ -1,0 +1,154 @@
+"""What each part of the engine adds, beside three other methods, in one run."""
+
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import faiss
+import numpy as np
+from harness import parser, print_table
+from perceptual_hash import hash_distances, perceptual_hash
+
+import lookalike
+from indexer.build.projections import random_rotation
+from indexer.cores import single_threaded, thread_pool
+from indexer.features.embedding import load_embedder
+from indexer.model.hashes import ProjectionHash
+from indexer.model.representations import unit
+from indexer.store.files import IndexFolder
+from indexer.store.snapshot import Snapshot
+from search import retrieve
+from search.evaluation import DEPTH, Truth, average_precision, read_truth
+from search.query import Query, describe, extract_query
+from search.ranking import Shard, rank
+from search.steering import Steering
+
+SETS = {"objects": ["queries"], "landmarks": ["queries"], "photos": ["covers", "copies"]}
+
+
+def bag_of_words(snapshot: Snapshot, query: Query) -> np.ndarray:
+    """The same postings and idf, with the signatures ignored."""
+    model, scores = snapshot.model, []
+    for view in query.views:
+        signatures = model.signatures(view.local)
+        parts = []
+        for segment in snapshot.segments:
+            found = segment.neighbours(signatures, model.residual_hash.bits)
+            votes = np.repeat(model.idf[signatures.words] ** 2, found.counts)
+            parts.append(np.bincount(found.rows, votes, len(segment)) / segment.norms.clip(1e-9))
+        scores.append(np.concatenate(parts))
+    return np.max(scores, axis=0)
+
+
+def rankings(snapshot: Snapshot, truths: list[Truth]) -> Iterator[dict[str, list[str]]]:
+    everything = np.arange(len(snapshot.live))
+    paths, embedder = snapshot.paths(everything), load_embedder(snapshot.settings.model)
+    flat = faiss.IndexFlatIP(len(snapshot.model.vector_hash.projection))
+    flat.add(unit(snapshot.vectors(everything)))
+    hashes = list(map(perceptual_hash, paths))
+
+    def one(truth: Truth) -> dict[str, list[str]]:
+        features = extract_query(truth.query, None, snapshot.settings, embedder)
+        query = describe(features, snapshot.model)
+        local = np.max(
+            [retrieve.local_scores(snapshot, view.local) for view in query.views], axis=0
+        )
+        mean, deviation = retrieve.background(local)
+        fused = retrieve.local_term((local - mean) / deviation)
+        fused += retrieve.cosines(snapshot, query.vector, everything)
+        orders = {
+            "Perceptual hash": np.argsort(
+                hash_distances([perceptual_hash(truth.query)], hashes)[0]
+            ),
+            "DINOv2 in flat FAISS": flat.search(unit(query.vector[None]), DEPTH)[1][0],
+            "Bag of words": np.argsort(-bag_of_words(snapshot, query)),
+            "+ signatures": np.argsort(-local),
+            "+ embedding": np.argsort(-fused),
+        }
+        hits = rank([Shard(snapshot, Steering(snapshot.live))], [query], DEPTH)
+        ranked = {name: [paths[n] for n in order[:DEPTH]] for name, order in orders.items()}
+        return ranked | {"+ verification and expansion": [hit.path for hit in hits]}
+
+    with thread_pool(2) as pool:
+        yield from pool.map(one, truths)
+
+
+def hash_recalls(snapshot: Snapshot) -> dict[str, float]:
+    """How many of the true 10 nearest embeddings are among the 30 nearest codes."""
+    vectors, learned = snapshot.vectors(np.arange(len(snapshot.live))), snapshot.model.vector_hash
+    projection = random_rotation(vectors.shape[1])[:, : learned.bits].astype(np.float32)
+    blind = ProjectionHash(projection, vectors.mean(axis=0).astype(np.float32) @ projection)
+    true = np.argsort(-unit(vectors) @ unit(vectors).T)[:, 1:11]
+    recalls = {}
+    for name, hasher in (("ITQ", learned), ("Random projections", blind)):
+        codes = hasher.encode(vectors)
+        found = faiss.knn_hamming(codes, codes, 31)[1]
+        recalls[f"{name}: recall of the 10 nearest in 30"] = 100 * np.mean(
+            list(map(np.isin, true, found))
+        )
+    return recalls
+
+
+def assignment(snapshot: Snapshot, truths: list[Truth]) -> dict[str, float]:
+    vocabulary, settings = snapshot.model.vocabulary, replace(snapshot.settings, model="none")
+    found = [extract_query(t.query, None, settings, None).local.descriptors for t in truths[:10]]
+    descriptors, flat = np.concatenate(found), faiss.IndexFlatL2(128)
+    flat.add(vocabulary.words.astype(np.float32))
+    vocabulary.assign(descriptors[:1])
+    began = time.perf_counter()
+    by_tree = vocabulary.assign(descriptors)
+    between = time.perf_counter()
+    exact = flat.search(descriptors.astype(np.float32), 1)[1]
+    return {
+        "Words": len(vocabulary),
+        "Flat assignment, µs a feature": 1e6 * (time.perf_counter() - between) / len(exact),
+        "Tree assignment, µs a feature": 1e6 * (between - began) / len(exact),
+        "Tree gives the nearest word, %": 100 * float((by_tree == exact).mean()),
+    }
+
+
+def mean_precision(ranked: list[list[str]], truths: list[Truth]) -> float:
+    return 100 * float(np.mean(list(map(average_precision, ranked, truths))))
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--keep", type=Path, help="keep the indexes here, and reuse them")
+    arguments.add_argument("--no-colmap", action="store_true", help="it takes most of the time")
+    options = arguments.parse_args()
+    data, table = options.data.resolve(), defaultdict(dict)
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, files in SETS.items():
+            index = (options.keep or Path(scratch)) / f"{name}-dinov2-small"
+            lookalike.build(data / name / "images", index)
+            columns = {
+                name if f == "queries" else f: read_truth(data / name / f"{f}.jsonl") for f in files
+            }
+            with closing(Snapshot.open(IndexFolder(index))) as snapshot, single_threaded():
+                for column, truths in columns.items():
+                    ranked = list(rankings(snapshot, truths))
+                    for method in ranked[0]:
+                        table[method][column] = mean_precision([r[method] for r in ranked], truths)
+                    for title, value in (
+                        hash_recalls(snapshot) | assignment(snapshot, truths)
+                    ).items():
+                        table[title][column] = value
+            if not options.no_colmap:
+                from colmap_baseline import rank_all
+
+                queries = [truth.query for truths in columns.values() for truth in truths]
+                found = rank_all(data / name, queries, Path(scratch, f"{name}.db"))
+                for column, truths in columns.items():
+                    table["COLMAP"][column] = mean_precision(
+                        [found[t.query] for t in truths], truths
+                    )
+    names = list(table["Bag of words"])
+    print_table(["", *names], ([title, *row.values()] for title, row in table.items()))
+
+
+if __name__ == "__main__":
+    main()
