@@ -33,8 +33,8 @@ SETS = {"objects": ["queries"], "landmarks": ["queries"], "photos": ["covers", "
 def bag_of_words(snapshot: Snapshot, query: Query) -> np.ndarray:
     """The same postings and idf, with the signatures ignored."""
     model, scores = snapshot.model, []
-    for view in query.views:
-        signatures = model.signatures(view.local)
+    for local in query.both_ways:
+        signatures = model.signatures(local)
         parts = []
         for segment in snapshot.segments:
             found = segment.neighbours(signatures, model.residual_hash.bits)
@@ -55,9 +55,9 @@ def rankings(snapshot: Snapshot, truths: list[Truth]) -> Iterator[dict[str, list
         features = extract_query(truth.query, None, snapshot.settings, embedder)
         query = describe(features, snapshot.model)
         local = np.max(
-            [retrieve.local_scores(snapshot, view.local) for view in query.views], axis=0
+            [retrieve.local_scores(snapshot, local) for local in query.both_ways], axis=0
         )
-        mean, deviation = retrieve.background(local)
+        mean, deviation = retrieve.background(snapshot, local)
         fused = retrieve.local_term((local - mean) / deviation)
         fused += retrieve.cosines(snapshot, query.vector, everything)
         orders = {

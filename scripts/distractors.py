@@ -138,7 +138,7 @@ def build(
     # A real build's sample would hold the real images in proportion, too.
     sample = [*donors[: size - len(real)], *real[:: max(1, size // training.SAMPLE_IMAGES)]]
     with open_writer(IndexFolder(index), settings) as writer, single_threaded():
-        words = training.vocabulary_size(size * settings.posted)
+        words = training.vocabulary_size(size * max(settings.keypoints, settings.posted))
         model = training.train_model(sample, load, words, settings, threads=2)
         generation = writer.add_generation(model, outgrown_at=4 * size)
         writer.catalog.activate(generation)

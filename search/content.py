@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from indexer.arrays import Doubles, Floats
+from indexer.arrays import Bools, Doubles, Floats
 from indexer.features.images import scaling
 from indexer.features.thumbnail import THUMBNAIL_SIDE
 from indexer.store.segment import StoredImage
@@ -38,6 +38,10 @@ class Comparison:
     both: Agreement  # wherever either picture has detail
     query: Agreement  # wherever the query has
     image: Agreement  # wherever the stored image has
+    # On the thumbnail's grid:
+    greys: Floats  # (64, 64, 2): the query and the stored image
+    overlap: Bools
+    disagreeing: Bools
 
 
 def compare(view: View, image: StoredImage, fit: Fit) -> Comparison:
@@ -66,7 +70,9 @@ def compare(view: View, image: StoredImage, fit: Fit) -> Comparison:
         return Agreement(len(weights), *means)
 
     either = np.maximum(query_variance, image_variance)
-    return Comparison(agreement(either), agreement(query_variance), agreement(image_variance))
+    both, query, image_ = map(agreement, (either, query_variance, image_variance))
+    disagreeing = (either > _DETAIL) & (correlation < _AGREES)
+    return Comparison(both, query, image_, pair, mask[..., 0] > 0, disagreeing)
 
 
 def _warp(view: View, transform: Doubles, inliers: Floats) -> tuple[Floats, Floats]:

@@ -126,7 +126,7 @@ def _least_squares(pairs: Correspondences, perspective: bool) -> Doubles | None:
 
 def _agreeing(transform: Doubles, pairs: Correspondences, tolerance: float) -> Bools:
     """Pairs whose position, size and direction all follow the transform."""
-    agree: Bools = _errors(transform, pairs) < tolerance
+    agree: Bools = errors(transform, pairs) < tolerance
     source, target = pairs.source[agree], pairs.target[agree]
     (a, b), (c, d) = jacobians(transform, source[:, :2]).transpose(1, 2, 0)
     area = a * d - b * c
@@ -140,9 +140,9 @@ def _agreeing(transform: Doubles, pairs: Correspondences, tolerance: float) -> B
     return agree
 
 
-def _errors(transform: Doubles, pairs: Correspondences) -> Doubles:
-    errors: Doubles = np.hypot(*(project(transform, pairs.source[:, :2]) - pairs.target[:, :2]).T)
-    return errors
+def errors(transform: Doubles, pairs: Correspondences) -> Doubles:
+    apart: Doubles = np.hypot(*(project(transform, pairs.source[:, :2]) - pairs.target[:, :2]).T)
+    return apart
 
 
 def _distinct(pairs: Correspondences) -> Correspondences:
@@ -182,5 +182,5 @@ def _explains_more(homography: Fit, affine: Fit) -> bool:
     """Two more parameters must earn their place, since they extrapolate badly."""
     if len(homography.inliers) > 1.1 * len(affine.inliers) + 1:
         return True
-    error, plain_error = (_errors(f.transform, f.inliers).mean() for f in (homography, affine))
+    error, plain_error = (errors(f.transform, f.inliers).mean() for f in (homography, affine))
     return len(homography.inliers) >= len(affine.inliers) and error < 0.75 * plain_error - 0.05

@@ -50,7 +50,10 @@ def _verify_heads(
         heads = by_local[: depths[0]], candidates[: depths[1]]
         batch = {c.position: c for head in heads for c in head if not c.verified}
         list(each(lambda candidate: _verify(snapshot, query, candidate), batch.values()))
-        if sum(candidate.finding is Finding.PROVEN for candidate in candidates) >= top:
+        if (
+            len({snapshot.ids[c.position] for c in candidates if c.finding is Finding.PROVEN})
+            >= top
+        ):
             return
         deeper = tuple(
             depth + _NEXT_ROUND * any(c.finding is Finding.PROVEN for c in head[-_NEXT_ROUND:])
@@ -77,7 +80,7 @@ def _without_overlays(query: Query, candidates: list[Candidate]) -> Query | None
     overlays = [c.evidence for c in candidates if c.evidence and c.finding is Finding.OVERLAY]
     if len(overlays) < 2:
         return None
-    marked = sum(near(e.view.local.frames, e.fit.inliers.source).astype(int) for e in overlays)
+    marked = sum(near(e.view.keypoints.frames, e.fit.inliers.source).astype(int) for e in overlays)
     kept = np.asarray(marked) < 2
     return None if kept.all() else query.only(kept)
 
@@ -86,6 +89,6 @@ def _doubt(candidate: Candidate, clean: Query) -> None:
     """Withdraw a narrow proof that rested on the mark."""
     evidence = candidate.evidence
     if evidence and evidence.finding is Finding.PROVEN and not evidence.beyond_doubt:
-        unmarked = clean.views[evidence.view.mirrored].local.frames
+        unmarked = clean.views[evidence.view.mirrored].keypoints.frames
         if near(evidence.fit.inliers.source, unmarked, reach=0.01).mean() < _UNMARKED_SHARE:
             candidate.evidence = replace(evidence, finding=Finding.OVERLAY)

@@ -11,8 +11,9 @@ import numpy as np
 
 from indexer.arrays import Bools, Bytes, Doubles, SignedBytes
 from indexer.errors import ImageError
+from indexer.features.clips import read_clip
 from indexer.features.embedding import Embedder
-from indexer.features.extract import FeatureSettings, embed, working_picture
+from indexer.features.extract import FeatureSettings, embed, enlarged, working_picture
 from indexer.features.images import Box, ImageSource, Picture
 from indexer.features.sift import LocalFeatures, extract_sift
 from indexer.model.keypoints import Keypoints
@@ -28,6 +29,7 @@ class QueryFeatures(NamedTuple):
     picture: Picture
     local: LocalFeatures
     vector: SignedBytes
+    boxed: bool
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,6 @@ class View:
     """The query as it is, or in a mirror."""
 
     mirrored: bool
-    local: LocalFeatures
     keypoints: Keypoints
     grey: Bytes
     to_full: Doubles  # from this view's pixels to the full-size query's
@@ -53,25 +54,39 @@ class View:
         return levels
 
     def only(self, kept: Bools) -> "View":
-        keypoints = Keypoints(self.keypoints.frames[kept], self.keypoints.codes[kept])
-        return replace(self, local=self.local[kept], keypoints=keypoints)
+        return replace(
+            self, keypoints=Keypoints(self.keypoints.frames[kept], self.keypoints.codes[kept])
+        )
+
+    def in_mirror(self) -> "View":
+        width = self.size[0]
+        flip = np.array([[-1.0, 0, width - 1], [0, 1, 0], [0, 0, 1]])
+        grey = self.grey[:, ::-1].copy()
+        return View(not self.mirrored, self.keypoints.mirrored(width), grey, self.to_full @ flip)
 
 
 @dataclass(frozen=True)
 class Query:
     path: str | None
     picture: Picture
-    views: tuple[View, View]  # plain, then mirrored; their features are in the same order
+    local: LocalFeatures
+    views: tuple[View, View]  # plain, then mirrored; their features are in the order of `local`
     vector: SignedBytes
+    boxed: bool  # by the user
 
     @property
     def is_region(self) -> bool:
         """True when the user has singled out a part of the image."""
         (width, height), region = self.picture.size, self.picture.region
-        return region[2] * region[3] <= _REGION_SHARE * width * height
+        return self.boxed and region[2] * region[3] <= _REGION_SHARE * width * height
 
     def only(self, kept: Bools) -> "Query":
-        return replace(self, views=(self.views[0].only(kept), self.views[1].only(kept)))
+        views = self.views[0].only(kept), self.views[1].only(kept)
+        return replace(self, local=self.local[kept], views=views)
+
+    @property
+    def both_ways(self) -> tuple[LocalFeatures, LocalFeatures]:
+        return self.local, self.local.mirrored(self.picture.grid[0])
 
 
 def path_of(source: ImageSource) -> str | None:
@@ -93,19 +108,26 @@ def extract_query(
         raise ImageError(f"Cannot read {path or 'the query image'}: {error}.") from error
     pending = helper.submit(embed, picture, embedder) if helper else None
     local = extract_sift(picture.pixels, settings.queried)
-    return QueryFeatures(
-        path, picture, local, pending.result() if pending else embed(picture, embedder)
-    )
+    vector = pending.result() if pending else embed(picture, embedder)
+    return QueryFeatures(path, picture, local, vector, boxed=box is not None)
+
+
+def extract_clip(
+    source: str | os.PathLike[str], settings: FeatureSettings, embedder: Embedder | None
+) -> tuple[QueryFeatures, Bytes]:
+    """A video's middle frame, and its motion."""
+    path = path_of(source)
+    try:
+        clip = read_clip(source, settings.side, enlarged, most=5)
+    except ImageError as error:
+        raise ImageError(f"Cannot read {path}: {error}.") from error
+    picture = replace(clip.frames[0][1], digest=clip.digest)
+    local = extract_sift(picture.pixels, settings.queried)
+    return QueryFeatures(path, picture, local, embed(picture, embedder), boxed=False), clip.motion
 
 
 def describe(features: QueryFeatures, model: TrainedModel) -> Query:
-    path, picture, local, vector = features
+    path, picture, local, vector, boxed = features
     grey = np.asarray(cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY), np.uint8)
-    width = picture.grid[0]
-    flipped = local.mirrored(width)
-    flip = np.array([[-1.0, 0, width - 1], [0, 1, 0], [0, 0, 1]])
-    views = (
-        View(False, local, model.keypoints(local), grey, picture.to_full),
-        View(True, flipped, model.keypoints(flipped), grey[:, ::-1].copy(), picture.to_full @ flip),
-    )
-    return Query(path, picture, views, vector)
+    view = View(False, model.keypoints(local), grey, picture.to_full)
+    return Query(path, picture, local, (view, view.in_mirror()), vector, boxed)

@@ -1,5 +1,6 @@
 """From a described query to its hits: shortlist, verify, expand, re-rank, and merge the shards."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from indexer.arrays import Floats, Ints
+from indexer.arrays import Bytes, Floats, Ints
 from indexer.model.representations import unit
 from indexer.store.snapshot import Snapshot
 from search import retrieve
@@ -24,6 +25,7 @@ from search.verify import Finding
 _IDENTICAL_SCORE = 30.0  # above any other match
 _EXPANDING_MATCHES = 10
 _EXPANSION_WEIGHT = 0.5
+_MOTION_WEIGHT, _FRAME_WEIGHT = 2.0, 0.1
 
 
 class Shard(NamedTuple):
@@ -67,7 +69,9 @@ def rank_without_query(shards: Sequence[Shard], top: int) -> list[Hit]:
             if certainty is None:
                 certainty = np.zeros(len(steering.allowed), np.float32)
             steering = replace(steering, everywhere={"preference": certainty})
-        positions = np.flatnonzero(steering.allowed)
+        positions = np.flatnonzero(
+            steering.allowed if steering.feedback else steering.allowed & snapshot.leads
+        )
         if steering.feedback and len(steering.feedback.vector):
             positions = steering.recruits(snapshot, None, steering.allowed, depth_for(top))
         best = _best(snapshot, positions, steering.terms(snapshot, positions), top)
@@ -75,13 +79,38 @@ def rank_without_query(shards: Sequence[Shard], top: int) -> list[Hit]:
     return _merged(hits, top, ())
 
 
+def rank_by_motion(
+    shards: Sequence[Shard], queries: Sequence[Query], motion: Bytes, top: int
+) -> list[Hit]:
+    """The videos that move most like a clip. The queries are of its middle frame."""
+    hits = []
+    for (snapshot, steering), query in zip(shards, queries, strict=True):
+        twins = snapshot.positions_with_digest(query.picture.digest or b"")
+        identical = {
+            position: path for position, path in twins.items() if steering.allowed[position]
+        }
+        videos = steering.allowed & snapshot.leads & ~np.isnan(snapshot.times)
+        positions = np.flatnonzero(snapshot.without_files(videos, list(twins)))
+        beliefs = believe(snapshot, query, twins, motion) if steering.rerank else Beliefs({})
+        terms: dict[str, np.ndarray] = {
+            "motion": _MOTION_WEIGHT * (unit(snapshot.motions(positions)) @ unit(motion)),
+            "embedding": _FRAME_WEIGHT * retrieve.cosines(snapshot, query.vector, positions),
+            **beliefs.agreement(snapshot, positions),
+            **steering.terms(snapshot, positions),
+        }
+        ranked = [
+            _Ranked(int(positions[n]), why, {}) for n, why in _best(snapshot, positions, terms, top)
+        ]
+        hits.append(_hits(snapshot, _identical(query, identical, top) + ranked))
+    return _merged(hits, top, _own_names(queries[0]))
+
+
 def _gather(snapshot: Snapshot, steering: Steering, query: Query, top: int, each: Map) -> _Pool:
     twins = snapshot.positions_with_digest(query.picture.digest or b"")
     allowed = steering.allowed
     identical = {position: path for position, path in twins.items() if allowed[position]}
     if identical:
-        allowed = allowed.copy()
-        allowed[list(identical)] = False
+        allowed = snapshot.without_files(allowed, list(identical))
     beliefs = believe(snapshot, query, twins) if steering.rerank else Beliefs({})
 
     def terms(positions: Ints) -> dict[str, Floats]:
@@ -134,17 +163,31 @@ def _finish(pool: _Pool, vector: "np.ndarray", top: int) -> list[_Ranked]:
         proof = {}
         if evidence and evidence.finding is Finding.PROVEN:
             proof = proof_fields(evidence, pool.snapshot.image(position))
+            proof["moments"] = _other_moments(pool, position)
         ranked.append(_Ranked(position, explanation, proof))
     return ranked
+
+
+def _other_moments(pool: _Pool, position: int) -> list[float]:
+    ids, times = pool.snapshot.ids, pool.snapshot.times
+    others = (c.position for c in pool.candidates if c.finding is Finding.PROVEN)
+    return sorted(
+        round(float(times[p]), 3) for p in others if p != position and ids[p] == ids[position]
+    )
 
 
 def _best(
     snapshot: Snapshot, positions: Ints, terms: Mapping[str, "np.ndarray"], top: int
 ) -> list[tuple[int, Explanation]]:
+    """The best position of each of the best files, as an index into `positions`."""
     scores = np.array(list(terms.values()), np.float64).sum(axis=0)
+    order = retrieve.best(
+        scores, positions, snapshot.keys, len(scores) if snapshot.has_frames else top
+    )
+    order = order[np.sort(np.unique(snapshot.ids[positions[order]], return_index=True)[1])]
     return [
         (n, Explanation(**{name: round(float(term[n]), 6) for name, term in terms.items()}))
-        for n in retrieve.best(scores, positions, snapshot.keys, top).tolist()
+        for n in order[:top].tolist()
     ]
 
 
@@ -154,7 +197,7 @@ def _own_names(query: Query) -> tuple[str, ...]:
 
 def _identical(query: Query, paths: dict[int, str], top: int) -> list[_Ranked]:
     """Files with the query's own bytes, the query itself first. A blank one proves nothing."""
-    points = query.views[0].local.frames[:, :2]
+    points = query.local.frames[:, :2]
     proof = identity_fields(query.picture, points) if paths and len(points) >= MIN_INLIERS else {}
     own = _own_names(query)
     ordered = sorted(paths, key=lambda position: (paths[position] not in own, paths[position]))
@@ -170,6 +213,7 @@ def _hits(snapshot: Snapshot, ranked: Sequence[_Ranked]) -> list[Hit]:
             path,
             explanation.total,
             snapshot.size(position),
+            time=None if math.isnan(time := snapshot.times[position]) else round(float(time), 3),
             labels=labels,
             explanation=explanation,
             **proof,

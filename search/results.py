@@ -28,6 +28,7 @@ class Explanation:
     preference: float = 0.0
     feedback: float = 0.0
     text: float = 0.0
+    motion: float = 0.0
 
     @property
     def total(self) -> float:
@@ -47,6 +48,9 @@ class Hit:
     mirrored: bool = False
     homography: Matrix | None = None  # from the query to this image, any mirroring included
     polygon: Matrix | None = None  # the matched region in this image
+    copy: bool = False  # the same picture, edited, and not another shot of the same thing
+    time: float | None = None  # seconds into a video
+    moments: list[float] = field(default_factory=list)  # the video's other proven times
     shard: int = 0  # which of the indexes that were opened together holds it
     labels: dict[str, Label] = field(default_factory=dict)
     explanation: Explanation = field(default_factory=Explanation, repr=False)

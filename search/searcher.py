@@ -1,9 +1,11 @@
 """Runs queries against one or more snapshots, on as many cores as it is given."""
 
+import os
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 
 from indexer.arrays import Floats
 from indexer.cores import single_threaded, thread_pool, worker_count
@@ -11,13 +13,14 @@ from indexer.errors import InputError, LookalikeError
 from indexer.features.embedding import load_embedder
 from indexer.features.images import Box, ImageSource
 from indexer.features.siglip import TextTower, load_text_tower
+from indexer.features.video import is_video
 from indexer.features.weights import ModelDir
 from indexer.store.snapshot import Snapshot
 from search.conditions import parse_conditions
 from search.filters import select
 from search.options import SearchOptions, listed
-from search.query import Query, describe, extract_query
-from search.ranking import Shard, rank, rank_without_query
+from search.query import Query, describe, extract_clip, extract_query
+from search.ranking import Shard, rank, rank_by_motion, rank_without_query
 from search.results import Hit
 from search.steering import gather_feedback, steer
 
@@ -39,6 +42,8 @@ class Searcher:
         self._model_dir = model_dir
         self._text_tower: TextTower | None = None
         self._lock = threading.Lock()
+        self._text_lock = threading.Lock()
+        self._cores, self._searches = threading.Semaphore(self.workers), 0
         self._pool = thread_pool(self.workers)
 
     def close(self) -> None:
@@ -100,7 +105,7 @@ class Searcher:
                 f"The index at {lacking[0]} cannot be searched by words yet. Add that with "
                 "'lookalike index --text', which fetches an 812 MB model and reads every image."
             )
-        with self._lock:
+        with self._text_lock:
             self._text_tower = self._text_tower or load_text_tower(self._model_dir)
         return self._text_tower.embed(text)
 
@@ -111,7 +116,11 @@ class Searcher:
         box: Box | None = None,
         helpers: ThreadPoolExecutor | None = None,
     ) -> list[Query]:
-        features = extract_query(source, box, snapshots[0].settings, self.embedder, helpers)
+        settings = snapshots[0].settings
+        if is_video(source):
+            features = extract_clip(source, settings, self.embedder)[0]
+        else:
+            features = extract_query(source, box, settings, self.embedder, helpers)
         return [describe(features, snapshot.model) for snapshot in snapshots]
 
     def _run(
@@ -121,10 +130,36 @@ class Searcher:
         options: SearchOptions,
         helpers: ThreadPoolExecutor | None = None,
     ) -> list[Hit]:
-        with single_threaded():
-            queries = self._describe([s.snapshot for s in shards], source, options.box, helpers)
-            hits = rank(shards, queries, options.top, helpers.map if helpers else map)
+        snapshots = [shard.snapshot for shard in shards]
+        with self._core() as alone, single_threaded():
+            helpers = helpers if alone else None
+            if is_video(source):
+                hits = self._rank_clip(shards, source, options)
+            else:
+                queries = self._describe(snapshots, source, options.box, helpers)
+                hits = rank(shards, queries, options.top, helpers.map if helpers else map)
         return [hit for hit in hits if hit.verdict == "match" or not options.matches]
+
+    def _rank_clip(
+        self, shards: Sequence[Shard], source: str | os.PathLike[str], options: SearchOptions
+    ) -> list[Hit]:
+        if options.box is not None:
+            raise InputError("A box needs a still image. Save the frame, and search with that.")
+        features, motion = extract_clip(source, shards[0].snapshot.settings, self.embedder)
+        queries = [describe(features, shard.snapshot.model) for shard in shards]
+        return rank_by_motion(shards, queries, motion, options.top)
+
+    @contextmanager
+    def _core(self) -> Iterator[bool]:
+        """Wait for a free core, however many threads call. True if no other search is under way."""
+        with self._lock:
+            self._searches += 1
+        try:
+            with self._cores:
+                yield self._searches == 1
+        finally:
+            with self._lock:
+                self._searches -= 1
 
 
 def _outcome(future: Future[list[Hit]]) -> list[Hit] | LookalikeError:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from indexer.arrays import Floats, Ints
+from indexer.arrays import Bytes, Floats, Ints
 from indexer.features.dense import spatial_pyramid
+from indexer.features.motion import MOTION_SIZE
 from indexer.features.thumbnail import decode_thumbnail, encode_thumbnail
 from indexer.model.labeller import Guesses, Labeller, Predictor
 from indexer.model.representations import stored_materials
@@ -49,7 +50,9 @@ def main_field(labeller: Labeller) -> Predictor:
     return max(labeller.predictors, key=lambda p: (p.name.casefold() == "category", len(p.classes)))
 
 
-def believe(snapshot: Snapshot, query: Query, twins: Mapping[int, str]) -> Beliefs:
+def believe(
+    snapshot: Snapshot, query: Query, twins: Mapping[int, str], motion: Bytes | None = None
+) -> Beliefs:
     """`twins` are the positions of files with the query's bytes. Their given labels count."""
     labeller = snapshot.labeller
     if labeller is None:
@@ -59,14 +62,19 @@ def believe(snapshot: Snapshot, query: Query, twins: Mapping[int, str]) -> Belie
         own = np.array([min(twins, key=lambda position: (twins[position] != query.path, position))])
         guesses = {p.name: snapshot.guesses(p.name, own) for p in labeller.predictors}
     if guesses is None or not any(guess.probabilities.any() for guess in guesses.values()):
-        guesses = _guess(labeller, query)
+        guesses = _guess(
+            labeller, query, np.zeros(MOTION_SIZE, np.uint8) if motion is None else motion
+        )
     return Beliefs({p.name: _roots(guesses[p.name], len(p.classes)) for p in labeller.predictors})
 
 
-def _guess(labeller: Labeller, query: Query) -> dict[str, Guesses]:
+def _guess(labeller: Labeller, query: Query, motion: Bytes) -> dict[str, Guesses]:
     pixels = query.picture.pixels
     materials = stored_materials(
-        labeller.needs, query.vector[None], lambda: [decode_thumbnail(encode_thumbnail(pixels))]
+        labeller.needs,
+        query.vector[None],
+        motion[None],
+        lambda: [decode_thumbnail(encode_thumbnail(pixels))],
     )
     if "pyramid" in labeller.needs:
         materials["pyramid"] = spatial_pyramid(pixels, labeller.dense_vocabulary)[None]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -60,26 +61,28 @@ def shortlist(
 
     They come in the order of the two channels alone, so steering never changes what is verified.
     """
-    positions = np.flatnonzero(allowed)
-    if not len(positions):
+    if not allowed.any():
         return []
 
     def best(scores: "np.ndarray", among: Ints) -> Ints:
-        return among[retrieve.best(scores, among, snapshot.keys, count)]
-
-    plain, mirrored = each(lambda view: retrieve.local_scores(snapshot, view.local), query.views)
-    local = np.maximum(plain, mirrored)
-    # From the whole index, so that a filter changes which images come and not how they score.
-    mean, deviation = retrieve.background(local[snapshot.live])
-    pools = [best(local[positions], positions), np.fromiter(also, np.int64)]
-    wide = positions
-    if len(query.vector):
-        wide = np.union1d(
-            retrieve.nearest_by_code(snapshot, query.vector, allowed, count), recruits
+        return retrieve.best_files(
+            snapshot,
+            lambda wanted: among[retrieve.best(scores, among, snapshot.keys, wanted)],
+            count,
         )
+
+    plain, mirrored = each(partial(retrieve.local_scores, snapshot), query.both_ways)
+    local = np.maximum(plain, mirrored)
+    mean, deviation = retrieve.background(snapshot, local)
+    by_local = partial(retrieve.best_allowed, local, allowed, snapshot.keys)
+    pools = [retrieve.best_files(snapshot, by_local, count), np.fromiter(also, np.int64)]
+    if len(query.vector):
+        nearby = retrieve.nearest_by_code(snapshot, query.vector, allowed, count)
+        wide = np.union1d(nearby, recruits)
         similarity = retrieve.cosines(snapshot, query.vector, wide)
         pools.append(best(similarity, wide))
     elif terms:
+        wide = np.flatnonzero(allowed)
         similarity = retrieve.local_term((local[wide] - mean) / deviation)
     if terms:
         pools.append(best(similarity + np.sum(list(terms(wide).values()), axis=0), wide))

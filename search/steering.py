@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -71,8 +71,9 @@ class Steering:
                 vectors.append(to_int8(self.feedback.vector + (unit(query.vector) if query else 0)))
                 found.append(retrieve.nearest_by_code(snapshot, vectors[-1], allowed, count))
         if pulls:
-            positions, pull = np.flatnonzero(allowed), np.sum(pulls, axis=0)
-            best = positions[retrieve.best(pull[positions], positions, snapshot.keys, 5 * count)]
+            pull = np.sum(pulls, axis=0)
+            ranked = partial(retrieve.best_allowed, pull, allowed, snapshot.keys)
+            best = retrieve.best_files(snapshot, ranked, 5 * count)
             found.append(best)
             if self.everywhere and len(best) and vectors and len(vectors[-1]):
                 favoured = allowed & (pull >= pull[best[0]] - (1 - _LIKELY) * _PREFERENCE_WEIGHT)
@@ -94,8 +95,7 @@ def steer(
         met = reduce(Selection.__and__, where)
         allowed, certainty = allowed & met.passes, met.degree
     if feedback and feedback.unwanted:
-        allowed = allowed.copy()
-        allowed[feedback.unwanted] = False
+        allowed = snapshot.without_files(allowed, feedback.unwanted)
     if prefer or avoid:
         degrees = [s.degree for s in prefer] + [-s.degree for s in avoid]
         everywhere["preference"] = _PREFERENCE_WEIGHT * np.sum(degrees, axis=0)
@@ -117,8 +117,8 @@ def gather_feedback(
         twins = snapshot.positions_with_digest(query.picture.digest or b"")
         unwanted += twins if weight < 0 else ()
         if snapshot.count:
-            scores = retrieve.local_scores(snapshot, query.views[0].local)
-            mean, deviation = retrieve.background(scores[snapshot.live])
+            scores = retrieve.local_scores(snapshot, query.local)
+            mean, deviation = retrieve.background(snapshot, scores)
             local += weight * retrieve.local_term((scores - mean) / deviation)
         for name, values in believe(snapshot, query, twins).roots.items() if rerank else ():
             roots[name] = roots.get(name, np.zeros_like(values)) + weight * values

@@ -76,7 +76,7 @@ def _weigh(view: View, image: StoredImage, fit: Fit, cosine: float, is_region: b
         share_covered(polygon, image.working_size),
         share_covered(project(np.linalg.inv(fit.transform), polygon), view.size),
     )
-    exact, sure = _is_exact(fit), len(fit.inliers) >= _SURE_INLIERS
+    exact, sure = is_exact(fit), len(fit.inliers) >= _SURE_INLIERS
     failed = Finding.OVERLAY if exact and sure else Finding.UNPROVEN
     if overlap < _LEAST_OVERLAP:
         return Evidence(failed, view, fit, polygon)
@@ -114,7 +114,7 @@ def _is_central(inliers: Floats, size: tuple[int, int]) -> bool:
     return bool(np.abs(np.median(inliers[:, :2], axis=0) / size - 0.5).max() < 0.22)
 
 
-def _is_exact(fit: Fit) -> bool:
+def is_exact(fit: Fit) -> bool:
     """True when a turn or a resize explains the inliers, so the viewpoint is the same."""
     source, target = (
         frames[:, 0] + 1j * frames[:, 1] for frames in (fit.inliers.source, fit.inliers.target)

@@ -44,7 +44,7 @@ def fill_columns(writer: Writer, source: MaterialSource, model_dir: ModelDir) ->
 
 
 def lacking(snapshot: Snapshot, column: str) -> Ints:
-    live = np.flatnonzero(snapshot.live)
+    live = np.flatnonzero(snapshot.leads)
     return live[~snapshot.column(column).has(live)]
 
 

@@ -46,7 +46,7 @@ def reason_to_leave(file: SourceFile) -> Problem | None:
     """Why a file is not worth decoding, or None."""
     if reason := formats.unsupported_reason(file.path):
         return Problem(file.path, reason)
-    if formats.suffix_of(file.path) in formats.IMAGE_SUFFIXES:
+    if formats.suffix_of(file.path) in formats.MEDIA_SUFFIXES:
         return None
     try:
         if formats.starts_like_an_image(file.path):
@@ -125,7 +125,7 @@ class _Walker:
             self._skip(link, f"a link that leads nowhere ({error.strerror})")
             # A file that is gone from a folder in plain view was deleted; else it may be offline.
             target = os.path.realpath(link)
-            was_file = formats.suffix_of(link) in formats.IMAGE_SUFFIXES
+            was_file = formats.suffix_of(link) in formats.MEDIA_SUFFIXES
             if not was_file or looks_unplugged(os.path.dirname(target)):
                 self.scan.unreachable.append(link)
             return

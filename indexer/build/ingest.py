@@ -14,16 +14,17 @@ from indexer.build.staging import Staging
 from indexer.features.embedding import load_embedder
 from indexer.features.extract import ImageFeatures
 from indexer.features.weights import ModelDir
-from indexer.model.trained import EncodedImage
+from indexer.model.trained import Encoded
 from indexer.progress import Progress, ProgressCallback
 from indexer.store.records import Generation, KnownImage, Problem, SourceFile
 from indexer.store.schema import REPAIRING
+from indexer.store.segment import rows_of
 from indexer.store.writer import Writer
 
 COMMIT_SECONDS = 30.0
 COMMIT_IMAGES = 2000
 
-Outcomes = list[tuple[SourceFile, EncodedImage | Problem]]
+Outcomes = list[tuple[SourceFile, Encoded | Problem]]
 
 
 @dataclass
@@ -106,8 +107,9 @@ class Ingest:
         self.progress(Progress("Training the vocabulary"))
         keypoints = [staged.keypoints for staged in sample.values()]
         images = round(len(files) * len(sample) / tried)
+        ordered = sorted(sample, key=lambda file: sample[file].digest)
         model = training.train_model(
-            sorted(sample, key=lambda file: sample[file].digest),
+            [(file, part) for file in ordered for part in range(sample[file].parts)],
             self._staged,
             training.vocabulary_size(images * sum(keypoints) / len(sample)),
             self._staging.settings,
@@ -143,15 +145,15 @@ class Ingest:
                 self.progress(Progress("Extracting features", len(sample), wanted))
         return sample, tried
 
-    def _staged(self, file: SourceFile) -> ImageFeatures:
-        if features := self._staging.load(file):
+    def _staged(self, item: tuple[SourceFile, int]) -> ImageFeatures:
+        if features := self._staging.load(*item):
             return features
         raise self.writer.folder.failure("write", "its staging folder was changed during the build")
 
     def _add(self, generation: Generation, files: list[SourceFile]) -> None:
         for outcomes in self._encode(generation, files, "Indexing"):
             self._record([outcome for _, outcome in outcomes if isinstance(outcome, Problem)])
-            encoded = [(file, o) for file, o in outcomes if isinstance(o, EncodedImage)]
+            encoded = [(file, o) for file, o in outcomes if isinstance(o, Encoded)]
             replaced = list(self._catalog.images_with("path", (file.path for file, _ in encoded)))
             self._commit(generation, encoded)
             self._tally.updated += len(replaced)
@@ -164,8 +166,7 @@ class Ingest:
             encoded = [
                 (file, outcome)
                 for file, outcome in outcomes
-                if isinstance(outcome, EncodedImage)
-                and outcome.facts.digest == digest_of[file.path]
+                if isinstance(outcome, Encoded) and outcome.facts.digest == digest_of[file.path]
             ]
             self._commit(generation, encoded)
 
@@ -189,19 +190,18 @@ class Ingest:
         self._prepare_model()
         job = EncodeJob(self._staging, self.writer.folder.path, generation.model)
         batch: Outcomes = []
-        done, due = 0, time.monotonic() + COMMIT_SECONDS
+        done, rows, due = 0, 0, time.monotonic() + COMMIT_SECONDS
         for outcomes in self.pool.run(job, files):
             batch += outcomes
             done += len(outcomes)
             self.progress(Progress(stage, done, len(files)))
-            full = len(batch) >= COMMIT_IMAGES or done == len(files)
+            rows += sum(len(rows_of(o)) for _, o in outcomes if isinstance(o, Encoded))
+            full = rows >= COMMIT_IMAGES or done == len(files)
             if batch and (full or time.monotonic() >= due):
                 yield sorted(batch, key=lambda outcome: outcome[0].path)
-                batch, due = [], time.monotonic() + COMMIT_SECONDS
+                batch, rows, due = [], 0, time.monotonic() + COMMIT_SECONDS
 
-    def _commit(
-        self, generation: Generation, encoded: list[tuple[SourceFile, EncodedImage]]
-    ) -> None:
+    def _commit(self, generation: Generation, encoded: list[tuple[SourceFile, Encoded]]) -> None:
         if encoded:
             self.writer.add_images(generation, encoded)
         self.writer.commit()

@@ -8,10 +8,13 @@ import faiss
 import numpy as np
 
 from indexer.arrays import Bytes, Floats, Ints
+from indexer.build.jobs import attempt
+from indexer.build.plan import digest_of
 from indexer.build.pool import Pool
-from indexer.errors import ImageError, InputError
+from indexer.errors import InputError
 from indexer.features.dense import DENSE_SIDE, PYRAMID_CELLS, dense_descriptors, spatial_pyramid
 from indexer.features.extract import working_picture
+from indexer.features.video import is_video, load_frame
 from indexer.model.representations import Materials, stored_materials
 from indexer.progress import Progress, ProgressCallback
 from indexer.store.records import Problem, SourceFile
@@ -33,10 +36,12 @@ class _Reread:
     side: int
 
     def __call__(self, file: SourceFile) -> tuple[bytes | None, object] | Problem:
-        try:
-            picture = working_picture(file.path, self.side)
-        except ImageError as error:
-            return Problem(file.path, str(error), failed=True)
+        return attempt(self._read, file)
+
+    def _read(self, file: SourceFile) -> tuple[bytes | None, object]:
+        if is_video(file.path):
+            return digest_of(file.path), self.use(load_frame(file.path, self.side).pixels)
+        picture = working_picture(file.path, self.side)
         return picture.digest, self.use(picture.pixels)
 
 
@@ -129,7 +134,8 @@ class MaterialSource:
         def thumbnails() -> list[Bytes]:
             return [self.snapshot.image(p).thumbnail_pixels() for p in positions.tolist()]
 
-        return stored_materials(wanted, self.snapshot.vectors(positions), thumbnails)
+        vectors, motions = self.snapshot.vectors(positions), self.snapshot.motions(positions)
+        return stored_materials(wanted, vectors, motions, thumbnails)
 
     def _offline(self, position: int) -> InputError:
         path = self.snapshot.paths([position])[0]

@@ -16,6 +16,7 @@ from itertools import islice
 from typing import IO, Any, Protocol, TypeVar, cast
 
 from indexer.errors import WorkerError
+from indexer.features.video import is_video
 from indexer.store.records import Problem, SourceFile
 
 T = TypeVar("T")
@@ -24,6 +25,7 @@ _START = "import sys; sys.path[:] = sys.argv[1:]; from indexer.build.worker impo
 _ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _TICK_SECONDS = 0.5
 _SECONDS_A_MEGABYTE = 2
+_PATIENCE_FOR_VIDEOS = 20
 _BROKEN_PIPE = (EOFError, OSError, ValueError, pickle.UnpicklingError)
 
 
@@ -132,6 +134,7 @@ class WorkerPool:
 
     def _attempt(self, job: Callable[[SourceFile], T | Problem], file: SourceFile) -> T | Problem:
         seconds = self._timeout + _SECONDS_A_MEGABYTE * file.stamp.size / 1e6
+        seconds *= _PATIENCE_FOR_VIDEOS if is_video(file.path) else 1
         reason = "reading it crashed the worker twice; it may be damaged or too big for the memory"
         for _ in range(2):  # The first crash may not have been this file's doing.
             try:

@@ -48,6 +48,30 @@ def learn_balanced(vectors: "np.ndarray", bits: int, whitening: float) -> Projec
     return ProjectionHash(projection.astype(np.float32), medians.astype(np.float32))
 
 
+def learn_mirrorable(
+    vectors: "np.ndarray", mirror: "np.ndarray", bits: int, whitening: float
+) -> ProjectionHash:
+    """Like `learn_balanced`, but permuting a vector by `mirror` swaps the halves of its code.
+
+    So the codes of a mirror image follow from the stored ones.
+    """
+    sample, half, size = _bounded(vectors), bits // 2, len(mirror)
+    sample = np.concatenate([sample, sample[:, mirror]])
+    covariance = np.cov(sample.T) if len(sample) > 20 * size else np.eye(size)
+    floor = 0.05 * np.trace(covariance) / size + 1e-6
+    first = np.zeros((size, half))
+    for seed, sign in enumerate((1, -1)):  # the part that a mirror keeps, and the part it negates
+        part = (np.eye(size) + sign * np.eye(size)[mirror]) / 2
+        variances, axes = np.linalg.eigh(part @ (covariance + floor * np.eye(size)) @ part)
+        first += (
+            axes[:, -half:] * variances[-half:] ** (-whitening / 2) @ random_rotation(half, seed)
+        )
+    first = _whole(first / np.linalg.norm(first, axis=0))
+    medians = np.median(sample @ first, axis=0) if len(sample) else np.zeros(half)
+    projection = np.hstack([first, first[mirror]])
+    return ProjectionHash(projection.astype(np.float32), np.tile(medians, 2).astype(np.float32))
+
+
 def _bounded(vectors: "np.ndarray") -> Doubles:
     return vectors[:: len(vectors) // _MOST_VECTORS + 1].astype(np.float64)
 

@@ -22,10 +22,10 @@ class Staging:
     folder: Path
     settings: FeatureSettings
 
-    def save(self, file: SourceFile, features: ImageFeatures) -> None:
+    def save(self, file: SourceFile, features: ImageFeatures, part: int = 0) -> None:
         self.folder.mkdir(exist_ok=True)
         np.savez(
-            self._path(file),
+            self._path(file, part),
             digest=np.frombuffer(features.facts.digest, np.uint8),
             sizes=[features.facts.size, features.working_size],
             taken=features.facts.taken or "",
@@ -35,10 +35,10 @@ class Staging:
             thumbnail=np.frombuffer(features.thumbnail, np.uint8),
         )
 
-    def load(self, file: SourceFile) -> ImageFeatures | None:
+    def load(self, file: SourceFile, part: int = 0) -> ImageFeatures | None:
         """None if the file is not staged, or only partly, which the archive's checksums reveal."""
         try:
-            with open(self._path(file), "rb") as archive, np.load(archive) as saved:
+            with open(self._path(file, part), "rb") as archive, np.load(archive) as saved:
                 size, working_size = map(tuple, saved["sizes"].tolist())
                 return ImageFeatures(
                     ImageFacts(saved["digest"].tobytes(), size, str(saved["taken"]) or None),
@@ -53,6 +53,6 @@ class Staging:
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _path(self, file: SourceFile) -> Path:
-        key = os.fsencode(file.path) + repr((file.stamp, self.settings)).encode()
+    def _path(self, file: SourceFile, part: int) -> Path:
+        key = os.fsencode(file.path) + repr((file.stamp, self.settings, part)).encode()
         return self.folder / f"{hashlib.sha256(key).hexdigest()[:32]}.npz"

@@ -10,10 +10,10 @@ import numpy as np
 
 from indexer.arrays import Floats, Ints
 from indexer.build.kmeans import train_vocabulary
-from indexer.build.projections import learn_balanced, learn_itq
+from indexer.build.projections import learn_balanced, learn_itq, learn_mirrorable
 from indexer.cores import thread_pool
 from indexer.features.extract import FeatureSettings, ImageFeatures
-from indexer.features.sift import DESCRIPTOR_SIZE
+from indexer.features.sift import DESCRIPTOR_SIZE, MIRRORED_BINS
 from indexer.model.hashes import ProjectionHash
 from indexer.model.trained import TrainedModel
 from indexer.model.vocabulary import Vocabulary
@@ -89,7 +89,7 @@ def train_model(
         vocabulary,
         idf,
         residual_hash=learn_balanced(residuals, settings.signature_bits, whitening=0.75),
-        keypoint_hash=learn_balanced(few, settings.keypoint_bits, whitening=0.5),
+        keypoint_hash=learn_mirrorable(few, MIRRORED_BINS, settings.keypoint_bits, whitening=0.5),
         vector_hash=_vector_hash(np.stack(vectors)),
     )
 

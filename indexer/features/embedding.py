@@ -1,6 +1,8 @@
 """DINOv2's summary of a whole image."""
 
 from contextlib import suppress
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -16,38 +18,56 @@ DINOV2 = Pretrained(
     subfolder="",
     way_out="index with --model none, which needs no download",
 )
-GRAPH = "dinov2-small-int8-2.onnx"
-GRID = 16  # patches a side
+GRAPH = "dinov2-small-summary-int8-1.onnx"
+FINE_GRID = 24  # patches a side
 
-_SIDE = 224
+_FINE_GRAPH = f"dinov2-small-{FINE_GRID}-int8-1.onnx"
+_GRID, _PATCH = 16, 14
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 
 
 class Embedder:
-    """Runs the cached graph on one core. Safe to share between threads."""
+    """Runs the cached graph on one core. Safe to share between threads.
 
-    def __init__(self) -> None:
-        self._session = DINOV2.session(GRAPH)
+    One image at a time, since int8 activations are scaled by whatever shares their batch.
+    """
 
-    def tokens(self, pixels: Bytes) -> Floats:
-        """The class token, then the patch tokens row by row: (257, 384).
-
-        One image at a time, since int8 activations are scaled by whatever shares their batch.
-        """
-        patches = cut_patches(pixels, GRID, _MEAN, _DEVIATION)
-        tokens: Floats = self._session.run(None, {"input": patches})[0]
-        return tokens
+    def __init__(self, model_dir: ModelDir) -> None:
+        self._model_dir = model_dir
+        self._session = self._load(GRAPH, _GRID, summary_only=True)
 
     def embed(self, pixels: Bytes) -> SignedBytes:
-        return to_int8(self.tokens(pixels)[0])
+        """The class token's direction."""
+        patches = cut_patches(pixels, _GRID, _PATCH, _MEAN, _DEVIATION)
+        return to_int8(self._session.run(None, {"input": patches})[0][0])
+
+    def tokens(self, pixels: Bytes) -> Floats:
+        """The class token, then the tokens of a finer grid, row by row: (1 + FINE_GRID², 384)."""
+        patches = cut_patches(pixels, FINE_GRID, _PATCH, _MEAN, _DEVIATION)
+        tokens: Floats = self._fine_session.run(None, {"input": patches})[0]
+        return tokens
+
+    @cached_property
+    def _fine_session(self) -> Any:
+        return self._load(_FINE_GRAPH, FINE_GRID, summary_only=False)
+
+    def _load(self, name: str, grid: int, summary_only: bool) -> Any:
+        """The graph is built and cached first if it is missing or spoilt."""
+        with suppress(ModelError):
+            return DINOV2.session(name)
+        from indexer.features import vit
+
+        weights = vit.Weights(DINOV2.fetch(WEIGHTS, self._model_dir))
+        DINOV2.keep(name, vit.dinov2(weights, grid, summary_only))
+        return DINOV2.session(name)
 
 
-def cut_patches(pixels: Bytes, grid: int, mean: Floats, deviation: Floats) -> Floats:
+def cut_patches(pixels: Bytes, grid: int, patch: int, mean: Floats, deviation: Floats) -> Floats:
     """An image squeezed into a square, as one row of standardised pixels for each patch."""
-    square = Image.fromarray(pixels).resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
+    square = Image.fromarray(pixels).resize((grid * patch,) * 2, Image.Resampling.BICUBIC)
     values = np.asarray((np.asarray(square) - mean) / deviation, np.float32)
-    patches = values.reshape(grid, _SIDE // grid, grid, _SIDE // grid, 3)
+    patches = values.reshape(grid, patch, grid, patch, 3)
     return patches.transpose(0, 2, 4, 1, 3).reshape(grid * grid, -1)
 
 
@@ -58,13 +78,4 @@ def to_int8(vector: Floats) -> SignedBytes:
 
 
 def load_embedder(model: str, model_dir: ModelDir = None) -> Embedder | None:
-    """The named model, built and cached first if it is missing or spoilt."""
-    if model == NO_MODEL:
-        return None
-    with suppress(ModelError):
-        return Embedder()
-    from indexer.features import vit
-
-    weights = vit.Weights(DINOV2.fetch(WEIGHTS, model_dir))
-    DINOV2.keep(GRAPH, vit.dinov2(weights, GRID))
-    return Embedder()
+    return None if model == NO_MODEL else Embedder(model_dir)

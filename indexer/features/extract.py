@@ -57,13 +57,16 @@ class ImageFeatures:
 
 def working_picture(source: ImageSource, side: int, box: Box | None = None) -> Picture:
     """Decode an image at the size at which its features are found."""
-    picture = load_picture(source, side, box)
+    return enlarged(load_picture(source, side, box))
+
+
+def enlarged(picture: Picture) -> Picture:
     zoom = _SMALLEST_SIDE / max(picture.pixels.shape[:2])
     if zoom <= 1:
         return picture
     height, width = (round(length * zoom) for length in picture.pixels.shape[:2])
-    enlarged = cv2.resize(picture.pixels, (width, height), interpolation=cv2.INTER_CUBIC)
-    return replace(picture, pixels=np.asarray(enlarged, np.uint8))
+    pixels = cv2.resize(picture.pixels, (width, height), interpolation=cv2.INTER_CUBIC)
+    return replace(picture, pixels=np.asarray(pixels, np.uint8))
 
 
 def embed(picture: Picture, embedder: Embedder | None) -> SignedBytes:
@@ -71,7 +74,13 @@ def embed(picture: Picture, embedder: Embedder | None) -> SignedBytes:
 
 
 def extract(path: str, settings: FeatureSettings, embedder: Embedder | None) -> ImageFeatures:
-    picture = working_picture(path, settings.side)
+    return features_of(load_picture(path, settings.side), settings, embedder)
+
+
+def features_of(
+    picture: Picture, settings: FeatureSettings, embedder: Embedder | None
+) -> ImageFeatures:
+    picture = enlarged(picture)
     return ImageFeatures(
         ImageFacts(picture.digest or b"", picture.size, picture.taken),
         picture.grid,

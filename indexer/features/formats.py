@@ -20,7 +20,10 @@ RAW_SUFFIXES = frozenset(
     ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .fff .iiq .k25 .kdc .mef .mos .mrw .nef .nrw .orf "
     ".pef .raf .raw .rw2 .rwl .sr2 .srf .srw .x3f".split()
 )
-VIDEO_SUFFIXES = frozenset(".3gp .avi .m4v .mkv .mov .mp4 .mpeg .mpg .mts .webm .wmv".split())
+VIDEO_SUFFIXES = frozenset(
+    ".3gp .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ogv .webm .wmv".split()
+)
+MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 UNREAD_PICTURE_SUFFIXES = frozenset(".ai .dcm .eps .exr .jxl .pdf .svg .xcf".split())
 
 # Only signatures that a text or data file is very unlikely to begin with.
@@ -47,8 +50,6 @@ def unsupported_reason(path: str) -> str | None:
     suffix = suffix_of(path)
     if suffix in RAW_SUFFIXES:
         return "camera RAW files are unsupported; export it as JPEG or TIFF"
-    if suffix in VIDEO_SUFFIXES:
-        return "video files are unsupported; export frames as images"
     if suffix in UNREAD_PICTURE_SUFFIXES:
         return f"{suffix} files are unsupported; export it as JPEG, PNG or TIFF"
     return None

@@ -86,7 +86,7 @@ def load_picture(source: ImageSource, side: int, box: Box | None = None) -> Pict
     if isinstance(source, Image.Image):
         with _explained():
             return _reduce(source, side, box, may_draft=False)
-    with _opened(source) as file, _explained():
+    with open_file(source) as file, _explained():
         _refuse_unfinished(file)
         # From an open file: by path, Pillow maps uncompressed TIFFs and rotates them wrongly.
         with Image.open(file, formats=DECODERS) as image:
@@ -104,7 +104,7 @@ def _from_array(array: Bytes) -> Image.Image:
     return Image.fromarray(array)
 
 
-def _opened(source: str | os.PathLike[str] | bytes) -> IO[bytes]:
+def open_file(source: str | os.PathLike[str] | bytes) -> IO[bytes]:
     if isinstance(source, bytes):
         return io.BytesIO(source)
     if not isinstance(source, str | os.PathLike):

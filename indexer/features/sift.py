@@ -16,10 +16,10 @@ DESCRIPTOR_SIZE = 128
 # depends on the BLAS build, the batch or the number of threads.
 DESCRIPTOR_NORM = 512
 
-_CANDIDATES = 1.5  # strong features to describe, for each one that is kept
-_FEWEST_CANDIDATES = 1500
+_CANDIDATES = 1.25  # strong features to describe, for each one that is kept
+_FEWEST_CANDIDATES = 1000
 _CONTRAST = 0.01  # A quarter of OpenCV's default: walls, skies and faded prints need features too.
-_MIRRORED_BINS = np.arange(DESCRIPTOR_SIZE).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
+MIRRORED_BINS = np.arange(DESCRIPTOR_SIZE).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,12 @@ class LocalFeatures:
 
     def mirrored(self, width: int) -> "LocalFeatures":
         """The features that the left-right flipped image would have."""
-        x, y, size, angle = self.frames.T
-        frames = np.stack([width - 1 - x, y, size, (np.pi - angle) % (2 * np.pi)], axis=1)
-        return LocalFeatures(frames, self.descriptors[:, _MIRRORED_BINS])
+        return LocalFeatures(mirror_frames(self.frames, width), self.descriptors[:, MIRRORED_BINS])
+
+
+def mirror_frames(frames: Floats, width: int) -> Floats:
+    x, y, size, angle = frames.T
+    return np.stack([width - 1 - x, y, size, (np.pi - angle) % (2 * np.pi)], axis=1)
 
 
 def extract_sift(pixels: Bytes, limit: int) -> LocalFeatures:

@@ -25,7 +25,7 @@ SIGLIP = Pretrained(
 _IMAGE_GRAPH = "siglip-base-image-int8-1.onnx"
 _TEXT_GRAPH = "siglip-base-text-int8-1.onnx"
 _CACHED_PIECES = "siglip-base-pieces-1.model"
-_GRID = 14
+_GRID, _PATCH = 14, 16
 _HALF = np.full(3, 127.5, np.float32)
 _TOKENS = 64
 _END = 1  # also the padding
@@ -38,7 +38,7 @@ class ImageTower:
         self._session = SIGLIP.session(_IMAGE_GRAPH)
 
     def embed(self, pixels: Bytes) -> SignedBytes:
-        patches = cut_patches(pixels, _GRID, _HALF, _HALF)
+        patches = cut_patches(pixels, _GRID, _PATCH, _HALF, _HALF)
         return to_int8(self._session.run(None, {"input": patches})[0][0])
 
 

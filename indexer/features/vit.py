@@ -83,8 +83,9 @@ class _Graph:
         mixed = self.op("Transpose", mixed, perm=[1, 0, 2])
         return self.op("Reshape", mixed, np.array([-1, width], np.int64))
 
-    def self_attend(self, tokens: str, query: str, key: str, value: str, width: int) -> str:
-        scaled = self.linear(tokens, query, _HEAD_WIDTH**-0.5)
+    def self_attend(self, asking: str, tokens: str, layers: tuple[str, ...], width: int) -> str:
+        query, key, value = layers
+        scaled = self.linear(asking, query, _HEAD_WIDTH**-0.5)
         return self.attend(scaled, self.linear(tokens, key), self.linear(tokens, value), width)
 
     def finish(self, output: str, kind: int, shape: list[int]) -> bytes:
@@ -98,8 +99,8 @@ class _Graph:
         return bytes(model.SerializeToString())
 
 
-def dinov2(weights: Weights, grid: int) -> bytes:
-    """Maps patches (grid², 3·14·14) to tokens (1 + grid², width)."""
+def dinov2(weights: Weights, grid: int, summary_only: bool) -> bytes:
+    """Maps patches (grid², 3·14·14) to tokens (1 + grid², width), or to the first alone."""
     graph = _Graph(weights)
     projection, bias = weights.layer("embeddings.patch_embeddings.projection")
     width = len(projection)
@@ -109,7 +110,12 @@ def dinov2(weights: Weights, grid: int) -> bytes:
     tokens = graph.op("Concat", weights["embeddings.cls_token"][0] + positions[:1], patches, axis=0)
     for layer in (f"encoder.layer.{depth}" for depth in range(_LAYERS)):
         query, key, value = (f"{layer}.attention.attention.{n}" for n in ("query", "key", "value"))
-        mixed = graph.self_attend(graph.norm(tokens, f"{layer}.norm1"), query, key, value, width)
+        asking = normed = graph.norm(tokens, f"{layer}.norm1")
+        if summary_only and layer.endswith(f".{_LAYERS - 1}"):  # Nothing reads the other rows.
+            tokens, asking = (
+                graph.op("Gather", t, np.zeros(1, np.int64)) for t in (tokens, normed)
+            )
+        mixed = graph.self_attend(asking, normed, (query, key, value), width)
         gain = weights[f"{layer}.layer_scale1.lambda1"]
         mixed = graph.linear(mixed, f"{layer}.attention.output.dense", gain)
         tokens = graph.op("Add", tokens, mixed)
@@ -160,7 +166,7 @@ def _siglip_layers(graph: _Graph, tokens: str, tower: str, width: int) -> str:
     for layer in (f"{tower}.encoder.layers.{depth}" for depth in range(_LAYERS)):
         query, key, value = (f"{layer}.self_attn.{name}_proj" for name in "qkv")
         normed = graph.norm(tokens, f"{layer}.layer_norm1")
-        mixed = graph.self_attend(normed, query, key, value, width)
+        mixed = graph.self_attend(normed, normed, (query, key, value), width)
         tokens = graph.op("Add", tokens, graph.linear(mixed, f"{layer}.self_attn.out_proj"))
         tokens = graph.op("Add", tokens, _siglip_mlp(graph, tokens, f"{layer}.layer_norm2", layer))
     return tokens

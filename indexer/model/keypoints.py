@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from indexer.arrays import Bytes, Floats
+from indexer.features.sift import mirror_frames
 
 _PLACES = 1024  # along each side of an image
 _STEPS = 64  # of size, and of angle
@@ -21,6 +22,11 @@ class Keypoints:
 
     def __len__(self) -> int:
         return len(self.frames)
+
+    def mirrored(self, width: int) -> "Keypoints":
+        """The hash is made so that a mirror swaps the two halves of a code."""
+        swapped = np.roll(self.codes, self.codes.shape[1] // 2, axis=1)
+        return Keypoints(mirror_frames(self.frames, width), swapped)
 
 
 def pack_frames(frames: Floats, size: tuple[int, int]) -> "np.ndarray":

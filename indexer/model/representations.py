@@ -46,16 +46,22 @@ REPRESENTATIONS = {
     "embedding+colour": _blend(0.2),
     "colour+embedding": _blend(0.7),
     "pixels": _plain("pixels"),
+    "motion": _plain("motion"),
     "pyramid": _plain("pyramid"),
     "words": Representation(frozenset(["pyramid"]), _bag_of_words),
 }
 
 
 def stored_materials(
-    wanted: Collection[str], vectors: SignedBytes, thumbnails: Callable[[], Sequence[Bytes]]
+    wanted: Collection[str],
+    vectors: SignedBytes,
+    motions: Bytes,
+    thumbnails: Callable[[], Sequence[Bytes]],
 ) -> dict[str, Floats]:
     """`thumbnails` is called only if something is wanted of them."""
     materials = {"embedding": unit(vectors)}
+    if "motion" in wanted:
+        materials["motion"] = unit(motions)
     makers = {"colour": colour_histogram, "pixels": _pixel_vector}
     if names := makers.keys() & wanted:
         decoded = thumbnails()

@@ -32,6 +32,16 @@ class EncodedImage:
 
 
 @dataclass(frozen=True)
+class EncodedVideo:
+    facts: ImageFacts
+    frames: list[tuple[float, EncodedImage]]  # with their times; the first stands for the video
+    motion: Bytes
+
+
+Encoded = EncodedImage | EncodedVideo
+
+
+@dataclass(frozen=True)
 class TrainedModel:
     vocabulary: Vocabulary
     idf: Floats  # frozen with the rest, so that scores do not depend on how images were batched

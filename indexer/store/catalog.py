@@ -85,6 +85,11 @@ class Catalog:
     def image_count(self) -> int:
         return self.connection.scalar(select(func.count()).select_from(images)) or 0
 
+    def placed_count(self, generation: Generation) -> int:
+        """The images and videos that a search can find."""
+        query = select(func.count()).where(placements.c.generation == generation.id)
+        return self.connection.scalar(query) or 0
+
     def images_ever_added(self) -> int:
         query = text("SELECT seq FROM sqlite_sequence WHERE name = 'images'")
         return int(self.connection.scalar(query) or 0)
@@ -145,7 +150,7 @@ class Catalog:
             yield KnownImage(id_, SourceFile(path, Stamp(*stamp), target), digest)
 
     def places(self, generation: Generation, ids: Sequence[int]) -> dict[int, tuple[int, int]]:
-        """The segment and row of each image."""
+        """The segment and first row of each image."""
         query = select(placements).where(placements.c.generation == generation.id)
         return {
             row.image: (row.segment, row.row)

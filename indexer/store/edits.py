@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 from sqlalchemy import ColumnElement, Executable, bindparam, delete, insert, select, update
 
 from indexer.features.extract import FeatureSettings, ImageFacts
@@ -98,13 +99,19 @@ class EditableCatalog(Catalog):
         self._drop_files([generation.model])
 
     def add_segment(self, generation: Generation, files: SegmentFiles, ids: Sequence[int]) -> None:
-        """List a segment, and make its rows the place of these images."""
+        """List a segment, and make it the place of these images. `ids` has one for each row."""
         self._add_files(files)
         row = {"rows": len(ids), "arrays": files.arrays.name, "postings": files.postings.name}
         result = self.connection.execute(insert(segments).values(generation=generation.id, **row))
-        self._bury(ids, generation)
+        distinct, firsts, spans = (
+            part.tolist() for part in np.unique(ids, return_index=True, return_counts=True)
+        )
+        self._bury(distinct, generation)
         place = {"generation": generation.id, "segment": result.lastrowid}
-        rows = [{"image": id_, "row": row, **place} for row, id_ in enumerate(ids)]
+        rows = [
+            {"image": id_, "row": row, "span": span, **place}
+            for id_, row, span in zip(distinct, firsts, spans, strict=True)
+        ]
         self._for_each(insert(placements), rows)
 
     def drop_segments(self, records: Iterable[SegmentRecord]) -> None:
@@ -149,6 +156,15 @@ class EditableCatalog(Catalog):
                 chosen.append(placements.c.generation == generation.id)
             places = select(placements.c.segment, placements.c.row).where(*chosen)
             self.connection.execute(insert(tombstones).from_select(["segment", "row"], places))
+            videos = select(*placements.c["segment", "row", "span"])
+            frames = [
+                {"segment": segment, "row": row}
+                for segment, first, span in self.connection.execute(
+                    videos.where(*chosen, placements.c.span > 1)
+                )
+                for row in range(first + 1, first + span)
+            ]
+            self._for_each(insert(tombstones), frames)
             self.connection.execute(delete(placements).where(*chosen))
 
     def _add_files(self, files: Iterable[StoredFile]) -> None:

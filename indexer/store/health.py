@@ -16,7 +16,8 @@ from indexer.store.snapshot import read_catalog
 @dataclass(frozen=True)
 class Status:
     path: str
-    images: int  # that a search can find
+    images: int  # that a search can find; a video counts once
+    rows: int  # stills, and the frames of videos
     bytes: int
     model_bytes: int  # the part of `bytes` that does not grow with each image
     words: int
@@ -58,7 +59,8 @@ def read_status(folder: IndexFolder) -> Status:
         models = [catalog.labeller_file(), *(g.model for g in (active, pending) if g)]
         return Status(
             path=str(folder.path),
-            images=sum(segment.live for segment in segments),
+            images=catalog.placed_count(active) if active else 0,
+            rows=sum(segment.live for segment in segments),
             bytes=sum(file.size for file in catalog.files().values()) + catalog.size(),
             model_bytes=sum(file.size for file in models if file) + catalog.empty_size(),
             words=active.words if active else 0,

@@ -114,6 +114,7 @@ placements = Table(
     Column("generation", Integer, primary_key=True),
     Column("segment", Integer, nullable=False),
     Column("row", Integer, nullable=False),
+    Column("span", Integer, nullable=False),  # the number of rows: more than 1 for a video
     sqlite_with_rowid=False,
 )
 

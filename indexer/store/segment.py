@@ -1,5 +1,6 @@
 """Segments: immutable, memory-mapped batches of encoded images."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,10 +9,11 @@ import numpy as np
 
 from indexer.arrays import Bools, Bytes, Floats, Ints, SignedBytes
 from indexer.errors import IndexDamagedError
+from indexer.features.motion import MOTION_SIZE
 from indexer.features.thumbnail import THUMBNAIL_BYTES, decode_thumbnail
 from indexer.model.aggregation import Signatures
 from indexer.model.keypoints import Keypoints, unpack_frames
-from indexer.model.trained import EncodedImage, TrainedModel
+from indexer.model.trained import Encoded, EncodedImage, EncodedVideo, TrainedModel
 from indexer.store.array_file import read_arrays, write_arrays
 from indexer.store.files import REPAIR, IndexFolder, StoredFile
 from indexer.store.postings import Entries, Neighbours, Postings, write_postings
@@ -94,6 +96,11 @@ class Segment:
         )
 
     @cached_property
+    def videos(self) -> Ints:
+        """The first row of each video, in the order of `motions`."""
+        return np.flatnonzero(self.arrays["leads"] & ~np.isnan(self.arrays["times"]))
+
+    @cached_property
     def starts(self) -> Ints:
         """Where each row's keypoints begin, and where the last row's end."""
         return np.concatenate([[0], np.cumsum(self.arrays["counts"], dtype=np.int64)])
@@ -103,13 +110,26 @@ class Segment:
         return IndexDamagedError(f"The index file {path} is damaged. {REPAIR}")
 
 
+def rows_of(entry: Encoded) -> list[tuple[float, EncodedImage]]:
+    """A still has one row, with no time; a video has a row for each frame."""
+    return entry.frames if isinstance(entry, EncodedVideo) else [(math.nan, entry)]
+
+
 def write_segment(
-    folder: IndexFolder, words: int, ids: Sequence[int], images: Sequence[EncodedImage]
+    folder: IndexFolder, words: int, ids: Sequence[int], entries: Sequence[Encoded]
 ) -> SegmentFiles:
+    rows = list(map(rows_of, entries))
+    spans = list(map(len, rows))
+    images = [image for frames in rows for _, image in frames]
+    keys = np.frombuffer(b"".join(entry.facts.digest[:8] for entry in entries), "<i8")
+    motions = [entry.motion for entry in entries if isinstance(entry, EncodedVideo)]
     thumbnails = b"".join(image.thumbnail.ljust(THUMBNAIL_BYTES, b"\0") for image in images)
     arrays: dict[str, list[np.ndarray]] = {
-        "ids": [np.array(ids, np.int64)],
-        "keys": [np.frombuffer(b"".join(image.facts.digest[:8] for image in images), "<i8")],
+        "ids": [np.repeat(np.array(ids, np.int64), spans)],
+        "keys": [np.repeat(keys, spans)],
+        "leads": [np.array([number == 0 for span in spans for number in range(span)])],
+        "times": [np.array([time for frames in rows for time, _ in frames], np.float32)],
+        "motions": [np.array(motions, np.uint8).reshape(-1, MOTION_SIZE)],
         "sizes": [np.array([(*i.facts.size, *i.working_size) for i in images], np.uint32)],
         "norms": [np.array([image.norm for image in images], np.float32)],
         "counts": [np.array([len(image.frames) for image in images], np.uint16)],
@@ -120,10 +140,10 @@ def write_segment(
         "codes": [image.codes for image in images],
     }
     signatures = [image.signatures for image in images]
-    entries = (
+    postings = (
         Entries(s.words, np.full(len(s.words), row), s.codes) for row, s in enumerate(signatures)
     )
-    return _write(folder, words, 8 * signatures[0].codes.shape[1], arrays, entries)
+    return _write(folder, words, 8 * signatures[0].codes.shape[1], arrays, postings)
 
 
 def write_merged(folder: IndexFolder, words: int, segments: Sequence[Segment]) -> SegmentFiles:
@@ -134,6 +154,8 @@ def write_merged(folder: IndexFolder, words: int, segments: Sequence[Segment]) -
         for run in edges.reshape(-1, 2):
             for name, parts in arrays.items():
                 start, end = segment.starts[run] if name in _KEYPOINT_ARRAYS else run
+                if name == "motions":
+                    start, end = np.searchsorted(segment.videos, run)
                 parts.append(segment.arrays[name][start:end])
 
     def renumbered() -> Iterator[Entries]:

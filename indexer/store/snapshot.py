@@ -9,8 +9,9 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from indexer.arrays import Bools, Ints, SignedBytes
+from indexer.arrays import Bools, Bytes, Floats, Ints, SignedBytes
 from indexer.errors import IndexDamagedError, IndexNotFoundError, InputError
+from indexer.features.motion import MOTION_SIZE
 from indexer.model.labeller import Guesses
 from indexer.store.catalog import Catalog
 from indexer.store.columns import PREDICTIONS, Column, read_chunk, read_labeller
@@ -69,7 +70,6 @@ class Snapshot:
         self.model = read_model(folder, generation.model)
         records = catalog.segments(generation)
         self.segments = [Segment(folder, r.files, catalog.dead_rows(r)) for r in records]
-        self.count = sum(record.live for record in records)
         self._starts = np.cumsum([0, *(record.rows for record in records)])
         self._start_of = {
             record.id: int(s) for record, s in zip(records, self._starts, strict=False)
@@ -113,6 +113,46 @@ class Snapshot:
         """Derived from content: they break ties in the same way however images were batched."""
         return np.concatenate([np.zeros(0, np.int64), *(s.keys for s in self.segments)])
 
+    @cached_property
+    def leads(self) -> Bools:
+        """The live positions that stand for a file: each still, and one frame of each video."""
+        leads = np.concatenate([np.zeros(0, bool), *(s.arrays["leads"] for s in self.segments)])
+        return np.asarray(leads & self.live)
+
+    @cached_property
+    def times(self) -> Floats:
+        """Seconds into a video; NaN for a still."""
+        return np.concatenate(
+            [np.zeros(0, np.float32), *(s.arrays["times"] for s in self.segments)]
+        )
+
+    @cached_property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.leads))
+
+    @cached_property
+    def has_frames(self) -> bool:
+        """Whether any file has more than one position."""
+        return self.count < int(np.count_nonzero(self.live))
+
+    def motions(self, positions: Ints) -> Bytes:
+        """For the positions that stand for videos; zeros for all others."""
+        found = np.zeros((len(positions), MOTION_SIZE), np.uint8)
+        for segment, start in zip(self.segments, self._starts, strict=False):
+            here = np.isin(positions - start, segment.videos)
+            found[here] = segment.arrays["motions"][
+                np.searchsorted(segment.videos, positions[here] - start)
+            ]
+        return found
+
+    def without_files(self, mask: Bools, positions: Sequence[int]) -> Bools:
+        """The mask less these positions, and less all other frames of their videos."""
+        if self.has_frames:
+            return np.asarray(mask & ~np.isin(self.ids, self.ids[list(positions)]))
+        mask = mask.copy()
+        mask[list(positions)] = False
+        return mask
+
     def mask_of(self, ids: Sequence[int]) -> Bools:
         """Which positions hold these images."""
         return np.isin(self.ids, np.array(ids, np.int64)) & self.live
@@ -122,12 +162,16 @@ class Snapshot:
         order = self._live_by_id
         if not len(order):
             return np.full(len(ids), -1)
-        found = order[np.searchsorted(self.ids[order], ids).clip(max=len(order) - 1)]
+        found = order[np.searchsorted(self._sorted_ids, ids).clip(max=len(order) - 1)]
         return np.where(self.ids[found] == ids, found, -1)
 
     @cached_property
+    def _sorted_ids(self) -> Ints:
+        return self.ids[self._live_by_id]
+
+    @cached_property
     def _live_by_id(self) -> Ints:
-        live = np.flatnonzero(self.live)
+        live = np.flatnonzero(self.leads)
         return live[np.argsort(self.ids[live])]
 
     def column(self, name: str) -> Column:

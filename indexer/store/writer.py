@@ -13,12 +13,12 @@ from filelock import FileLock, Timeout
 
 from indexer.errors import IndexBusyError, LookalikeError
 from indexer.features.extract import FeatureSettings
-from indexer.model.trained import EncodedImage, TrainedModel
+from indexer.model.trained import Encoded, TrainedModel
 from indexer.store.database import connect_writer, create_catalog
 from indexer.store.edits import EditableCatalog
 from indexer.store.files import LOCK, IndexFolder
 from indexer.store.records import Generation, SegmentRecord, SourceFile
-from indexer.store.segment import Segment, write_merged, write_model, write_segment
+from indexer.store.segment import Segment, rows_of, write_merged, write_model, write_segment
 
 
 class Writer:
@@ -45,12 +45,15 @@ class Writer:
         return self.catalog.add_generation(file, len(model.vocabulary), outgrown_at)
 
     def add_images(
-        self, generation: Generation, encoded: Sequence[tuple[SourceFile, EncodedImage]]
+        self, generation: Generation, encoded: Sequence[tuple[SourceFile, Encoded]]
     ) -> None:
         """Write a segment. An image whose path is already indexed is replaced."""
         ids = self.catalog.store_images([(file, image.facts) for file, image in encoded])
         files = write_segment(self.folder, generation.words, ids, [image for _, image in encoded])
-        self.catalog.add_segment(generation, files, ids)
+        id_of_row = [
+            id_ for id_, (_, entry) in zip(ids, encoded, strict=True) for _ in rows_of(entry)
+        ]
+        self.catalog.add_segment(generation, files, id_of_row)
 
     def merge(self, generation: Generation, records: Sequence[SegmentRecord]) -> None:
         """Replace segments by one that holds their live rows."""

@@ -112,11 +112,15 @@ def status(
     state = lookalike.status(index)
     if as_json:
         return show_json(state)
-    each = (state.bytes - state.model_bytes) / max(state.images, 1) / 1000
+    each = (state.bytes - state.model_bytes) / max(state.rows, 1) / 1000
     show_table(
         [
             ("Index", state.path),
-            ("Images", f"{state.images:,}"),
+            (
+                "Images",
+                f"{state.images:,}"
+                + f" ({state.rows:,} with video frames)" * (state.rows > state.images),
+            ),
             (
                 "Size",
                 megabytes(state.bytes) + (f", {each:.1f} KB an image" if state.images else ""),

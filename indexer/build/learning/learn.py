@@ -95,7 +95,7 @@ def relearn(
     predicted = 0
     if labeller.predictors:
         writer.catalog.set_labeller(write_labeller(writer.folder, labeller))
-        predicted = sum(predict(writer, labeller, source, np.flatnonzero(source.snapshot.live)))
+        predicted = sum(predict(writer, labeller, source, np.flatnonzero(source.snapshot.leads)))
     else:
         writer.catalog.set_labeller(None)
     writer.catalog.set_setting(RELEARNING, False)

@@ -105,13 +105,14 @@ def _lesson(field: Field, given: list[Given], snapshot: Snapshot) -> Lesson:
     order = np.argsort(snapshot.keys[positions], kind="stable")
     labels: Ints = np.array([number_of[label.value.casefold()] for label in given])[order]
     kept = spread_over_classes(labels, MOST_TAUGHT, at_least=3)
+    videos = not np.isnan(snapshot.times[positions]).any()
     return Lesson(
         field.name,
         classes,
         positions[order][kept],
         labels[kept],
         _allowed(field, classes),
-        learners(method, snapshot.settings.model != NO_MODEL, len(classes)),
+        learners(method, snapshot.settings.model != NO_MODEL, len(classes), videos),
         table["names"],
         descriptions,
     )

@@ -23,6 +23,7 @@ def _grid(representations: str, classifiers: str) -> list[Learner]:
 
 
 _FEATURES = "embedding embedding+colour colour+embedding"
+_FOR_MOTION = ("logistic", "linear-svm", "rbf-svm", "knn", "knn-l1")
 _HISTOGRAMS = "colour words"
 
 # The first list serves an index that has an embedding, and the last one that has none.
@@ -55,11 +56,13 @@ def require_method(method: str) -> None:
         raise InputError(f"There is no method {method!r}. Choose from: {', '.join(METHODS)}.")
 
 
-def learners(method: str, has_embedding: bool, classes: int) -> list[Learner]:
+def learners(method: str, has_embedding: bool, classes: int, videos: bool) -> list[Learner]:
     """What cross-validation chooses from. The first is the one to use when it cannot."""
     if method == AUTO and classes > _MANY_CLASSES:
         method = "lda"
-    return METHODS[method][0 if has_embedding else -1]
+    listed = METHODS[method][0 if has_embedding else -1]
+    usable = {"logistic"} if method == AUTO else {learner.classifier for learner in listed}
+    return [Learner("motion", name) for name in _FOR_MOTION if videos and name in usable] + listed
 
 
 def materials_of(chosen: list[Learner]) -> set[str]:

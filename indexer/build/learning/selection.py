@@ -87,7 +87,9 @@ def teach(
         gains = np.where(lesson.seen, 1, gain).astype(np.float32)
         scorer = replace(scorer, weights=scorer.weights * gains, bias=scorer.bias * gains)
         offsets[~lesson.seen] += offset
-    familiar = "embedding" if materials["embedding"].size else student.learner.representation
+    familiar = student.learner.representation
+    if materials["embedding"].size and familiar != "motion":
+        familiar = "embedding"
     predictor = Predictor(
         lesson.name,
         lesson.classes,
