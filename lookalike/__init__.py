@@ -10,6 +10,7 @@ from lookalike import _shadowing  # noqa: F401
 
 # isort: split
 from indexer.build.builder import BuildReport
+from indexer.build.detecting import Detections, DetectorReport
 from indexer.build.learning.reports import FieldReport, LearnReport
 from indexer.build.maintenance import CompactReport
 from indexer.errors import (
@@ -32,18 +33,27 @@ from lookalike.api import (
     build,
     check,
     compact,
+    duplicates,
     export_labels,
     labels,
     learn,
     open,
     relocate,
     remove,
+    remove_detector,
+    run_detector,
+    serve,
     status,
+    train_detector,
     unlearn,
 )
 from lookalike.demonstration import Demo, demo
-from lookalike.index import Index
+from lookalike.duplicates_report import write_duplicates
+from lookalike.index import Index, Page
+from lookalike.leaks import DuplicatesReport
 from lookalike.report import Result, write_report
+from lookalike.subjects import saliency, train_saliency
+from search.duplicates import Duplicates
 from search.evaluation import Evaluation, Scores
 from search.labelling import ImageLabels, Label
 from search.results import Explanation, Hit
@@ -56,6 +66,10 @@ __all__ = [
     "CompactReport",
     "Damage",
     "Demo",
+    "Detections",
+    "DetectorReport",
+    "Duplicates",
+    "DuplicatesReport",
     "Evaluation",
     "Explanation",
     "FieldReport",
@@ -72,6 +86,7 @@ __all__ = [
     "LearnReport",
     "LookalikeError",
     "ModelError",
+    "Page",
     "Problem",
     "Progress",
     "Result",
@@ -84,13 +99,21 @@ __all__ = [
     "check",
     "compact",
     "demo",
+    "duplicates",
     "export_labels",
     "labels",
     "learn",
     "open",
     "relocate",
     "remove",
+    "remove_detector",
+    "run_detector",
+    "saliency",
+    "serve",
     "status",
+    "train_detector",
+    "train_saliency",
     "unlearn",
+    "write_duplicates",
     "write_report",
 ]

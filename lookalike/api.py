@@ -1,19 +1,23 @@
 """The functions behind the commands. Each takes the index's folder, as `--index` does."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 
+from indexer.build import detecting
 from indexer.build.builder import BuildOptions, BuildReport, build_index
+from indexer.build.detecting import Detections, DetectorReport
 from indexer.build.learning.reports import LearnReport
 from indexer.build.maintenance import CompactReport, compact_index, relocate_images, remove_images
 from indexer.errors import InputError
 from indexer.progress import ProgressCallback, silent
 from indexer.store.files import IndexFolder
 from indexer.store.health import CheckReport, Status, check_index, read_status
+from indexer.store.records import Problem
 from indexer.store.snapshot import Snapshot
 from lookalike.export import write_labels
 from lookalike.index import Index, StrPath
+from lookalike.leaks import DuplicatesReport, find_leaks
 from search.labelling import ImageLabels, list_labels
 
 DEFAULT_INDEX = ".lookalike"
@@ -96,9 +100,7 @@ def learn(
     """Store the labels of a table or of a folder's subfolders, and predict them for the rest."""
     from indexer.build.learning import learn as learning  # scikit-learn is slow to import.
 
-    table, described, listed = (
-        None if p is None else _paths(p)[0] for p in (labels, attributes, among)
-    )
+    table, described, listed = map(_optional, (labels, attributes, among))
     names = [categorical] if isinstance(categorical, str) else list(categorical)
     options = learning.LearnOptions(described, listed, method, names, workers)
     return learning.learn(IndexFolder(_location(index)), table, options, progress)
@@ -136,6 +138,78 @@ def export_labels(
     with closing(Snapshot.open(IndexFolder(_location(index)))) as snapshot:
         rows = list_labels(snapshot, _paths(paths))
         return write_labels(_paths(file)[0], snapshot.fields, rows, predicted)
+
+
+def duplicates(
+    index: StrPath | None = None,
+    *,
+    against: StrPath | None = None,
+    workers: int | None = None,
+    model_dir: StrPath | None = None,
+    progress: ProgressCallback = silent,
+) -> DuplicatesReport:
+    """Group the copies in the index, or find which images of another folder it already has."""
+    with open(index, workers=workers, model_dir=model_dir) as opened:
+        if against is None:
+            return DuplicatesReport(opened.duplicates(progress), [])
+        return find_leaks(opened, _paths(against)[0], progress)
+
+
+def train_detector(
+    name: str,
+    index: StrPath | None = None,
+    *,
+    positive: StrPath | None = None,
+    negative: StrPath | None = None,
+    boxes: StrPath | None = None,
+    method: str = "hog",
+    workers: int | None = None,
+    progress: ProgressCallback = silent,
+) -> DetectorReport:
+    """Learn a window detector from folders of examples or a table of boxes, into the index."""
+    examples = detecting.TrainingSet(*map(_optional, (positive, negative, boxes)))
+    return detecting.train(IndexFolder(_location(index)), name, examples, method, workers, progress)
+
+
+def run_detector(
+    name: str,
+    index: StrPath | None = None,
+    *,
+    min_score: float = detecting.MIN_SCORE,
+    workers: int | None = None,
+    progress: ProgressCallback = silent,
+) -> tuple[Iterator[Detections], list[Problem]]:
+    """Scan the index. Returns every still's boxes, and the files that could not be read."""
+    return detecting.run(IndexFolder(_location(index)), name, min_score, workers, progress)
+
+
+def remove_detector(name: str, index: StrPath | None = None) -> None:
+    detecting.forget(IndexFolder(_location(index)), name)
+
+
+def serve(
+    index: StrPath | None = None,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    token: str | None = None,
+    workers: int | None = None,
+    model_dir: StrPath | None = None,
+    ready: Callable[[str], object] = str,
+) -> None:
+    """Serve the web page and the HTTP API until interrupted. `ready` is told the address."""
+    try:
+        from lookalike.web.server import run_server
+    except ImportError as error:
+        raise InputError(
+            f"Cannot serve ({error}). Install Lookalike again with the extra [serve]."
+        ) from None
+    with open(index, workers=workers, model_dir=model_dir) as opened:
+        run_server(opened, _location(index), host, port, token, ready)
+
+
+def _optional(path: StrPath | None) -> str | None:
+    return None if path is None else _paths(path)[0]
 
 
 def _location(index: StrPath | None) -> StrPath:

@@ -24,20 +24,24 @@ def check_destination(path: str | os.PathLike[str], suffix: str) -> None:
 
 
 @contextmanager
-def replacing(
-    path: str | os.PathLike[str], suffix: str, encoding: str = "utf-8"
-) -> Iterator[TextIO]:
-    """A text file that takes the place of `path` only once it is complete."""
-    check_destination(path, suffix)
+def drafting(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Where to write a file that takes the place of `path` only once it is complete."""
     target = Path(os.path.realpath(path))
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a terminal
-            with open(path, "w", encoding=encoding, newline="") as file:
-                yield file
+            yield Path(path)
             return
         with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
-            with open(draft := Path(scratch, "draft"), "w", encoding=encoding, newline="") as file:
-                yield file
+            yield (draft := Path(scratch, "draft"))
             draft.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+
+
+@contextmanager
+def replacing(
+    path: str | os.PathLike[str], suffix: str, encoding: str = "utf-8"
+) -> Iterator[TextIO]:
+    check_destination(path, suffix)
+    with drafting(path) as draft, open(draft, "w", encoding=encoding, newline="") as file:
+        yield file

@@ -4,21 +4,35 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from typing import Self, Unpack
 
+from indexer.cores import single_threaded
 from indexer.errors import InputError, LookalikeError
-from indexer.features.images import ImageSource
+from indexer.features.images import Box, ImageSource
 from indexer.features.weights import ModelDir
 from indexer.progress import Progress, ProgressCallback, silent
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
-from search import evaluation
+from indexer.store.watch import CommitWatch
+from search import evaluation, facets
+from search.conditions import Conditions, parse_conditions
+from search.duplicates import Duplicates, find_duplicates
 from search.evaluation import Evaluation
+from search.filters import MIN_CONFIDENCE
+from search.hits import plain_hits
 from search.options import SearchKeywords, SearchOptions
+from search.pairs import find_pairs
 from search.results import Hit
 from search.searcher import Searcher
 
 StrPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Page:
+    total: int  # images that meet the conditions
+    images: list[Hit]
 
 
 class Index:
@@ -27,6 +41,8 @@ class Index:
     def __init__(self, paths: Sequence[StrPath], workers: int | None, model_dir: ModelDir) -> None:
         self._folders = list({folder.path: folder for folder in map(IndexFolder, paths)}.values())
         self._lock = threading.Lock()
+        self._watches = list(map(CommitWatch, self._folders))
+        self._states: list[object] = []
         with ExitStack() as on_failure:
             snapshots = [on_failure.enter_context(closing(Snapshot.open(f))) for f in self._folders]
             self._searcher: Searcher | None = Searcher(snapshots, workers, model_dir)
@@ -44,15 +60,26 @@ class Index:
     def close(self) -> None:
         with self._lock:
             searcher, self._searcher = self._searcher, None
-        if searcher:
-            searcher.close()
-            for snapshot in searcher.snapshots:
-                snapshot.close()
+            if searcher:
+                searcher.close()
+                for snapshot in searcher.snapshots:
+                    snapshot.close()
+                for watch in self._watches:
+                    watch.close()
 
-    def refresh(self) -> None:
-        """Move on to the latest commit. Searches under way finish on the one they began with."""
+    def refresh(self) -> bool:
+        """Move on to the latest commit; False if there was surely none. Cheap to call often.
+
+        Searches under way finish on the commit that they began with.
+        """
         with self._lock:
-            self._open().snapshots = [Snapshot.open(folder) for folder in self._folders]
+            searcher = self._open()
+            states = [watch.state() for watch in self._watches]
+            if states == self._states:
+                return False
+            searcher.move_to([Snapshot.open(folder) for folder in self._folders])
+            self._states = states
+            return True
 
     def search(
         self, query: ImageSource | None = None, top: int = 10, **options: Unpack[SearchKeywords]
@@ -80,15 +107,57 @@ class Index:
         truths = evaluation.read_truth(queries)
         self._require_some_of([path for truth in truths for path in truth.relevant], queries)
         measures = []
-        results = self.search_many(
-            [truth.query for truth in truths], evaluation.DEPTH, rerank=rerank
-        )
+        results = self.search_many([t.query for t in truths], evaluation.DEPTH, rerank=rerank)
         for truth, hits in zip(truths, results, strict=True):
             if isinstance(hits, LookalikeError):
                 raise hits
             measures.append(evaluation.measure(truth, hits))
             progress(Progress("Searching", len(measures), len(truths)))
         return evaluation.summarise(truths, measures)
+
+    def duplicates(self, progress: ProgressCallback = silent) -> list[Duplicates]:
+        """Groups of copies of one picture, the largest first. They may overlap."""
+        with single_threaded():
+            return find_duplicates(self._single(), self._open().each, progress)
+
+    def pairs(
+        self, top: int = 20, progress: ProgressCallback = silent
+    ) -> Iterator[tuple[str, str]]:
+        """Each image with its `top` best partners, every pair once, by relative name."""
+        with single_threaded():
+            return find_pairs(self._single(), SearchOptions(top).top, self._open().each, progress)
+
+    def browse(
+        self,
+        offset: int = 0,
+        limit: int = 100,
+        *,
+        where: Conditions = (),
+        min_confidence: float = MIN_CONFIDENCE,
+    ) -> Page:
+        """The images that meet the conditions, in the order of their paths."""
+        snapshot = self._single()
+        positions = facets.in_path_order(snapshot)
+        positions = positions[
+            facets.meeting(snapshot, parse_conditions(where), min_confidence)[positions]
+        ]
+        return Page(len(positions), plain_hits(snapshot, positions[offset : offset + limit]))
+
+    def facets(
+        self, where: Conditions = (), *, min_confidence: float = MIN_CONFIDENCE
+    ) -> dict[str, dict[str, int]]:
+        """For each categorical field, how many images each of its values would leave."""
+        return facets.count_facets(self._single(), parse_conditions(where), min_confidence)
+
+    def image(self, image_id: int) -> Hit | None:
+        """What a hit with this id would say of its image."""
+        snapshot = self._single()
+        positions = snapshot.positions_of([image_id])
+        return plain_hits(snapshot, positions)[0] if positions[0] >= 0 else None
+
+    def subject(self, query: ImageSource) -> Box:
+        """The box around a query's salient subject, which `focus` would search for."""
+        return self._open().subject(query)
 
     def _require_some_of(self, relevant: Sequence[str], queries: StrPath) -> None:
         """A score of zero from the wrong index would look like a result."""
@@ -101,6 +170,12 @@ class Index:
                 f"None of the relevant images of {queries}, such as {relevant[0]}, is in the "
                 "index. Index their folder first; paths count from the file's own folder."
             )
+
+    def _single(self) -> Snapshot:
+        snapshot, *others = self._open().snapshots
+        if others:
+            raise InputError("Only searches work across several indexes. Open one at a time.")
+        return snapshot
 
     def _open(self) -> Searcher:
         if searcher := self._searcher:

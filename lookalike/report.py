@@ -2,6 +2,7 @@
 
 import base64
 import io
+import itertools
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,14 +13,17 @@ from PIL import Image
 
 from indexer.errors import ImageError
 from indexer.features.images import Box, ImageSource, load_picture
+from indexer.features.video import is_video, load_frame
 from lookalike.destinations import replacing
-from lookalike.text import counted, label_summary, printable
+from lookalike.text import counted, label_summary, printable, when
+from search.duplicates import Duplicates
 from search.query import path_of
 from search.results import Hit
 
 _LARGE, _SMALL = 480, 240  # pixels of a picture in a proof, and among the similar ones
 _PANEL_WIDTH, _PANEL_HEIGHT, _GAP = 300, 230, 20
 _MOST_LINES = 40
+_MOST_COPIES = 24  # of a group that are shown; the rest are named
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>Lookalike results</title>
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -60,11 +64,32 @@ class _Placement:
 
 def write_report(path: str | os.PathLike[str], results: Iterable[Result]) -> None:
     """Write thumbnails of the hits, with matched regions outlined and correspondences drawn."""
+    _write(path, "Lookalike results", itertools.starmap(_section, enumerate(results, 1)))
+
+
+def write_gallery(path: str | os.PathLike[str], groups: Sequence[Duplicates]) -> None:
+    _write(path, f"{counted(len(groups), 'group')} of copies", map(_group, groups))
+
+
+def _write(path: str | os.PathLike[str], title: str, sections: Iterable[str]) -> None:
     style = files("lookalike").joinpath("report.css").read_text(encoding="utf-8")
-    sections = [_section(number, result) for number, result in enumerate(results, 1)]
-    page = f"{_HEAD}<style>{style}</style><h1>Lookalike results</h1>{''.join(sections)}</html>\n"
     with replacing(path, ".html") as file:
-        file.write(page)
+        file.write(f"{_HEAD}<style>{style}</style><h1>{title}</h1>")
+        file.writelines(sections)
+        file.write("</html>\n")
+
+
+def _group(group: Duplicates) -> str:
+    tiles = []
+    for path in group.paths[:_MOST_COPIES]:
+        picture, size = _svg_image(path, _SMALL, (4, 3))
+        folder = escape(printable(os.path.dirname(path)))
+        caption = f"{_name(path)}<small>{size[0]} &times; {size[1]}</small><small>{folder}</small>"
+        kind = "keep" if path == group.keep else "tile"
+        tiles.append(_figure(_PANEL_WIDTH, _Placement(size, 0).draw(picture, []), caption, kind))
+    rest = "".join(f"<small>{escape(printable(p))}</small>" for p in group.paths[_MOST_COPIES:])
+    heading = f"<h2>{counted(len(group.paths), 'file')}</h2>"
+    return f'<section>{heading}<div class="similar">{"".join(tiles)}</div>{rest}</section>'
 
 
 def _section(number: int, result: Result) -> str:
@@ -99,18 +124,28 @@ def _section(number: int, result: Result) -> str:
 
 def _proof(query: _Placement, drawn_query: str, hit: Hit) -> str:
     place = _Placement(hit.size, _PANEL_WIDTH + _GAP)
-    drawn = place.draw(_svg_image(hit.path, _LARGE, hit.size)[0], hit.polygon or [])
+    drawn = place.draw(_hit_image(hit, _LARGE), hit.polygon or [])
     shown = hit.correspondences[:: len(hit.correspondences) // _MOST_LINES + 1]
     lines = (f'<polyline points="{query.point(*p[:2])} {place.point(*p[2:])}"/>' for p in shown)
-    facts = f"{hit.inliers} inliers{', mirrored' if hit.mirrored else ''}, score {hit.score:.2f}"
-    caption = f"{_name(hit.path)}<small>{facts}</small>{_labels(hit)}"
+    kind = ", copy" * hit.copy + ", mirrored" * hit.mirrored
+    facts = f"{hit.inliers} inliers{kind}, score {hit.score:.2f}"
+    caption = f"{_name(hit.path)}<small>{facts}{when(hit)}</small>{_labels(hit)}"
     return _figure(2 * _PANEL_WIDTH + _GAP, drawn_query + drawn + "".join(lines), caption, "proof")
 
 
 def _tile(hit: Hit) -> str:
-    drawn = _Placement(hit.size, 0).draw(_svg_image(hit.path, _SMALL, hit.size)[0], [])
-    caption = f"{_name(hit.path)}<small>score {hit.score:.2f}</small>{_labels(hit)}"
+    drawn = _Placement(hit.size, 0).draw(_hit_image(hit, _SMALL), [])
+    caption = f"{_name(hit.path)}<small>score {hit.score:.2f}{when(hit)}</small>{_labels(hit)}"
     return _figure(_PANEL_WIDTH, drawn, caption, "tile")
+
+
+def _hit_image(hit: Hit, side: int) -> str:
+    boxes = (
+        '<rect class="box" x="{}" y="{}" width="{}" height="{}"/>'.format(*box)
+        for boxes in hit.boxes.values()
+        for box in boxes
+    )
+    return _svg_image(hit.path, side, hit.size, hit.time)[0] + "".join(boxes)
 
 
 def _labels(hit: Hit) -> str:
@@ -128,11 +163,11 @@ def _name(path: str) -> str:
 
 
 def _svg_image(
-    source: ImageSource, side: int, fallback_size: tuple[int, int]
+    source: ImageSource, side: int, fallback_size: tuple[int, int], time: float | None = None
 ) -> tuple[str, tuple[int, int]]:
     """An embedded thumbnail that spans the image's full size, or a placeholder; and that size."""
     try:
-        picture = load_picture(source, side)
+        picture = load_frame(source, side, time) if is_video(source) else load_picture(source, side)
     except ImageError:
         width, height = fallback_size
         where = f'x="{width / 2}" y="{height / 2}" font-size="{width / 12}"'

@@ -11,12 +11,14 @@ import numpy as np
 from indexer.arrays import Bools, Floats
 from indexer.errors import InputError
 from indexer.model.labeller import Predictor
+from indexer.store.detections import DetectorStore
 from indexer.store.labels import Field, LabelStore
 from indexer.store.snapshot import Snapshot
 from indexer.values import suggestion
 from search.conditions import Condition, Span, fold, span_of
 
 MIN_CONFIDENCE = 0.5
+CONTAINS = "contains"
 
 # What every image has: the catalog's column, and the kind of value. A label of that name hides it.
 _FILE_FIELDS = {
@@ -90,13 +92,15 @@ def _select(snapshot: Snapshot, condition: Condition, min_confidence: float) -> 
         if name in (attributes := list(map(fold, predictor.attributes))):
             values = _described_as(predictor, attributes.index(name), condition)
             return _by_value(snapshot, predictor.name, predictor, values, min_confidence)
+    if name == CONTAINS:
+        return _by_detector(snapshot, condition)
     if name == "folder":
         return _by_folder(snapshot, condition)
     if name in _FILE_FIELDS:
         column, kind = _FILE_FIELDS[name]
         with snapshot.catalog() as catalog:
             return _by_span(snapshot, condition, kind, lambda s: catalog.ids_between(column, *s))
-    known = [field.name for field in snapshot.fields] + ["folder", *_FILE_FIELDS]
+    known = [field.name for field in snapshot.fields] + [CONTAINS, "folder", *_FILE_FIELDS]
     hint = suggestion(name, known + [name for p in predictors for name in p.attributes], known)
     learn = "" if snapshot.fields else " Add labels with 'lookalike learn'."
     unknown = f"There is no field {condition.field!r}.{hint}{learn}"
@@ -174,6 +178,20 @@ def _by_value(
     likely = wanted[guesses.classes[:, 0]] & (confidence >= min_confidence) & (confidence > 0)
     degree = np.where(guesses.given | given, given, guesses.expected(wanted))
     return Selection(given | (likely & ~guesses.given), degree.astype(np.float32))
+
+
+def _by_detector(snapshot: Snapshot, condition: Condition) -> Selection:
+    if condition.operator not in ("=", "!="):
+        raise InputError(f"Cannot read {str(condition)!r}. Write contains=NAME or contains!=NAME.")
+    with snapshot.catalog() as catalog:
+        store = DetectorStore(catalog.connection)
+        names = store.names()
+        for name in (name for name in names if fold(name) == fold(condition.value)):
+            ids = store.images_containing(name, found=condition.operator == "=")
+            return Selection.certain(snapshot.mask_of(ids))
+    hint = suggestion(condition.value, names) or " Run one with 'lookalike detector run'."
+    unknown = f"No detector {condition.value!r} has been run.{hint}"
+    return Selection.certain(np.zeros_like(snapshot.live), unknown)
 
 
 def _by_folder(snapshot: Snapshot, condition: Condition) -> Selection:

@@ -18,6 +18,7 @@ Images = ImageSource | Iterable[ImageSource]
 
 class SearchKeywords(TypedDict, total=False):
     box: Box | None
+    focus: bool
     matches: bool
     where: Conditions
     prefer: Conditions
@@ -33,6 +34,7 @@ class SearchKeywords(TypedDict, total=False):
 class SearchOptions:
     top: int = 10
     box: Box | None = None
+    focus: bool = False
     matches: bool = False
     where: Conditions = ()
     prefer: Conditions = ()

@@ -12,14 +12,17 @@ import numpy as np
 from indexer.arrays import Bools, Bytes, Doubles, SignedBytes
 from indexer.errors import ImageError
 from indexer.features.clips import read_clip
-from indexer.features.embedding import Embedder
+from indexer.features.embedding import Embedder, to_int8
 from indexer.features.extract import FeatureSettings, embed, enlarged, working_picture
 from indexer.features.images import Box, ImageSource, Picture
+from indexer.features.saliency import subject_box
 from indexer.features.sift import LocalFeatures, extract_sift
 from indexer.model.keypoints import Keypoints
+from indexer.model.representations import unit
 from indexer.model.trained import TrainedModel
 
 _REGION_SHARE = 0.5
+_BACKGROUND_WEIGHT = 0.3  # what is left of the whole picture in a focused query
 
 
 class QueryFeatures(NamedTuple):
@@ -93,23 +96,36 @@ def path_of(source: ImageSource) -> str | None:
     return os.path.abspath(source) if isinstance(source, str | os.PathLike) else None
 
 
+def read_query(source: ImageSource, side: int, box: Box | None = None) -> Picture:
+    try:
+        return working_picture(source, side, box)
+    except ImageError as error:
+        raise ImageError(f"Cannot read {path_of(source) or 'the query image'}: {error}.") from error
+
+
 def extract_query(
     source: ImageSource,
     box: Box | None,
     settings: FeatureSettings,
     embedder: Embedder | None,
     helper: Executor | None = None,
+    focus: bool = False,
 ) -> QueryFeatures:
     """A `helper` runs the embedding beside SIFT."""
-    path = path_of(source)
-    try:
-        picture = working_picture(source, settings.side, box)
-    except ImageError as error:
-        raise ImageError(f"Cannot read {path or 'the query image'}: {error}.") from error
-    pending = helper.submit(embed, picture, embedder) if helper else None
+    picture = whole = read_query(source, settings.side, box)
+    if focus:
+        picture = read_query(source, settings.side, subject_box(whole, embedder))
+
+    def summary() -> SignedBytes:
+        vector = embed(picture, embedder)
+        if not focus or not embedder:
+            return vector
+        return to_int8(unit(vector) + _BACKGROUND_WEIGHT * unit(embedder.embed(whole.pixels)))
+
+    pending = helper.submit(summary) if helper else None
     local = extract_sift(picture.pixels, settings.queried)
-    vector = pending.result() if pending else embed(picture, embedder)
-    return QueryFeatures(path, picture, local, vector, boxed=box is not None)
+    vector = pending.result() if pending else summary()
+    return QueryFeatures(path_of(source), picture, local, vector, boxed=box is not None)
 
 
 def extract_clip(

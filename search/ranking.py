@@ -1,10 +1,9 @@
 """From a described query to its hits: shortlist, verify, expand, re-rank, and merge the shards."""
 
-import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from indexer.model.representations import unit
 from indexer.store.snapshot import Snapshot
 from search import retrieve
 from search.geometry import MIN_INLIERS
-from search.labelling import labels_at
+from search.hits import Ranked, make_hits
 from search.proving import verified_candidates
 from search.query import Query
 from search.results import Explanation, Hit, identity_fields, proof_fields
@@ -33,18 +32,12 @@ class Shard(NamedTuple):
     steering: Steering
 
 
-class _Ranked(NamedTuple):
-    position: int
-    explanation: Explanation
-    proof: Mapping[str, Any]
-
-
 @dataclass(frozen=True)
 class _Pool:
     """One shard's candidates, verified."""
 
     snapshot: Snapshot
-    identical: list[_Ranked]
+    identical: list[Ranked]
     candidates: list[Candidate]
     positions: Ints
     terms: dict[str, Floats]
@@ -56,7 +49,7 @@ def rank(shards: Sequence[Shard], queries: Sequence[Query], top: int, each: Map 
         _gather(*shard, query, top, each) for shard, query in zip(shards, queries, strict=True)
     ]
     vector = _expanded(queries[0], pools)
-    hits = [_hits(pool.snapshot, pool.identical + _finish(pool, vector, top)) for pool in pools]
+    hits = [make_hits(pool.snapshot, pool.identical + _finish(pool, vector, top)) for pool in pools]
     return _merged(hits, top, _own_names(queries[0]))
 
 
@@ -75,7 +68,7 @@ def rank_without_query(shards: Sequence[Shard], top: int) -> list[Hit]:
         if steering.feedback and len(steering.feedback.vector):
             positions = steering.recruits(snapshot, None, steering.allowed, depth_for(top))
         best = _best(snapshot, positions, steering.terms(snapshot, positions), top)
-        hits.append(_hits(snapshot, [_Ranked(int(positions[n]), why, {}) for n, why in best]))
+        hits.append(make_hits(snapshot, [Ranked(int(positions[n]), why, {}) for n, why in best]))
     return _merged(hits, top, ())
 
 
@@ -99,9 +92,9 @@ def rank_by_motion(
             **steering.terms(snapshot, positions),
         }
         ranked = [
-            _Ranked(int(positions[n]), why, {}) for n, why in _best(snapshot, positions, terms, top)
+            Ranked(int(positions[n]), why, {}) for n, why in _best(snapshot, positions, terms, top)
         ]
-        hits.append(_hits(snapshot, _identical(query, identical, top) + ranked))
+        hits.append(make_hits(snapshot, _identical(query, identical, top) + ranked))
     return _merged(hits, top, _own_names(queries[0]))
 
 
@@ -151,7 +144,7 @@ def _expanded(query: Query, pools: Sequence[_Pool]) -> "np.ndarray":
     )
 
 
-def _finish(pool: _Pool, vector: "np.ndarray", top: int) -> list[_Ranked]:
+def _finish(pool: _Pool, vector: "np.ndarray", top: int) -> list[Ranked]:
     columns = pool.terms | {
         "embedding": retrieve.cosines(pool.snapshot, vector, pool.positions),
         "local": np.array([candidate.local for candidate in pool.candidates]),
@@ -164,7 +157,7 @@ def _finish(pool: _Pool, vector: "np.ndarray", top: int) -> list[_Ranked]:
         if evidence and evidence.finding is Finding.PROVEN:
             proof = proof_fields(evidence, pool.snapshot.image(position))
             proof["moments"] = _other_moments(pool, position)
-        ranked.append(_Ranked(position, explanation, proof))
+        ranked.append(Ranked(position, explanation, proof))
     return ranked
 
 
@@ -195,33 +188,14 @@ def _own_names(query: Query) -> tuple[str, ...]:
     return (query.path, os.path.realpath(query.path)) if query.path else ()
 
 
-def _identical(query: Query, paths: dict[int, str], top: int) -> list[_Ranked]:
+def _identical(query: Query, paths: dict[int, str], top: int) -> list[Ranked]:
     """Files with the query's own bytes, the query itself first. A blank one proves nothing."""
     points = query.local.frames[:, :2]
     proof = identity_fields(query.picture, points) if paths and len(points) >= MIN_INLIERS else {}
+    proof["copy"] = True
     own = _own_names(query)
     ordered = sorted(paths, key=lambda position: (paths[position] not in own, paths[position]))
-    return [_Ranked(p, Explanation(geometry=_IDENTICAL_SCORE), proof) for p in ordered[:top]]
-
-
-def _hits(snapshot: Snapshot, ranked: Sequence[_Ranked]) -> list[Hit]:
-    positions = np.array([item.position for item in ranked], np.int64)
-    paths, labelled = snapshot.paths(positions.tolist()), labels_at(snapshot, positions)
-    return [
-        Hit(
-            int(snapshot.ids[position]),
-            path,
-            explanation.total,
-            snapshot.size(position),
-            time=None if math.isnan(time := snapshot.times[position]) else round(float(time), 3),
-            labels=labels,
-            explanation=explanation,
-            **proof,
-        )
-        for (position, explanation, proof), path, labels in zip(
-            ranked, paths, labelled, strict=True
-        )
-    ]
+    return [Ranked(p, Explanation(geometry=_IDENTICAL_SCORE), proof) for p in ordered[:top]]
 
 
 def _merged(shards: Sequence[list[Hit]], top: int, own: Sequence[str]) -> list[Hit]:

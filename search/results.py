@@ -8,6 +8,8 @@ import numpy as np
 from indexer.arrays import Doubles
 from indexer.features.images import Picture, scaling
 from indexer.store.segment import StoredImage
+from search.content import compare
+from search.copies import is_copy
 from search.geometry import project
 from search.labelling import Label
 from search.verify import Evidence
@@ -53,6 +55,9 @@ class Hit:
     moments: list[float] = field(default_factory=list)  # the video's other proven times
     shard: int = 0  # which of the indexes that were opened together holds it
     labels: dict[str, Label] = field(default_factory=dict)
+    boxes: dict[str, Matrix] = field(
+        default_factory=dict
+    )  # by detector: x, y, width, height, score
     explanation: Explanation = field(default_factory=Explanation, repr=False)
     correspondences: Matrix = field(default_factory=list, repr=False)  # query x, y; image x, y
 
@@ -69,7 +74,8 @@ def proof_fields(evidence: Evidence, image: StoredImage) -> dict[str, Any]:
     homography = to_full @ evidence.fit.transform @ np.linalg.inv(view.to_full)
     pairs = project(view.to_full, inliers.source[:, :2]), project(to_full, inliers.target[:, :2])
     polygon = project(to_full, evidence.polygon) + 0.5
-    return _fields(homography, polygon.clip(0, image.size), np.hstack(pairs), view.mirrored)
+    proof = _fields(homography, polygon.clip(0, image.size), np.hstack(pairs), view.mirrored)
+    return proof | {"copy": is_copy(evidence, compare(view, image, evidence.fit))}
 
 
 def identity_fields(picture: Picture, points: "np.ndarray") -> dict[str, Any]:

@@ -12,6 +12,7 @@ from indexer.cores import single_threaded, thread_pool, worker_count
 from indexer.errors import InputError, LookalikeError
 from indexer.features.embedding import load_embedder
 from indexer.features.images import Box, ImageSource
+from indexer.features.saliency import subject_box
 from indexer.features.siglip import TextTower, load_text_tower
 from indexer.features.video import is_video
 from indexer.features.weights import ModelDir
@@ -19,9 +20,10 @@ from indexer.store.snapshot import Snapshot
 from search.conditions import parse_conditions
 from search.filters import select
 from search.options import SearchOptions, listed
-from search.query import Query, describe, extract_clip, extract_query
+from search.query import Query, describe, extract_clip, extract_query, read_query
 from search.ranking import Shard, rank, rank_by_motion, rank_without_query
 from search.results import Hit
+from search.shortlist import Map
 from search.steering import gather_feedback, steer
 
 
@@ -31,12 +33,8 @@ class Searcher:
     def __init__(
         self, snapshots: Sequence[Snapshot], workers: int | None, model_dir: ModelDir
     ) -> None:
-        if len({snapshot.settings.model for snapshot in snapshots}) > 1:
-            kinds = ", ".join(f"{s.folder.path} has {s.settings.model}" for s in snapshots)
-            raise InputError(
-                f"Scores of different models cannot be merged: {kinds}. Search them one at a time."
-            )
         self.snapshots = snapshots
+        self.move_to(snapshots)
         self.workers = worker_count(workers)
         self.embedder = load_embedder(snapshots[0].settings.model, model_dir)
         self._model_dir = model_dir
@@ -46,6 +44,24 @@ class Searcher:
         self._cores, self._searches = threading.Semaphore(self.workers), 0
         self._pool = thread_pool(self.workers)
 
+    def move_to(self, snapshots: Sequence[Snapshot]) -> None:
+        every = {s.folder.path: s.settings.model for s in snapshots}
+        if len({self.snapshots[0].settings.model, *every.values()}) > 1:
+            kinds = ", ".join(f"{path} has {model}" for path, model in every.items())
+            raise InputError(
+                f"Indexes with different models cannot be searched as one ({kinds}). "
+                "Open each by itself."
+            )
+        self.snapshots = snapshots
+
+    @property
+    def each(self) -> Map:
+        return self._pool.map if self.workers > 1 else map
+
+    def subject(self, source: ImageSource) -> Box:
+        with self._core(), single_threaded():
+            return subject_box(read_query(source, self.snapshots[0].settings.side), self.embedder)
+
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
@@ -54,8 +70,8 @@ class Searcher:
         shards = self._steer(options)
         if source is not None:
             return self._run(shards, source, options, self._pool if self.workers > 1 else None)
-        if options.box is not None or options.matches:
-            raise InputError("A box and proven matches need a query image. Name one.")
+        if options.box is not None or options.matches or options.focus:
+            raise InputError("A box, focus and proven matches need a query image. Name one.")
         with single_threaded():
             return rank_without_query(shards, options.top)
 
@@ -115,12 +131,13 @@ class Searcher:
         source: ImageSource,
         box: Box | None = None,
         helpers: ThreadPoolExecutor | None = None,
+        focus: bool = False,
     ) -> list[Query]:
         settings = snapshots[0].settings
         if is_video(source):
             features = extract_clip(source, settings, self.embedder)[0]
         else:
-            features = extract_query(source, box, settings, self.embedder, helpers)
+            features = extract_query(source, box, settings, self.embedder, helpers, focus)
         return [describe(features, snapshot.model) for snapshot in snapshots]
 
     def _run(
@@ -136,15 +153,15 @@ class Searcher:
             if is_video(source):
                 hits = self._rank_clip(shards, source, options)
             else:
-                queries = self._describe(snapshots, source, options.box, helpers)
+                queries = self._describe(snapshots, source, options.box, helpers, options.focus)
                 hits = rank(shards, queries, options.top, helpers.map if helpers else map)
         return [hit for hit in hits if hit.verdict == "match" or not options.matches]
 
     def _rank_clip(
         self, shards: Sequence[Shard], source: str | os.PathLike[str], options: SearchOptions
     ) -> list[Hit]:
-        if options.box is not None:
-            raise InputError("A box needs a still image. Save the frame, and search with that.")
+        if options.box is not None or options.focus:
+            raise InputError("A box or focus needs a still. Save the frame, and search with that.")
         features, motion = extract_clip(source, shards[0].snapshot.settings, self.embedder)
         queries = [describe(features, shard.snapshot.model) for shard in shards]
         return rank_by_motion(shards, queries, motion, options.top)

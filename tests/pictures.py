@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import av
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
@@ -120,3 +121,47 @@ def save_swatches(folder, seeds):
 
 def swatch_labels(path):
     return {"category": Path(path).parent.name, "colour": Path(path).stem.split("-")[0]}
+
+
+def save_video(path, frames, rate=10, rotation=0):
+    """`rotation` goes in the metadata, anticlockwise, and leaves the pixels as they are."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("mpeg4", rate, options={"qmax": "3"})
+        stream.width, stream.height = frames[0].size
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for frame in (*map(av.VideoFrame.from_image, frames), None):
+            container.mux(stream.encode(frame))
+    return path
+
+
+def slides(seeds, frames_each=10):
+    return [picture for picture in map(drawing, seeds) for _ in range(frames_each)]
+
+
+def acting(action, seed):
+    """A textured block that bounces, sways or spins somewhere on a plain ground."""
+    random = np.random.default_rng(seed)
+    block = drawing(seed, (128, 128)).resize((int(random.integers(36, 50)),) * 2).convert("RGBA")
+    (x, y), pace = random.integers(30, 50, 2).tolist(), random.uniform(0.5, 0.8)
+    frames = []
+    for step in range(20):
+        shift = round(12 * np.sin(pace * step))
+        moved = block.rotate(9 * pace * step * (action == "spin"), Image.Resampling.BILINEAR)
+        frames.append(Image.new("RGB", (160, 128), (200, 200, 190)))
+        frames[-1].paste(
+            moved, (x + shift * (action == "sway"), y + shift * (action == "bounce")), moved
+        )
+    return frames
+
+
+def sign(seed, size=(72, 48)):
+    """The thing for a detector: two rings under a bar, in any two greys."""
+    random = np.random.default_rng(seed)
+    ground, ink = int(random.integers(150, 250)), int(random.integers(0, 90))
+    image = Image.new("L", (72, 48), ground)
+    pen, (x, y) = ImageDraw.Draw(image), random.integers(-1, 2, 2).tolist()
+    pen.rectangle((6 + x, 6 + y, 66 + x, 14 + y), ink)
+    for left in (8, 42):
+        pen.ellipse((left + x, 20 + y, left + 22 + x, 42 + y), outline=ink, width=4)
+    return image.resize(size).convert("RGB")

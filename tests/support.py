@@ -3,9 +3,12 @@
 import csv
 import json
 import os
+import re
+import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import lookalike
@@ -24,8 +27,9 @@ def run(*arguments, env=None, **options):
     )
 
 
-def json_lines(*arguments, **options):
-    done = run(arguments[0], "--json", *arguments[1:], **options)
+def json_lines(*arguments, words=1, **options):
+    """`words` is how many of the arguments name the command."""
+    done = run(*arguments[:words], "--json", *arguments[words:], **options)
     assert done.returncode == 0, done.stderr
     return [json.loads(line) for line in done.stdout.splitlines()]
 
@@ -92,3 +96,16 @@ def labels_of(index, source=None):
         for image in lookalike.labels(index=index)
     }
     return {path: labels for path, labels in found.items() if labels}
+
+
+@contextmanager
+def serving(index, *options):
+    """The address of a real server, on a free port of the loopback."""
+    arguments = [*COMMAND, "serve", "--index", str(index), "--port", "0", *options]
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield re.search(r"http://127\.0\.0\.1:\d+", server.stderr.readline())[0]
+        finally:
+            server.send_signal(signal.SIGINT)
+            log = server.communicate()[1]
+    assert "Traceback" not in log, log

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
+from indexer.build import detecting
 from indexer.build.annotate import fill_columns
 from indexer.build.cluster import ClusterPool
 from indexer.build.discover import PathSet, Scan, discover, reason_to_leave
@@ -21,6 +22,7 @@ from indexer.features.extract import PRESETS, STANDARD, FeatureSettings
 from indexer.features.siglip import load_image_tower
 from indexer.features.weights import DINOV2_SMALL, MODELS, ModelDir
 from indexer.progress import Progress, ProgressCallback
+from indexer.store.detections import DetectorStore
 from indexer.store.edits import EditableCatalog
 from indexer.store.files import IndexFolder
 from indexer.store.records import Problem
@@ -90,8 +92,7 @@ def build_index(
     ):
         catalog = writer.catalog
         _choose_settings(catalog, options, folder)
-        if options.repair:
-            discard_damage(writer, progress)
+        notes = discard_damage(writer, progress) if options.repair else []
         writer.require_intact()
         follow_relinked_sources(catalog)
         sources = catalog.sources()
@@ -117,7 +118,8 @@ def build_index(
                 f"None of the {len(failed)} image files could be read. "
                 f"The first is {failed[0].path}: {failed[0].reason}."
             )
-        notes = tally.notes + _annotate(writer, pool, workers, options.model_dir, progress)
+        notes += tally.notes + _annotate(writer, pool, workers, options.model_dir, progress)
+        notes += _detect(writer, pool, progress)
         return BuildReport(
             added=tally.added,
             updated=tally.updated,
@@ -148,6 +150,16 @@ def _annotate(
             relearn(writer, MaterialSource(snapshot, pool, progress), threads)
     with closing(Snapshot.open(writer.folder)) as snapshot:
         return fill_columns(writer, MaterialSource(snapshot, pool, progress), model_dir)
+
+
+def _detect(writer: Writer, pool: Pool, progress: ProgressCallback) -> list[str]:
+    return [
+        f"{len(failed):,} images wait to be scanned for {record.name}, such as "
+        f"{failed[0].path}: {failed[0].reason}."
+        for record in DetectorStore(writer.catalog.connection).records()
+        if record.min_score is not None
+        and (failed := detecting.scan(writer, pool, record, progress))
+    ]
 
 
 def _scan(

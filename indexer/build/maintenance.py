@@ -9,6 +9,7 @@ from indexer.build.discover import PathSet
 from indexer.build.merging import merge_segments
 from indexer.errors import InputError
 from indexer.progress import Progress, ProgressCallback, silent
+from indexer.store.detections import DetectorStore
 from indexer.store.edits import EditableCatalog
 from indexer.store.files import IndexFolder, StoredFile
 from indexer.store.records import SourceFile
@@ -103,8 +104,11 @@ def _relocate(catalog: EditableCatalog, old: str, new: str) -> int:
     return len(files)
 
 
-def discard_damage(writer: Writer, progress: ProgressCallback) -> None:
-    """Unlist damaged files. Their images keep their ids, and wait to be read again."""
+def discard_damage(writer: Writer, progress: ProgressCallback) -> list[str]:
+    """Unlist damaged files. Their images keep their ids, and wait to be read again.
+
+    Returns notes on what cannot be made again from the images.
+    """
     catalog = writer.catalog
     catalog.set_setting(REPAIRING, True)
 
@@ -122,3 +126,9 @@ def discard_damage(writer: Writer, progress: ProgressCallback) -> None:
     if (labeller := catalog.labeller_file()) and damaged(labeller):
         catalog.set_labeller(None)
         catalog.set_setting(RELEARNING, True)
+    notes = []
+    for record in DetectorStore(catalog.connection).records():
+        if damaged(catalog.files()[record.file]):
+            catalog.drop_detector(record)
+            notes.append(f"The detector {record.name!r} was damaged. Train it again.")
+    return notes

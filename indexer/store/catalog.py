@@ -132,6 +132,9 @@ class Catalog:
             value = cast(func.replace(func.substr(value, 1, 10), "-", ""), Integer)
         return self.connection.scalars(select(images.c.id).where(value.between(low, high))).all()
 
+    def ids_by_path(self) -> Sequence[int]:
+        return self.connection.scalars(select(images.c.id).order_by(images.c.path)).all()
+
     def ids_under(self, path: str) -> Sequence[int]:
         return self.connection.scalars(select(images.c.id).where(under(images.c.path, path))).all()
 

@@ -69,9 +69,9 @@ class Column:
                 array[held] = chunk[name][rows]
 
 
-def write_labeller(folder: IndexFolder, labeller: Labeller) -> StoredFile:
-    arrays = {name: [array] for name, array in labeller.to_arrays().items()}
-    return folder.write("model", lambda write: write_arrays(write, arrays))
+def write_plain_model(folder: IndexFolder, arrays: Mapping[str, "np.ndarray"]) -> StoredFile:
+    parts = {name: [array] for name, array in arrays.items()}
+    return folder.write("model", lambda write: write_arrays(write, parts))
 
 
 def read_labeller(folder: IndexFolder, file: StoredFile) -> Labeller:

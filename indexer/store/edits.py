@@ -11,6 +11,7 @@ from indexer.features.extract import FeatureSettings, ImageFacts
 from indexer.store import schema
 from indexer.store.catalog import Catalog, chunked, under
 from indexer.store.columns import PREDICTIONS, TEXT_VECTORS, ChunkRecord
+from indexer.store.detections import DetectorRecord, DetectorStore
 from indexer.store.files import StoredFile
 from indexer.store.labels import LabelStore
 from indexer.store.records import Generation, Problem, SegmentRecord, SourceFile
@@ -79,6 +80,7 @@ class EditableCatalog(Catalog):
         LabelStore(self.connection).retire(ids)
         for chunk in chunked(ids):
             self.connection.execute(delete(images).where(images.c.id.in_(chunk)))
+            self.connection.execute(delete(schema.scans).where(schema.scans.c.image.in_(chunk)))
 
     def add_generation(self, model: StoredFile, words: int, outgrown_at: int) -> Generation:
         self._add_files([model])
@@ -132,6 +134,14 @@ class EditableCatalog(Catalog):
         self._drop_files(filter(None, [self.labeller_file()]))
         self._add_files(filter(None, [file]))
         self.set_setting(schema.LABELLER, file.name if file else "")
+
+    def add_detector(self, name: str, file: StoredFile) -> None:
+        self._add_files([file])
+        DetectorStore(self.connection).add(DetectorRecord(name, file.name, None))
+
+    def drop_detector(self, record: DetectorRecord) -> None:
+        self._drop_files([self.files()[record.file]])
+        DetectorStore(self.connection).drop(record.name)
 
     def set_text_search(self, wanted: bool) -> None:
         self.set_setting(schema.TEXT_SEARCH, wanted)

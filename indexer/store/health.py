@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from indexer.errors import IndexDamagedError
 from indexer.progress import Progress, ProgressCallback
 from indexer.store.catalog import Catalog
+from indexer.store.detections import DetectorStore
 from indexer.store.files import REBUILD, REPAIR, IndexFolder
 from indexer.store.labels import LabelStore
 from indexer.store.records import Problem
@@ -28,6 +29,7 @@ class Status:
     fingerprint: str | None  # of the trained vocabulary and hashes
     retraining: bool  # A new generation is begun, and the next `index` run goes on with it.
     fields: dict[str, str]  # the kind of each
+    detectors: list[str]
     text_search: bool
     sources: list[str]
     failed: list[Problem]
@@ -56,7 +58,9 @@ def read_status(folder: IndexFolder) -> Status:
         active, pending = catalog.generation(), catalog.generation(active=False)
         segments = catalog.segments(active) if active else []
         problems = catalog.problems()
+        detectors = DetectorStore(catalog.connection).records()
         models = [catalog.labeller_file(), *(g.model for g in (active, pending) if g)]
+        models += [catalog.files()[record.file] for record in detectors]
         return Status(
             path=str(folder.path),
             images=catalog.placed_count(active) if active else 0,
@@ -71,6 +75,7 @@ def read_status(folder: IndexFolder) -> Status:
             fingerprint=active.model.sha256[:16] if active else None,
             retraining=pending is not None,
             fields={field.name: field.kind for field in LabelStore(catalog.connection).fields()},
+            detectors=[record.name for record in detectors],
             text_search=bool(catalog.setting(TEXT_SEARCH)),
             sources=catalog.sources(),
             failed=[problem for problem in problems if problem.failed],

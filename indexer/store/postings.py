@@ -78,10 +78,13 @@ class Postings:
         )
         return Neighbours(np.diff(limits.astype(np.int64)), rows, distances.astype(np.uint8))
 
+    def lengths(self) -> Ints:
+        lists = self._index.invlists
+        return np.fromiter(map(lists.list_size, range(lists.nlist)), np.int64, lists.nlist)
+
     def entries(self) -> Entries:
         """Every posting. The file ends with the lists, each as its codes and then its ids."""
-        lists, width = self._index.invlists, self._index.code_size
-        sizes = np.fromiter(map(lists.list_size, range(lists.nlist)), np.int64, lists.nlist)
+        sizes, width = self.lengths(), self._index.code_size
         tail = self._bytes[len(self._bytes) - sizes.sum() * (width + _ID_BYTES) :].view(np.uint32)
         is_id = np.repeat(
             np.tile([False, True], len(sizes)),

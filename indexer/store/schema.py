@@ -161,3 +161,21 @@ chunks = Table(
     Column("column", Text, nullable=False),
     Column("rows", Integer, nullable=False),
 )
+
+detectors = Table(
+    "detectors",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("file", Text, nullable=False),
+    Column("min_score", Float),
+)
+
+scans = Table(
+    "scans",
+    metadata,
+    Column("image", Integer, primary_key=True),
+    Column("detector", Text, primary_key=True),
+    Column("digest", LargeBinary, nullable=False),
+    Column("best", Float, nullable=False),
+    Column("boxes", JSON, nullable=False),
+)

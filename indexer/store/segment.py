@@ -183,11 +183,6 @@ def _write(
     )
 
 
-def write_model(folder: IndexFolder, model: TrainedModel) -> StoredFile:
-    arrays = {name: [array] for name, array in model.to_arrays().items()}
-    return folder.write("model", lambda write: write_arrays(write, arrays))
-
-
 def read_model(folder: IndexFolder, file: StoredFile) -> TrainedModel:
     """Always against its checksum, since every score depends on it."""
     return TrainedModel.from_arrays(read_arrays(folder.map(file, thorough=True)))

@@ -14,11 +14,12 @@ from filelock import FileLock, Timeout
 from indexer.errors import IndexBusyError, LookalikeError
 from indexer.features.extract import FeatureSettings
 from indexer.model.trained import Encoded, TrainedModel
+from indexer.store.columns import write_plain_model
 from indexer.store.database import connect_writer, create_catalog
 from indexer.store.edits import EditableCatalog
 from indexer.store.files import LOCK, IndexFolder
 from indexer.store.records import Generation, SegmentRecord, SourceFile
-from indexer.store.segment import Segment, rows_of, write_merged, write_model, write_segment
+from indexer.store.segment import Segment, rows_of, write_merged, write_segment
 
 
 class Writer:
@@ -41,7 +42,7 @@ class Writer:
             self.folder.require_intact(file)
 
     def add_generation(self, model: TrainedModel, outgrown_at: int) -> Generation:
-        file = write_model(self.folder, model)
+        file = write_plain_model(self.folder, model.to_arrays())
         return self.catalog.add_generation(file, len(model.vocabulary), outgrown_at)
 
     def add_images(

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import lookalike
-from lookalike.cli import indexing, labelling, searching
+from lookalike.cli import collection, indexing, labelling, recognising, searching
 from lookalike.cli.output import say
 
 app = typer.Typer(
@@ -26,6 +26,11 @@ app.command("eval")(searching.evaluate)
 app.command()(labelling.learn)
 app.command()(labelling.labels)
 app.command()(labelling.unlearn)
+app.command()(collection.serve)
+app.command()(collection.duplicates)
+app.command()(collection.pairs)
+app.command()(recognising.saliency)
+app.add_typer(recognising.detector, name="detector")
 app.command()(indexing.status)
 app.command()(indexing.check)
 app.command()(indexing.compact)
@@ -51,7 +56,9 @@ def _global_options(
 def main() -> None:
     warnings.filterwarnings("ignore", module="PIL")  # Odd metadata is not the user's problem.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    logging.disable(logging.ERROR)  # Libraries log what we go on to explain in one message.
+    for library in ("distributed", "tornado", "huggingface_hub"):
+        logging.getLogger(library).addHandler(logging.NullHandler())  # We explain their failures.
+    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

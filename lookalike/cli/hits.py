@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lookalike import Hit
 from lookalike.cli.output import show, show_json, show_table
-from lookalike.text import counted, label_summary
+from lookalike.text import counted, label_summary, when
 
 
 def show_hits(query: str | None, hits: Sequence[Hit], as_json: bool, explain: bool = False) -> None:
@@ -20,14 +20,18 @@ def show_hits(query: str | None, hits: Sequence[Hit], as_json: bool, explain: bo
         show(f"{shorten(query)}: no match" + ("; these only look similar" if hits else ""))
     columns: dict[str, list[object]] = {"#": list(range(1, len(hits) + 1))}
     if query is not None:
-        columns["verdict"] = [hit.verdict + ", mirrored" * hit.mirrored for hit in hits]
+        columns["verdict"] = [
+            hit.verdict + ", copy" * hit.copy + ", mirrored" * hit.mirrored for hit in hits
+        ]
     columns["score"] = [f"{hit.score:.2f}" for hit in hits]
     for term in vars(hits[0].explanation) if hits and explain else ():
         if any(values := [getattr(hit.explanation, term) for hit in hits]):
             columns[term] = [f"{value:+.2f}" for value in values]
     if query is not None:
         columns["inliers"] = [hit.inliers or "-" for hit in hits]
-    columns["image"] = [shorten(hit.path) for hit in hits]
+    columns["image"] = [shorten(hit.path) + when(hit) for hit in hits]
+    if any(hit.boxes for hit in hits):
+        columns["contains"] = [", ".join(f"{len(b)} {n}" for n, b in h.boxes.items()) for h in hits]
     if any(hit.labels for hit in hits):
         columns["labels"] = [label_summary(hit.labels) for hit in hits]
     if hits:

@@ -131,6 +131,7 @@ def status(
             ("Format", state.format_version),
             ("Text search", "on" if state.text_search else "off"),
             *(("Field", f"{name} ({kind})") for name, kind in state.fields.items()),
+            *(("Detector", name) for name in state.detectors),
             *(("Folder", source) for source in state.sources),
         ]
     )

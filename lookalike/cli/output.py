@@ -5,9 +5,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import is_dataclass
 from datetime import timedelta
-from typing import Any
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -15,8 +13,8 @@ from rich.progress import BarColumn, SpinnerColumn, TextColumn
 from rich.progress import Progress as Bar
 
 from indexer.progress import ProgressCallback
-from lookalike import Hit, Problem, Progress
-from lookalike.text import printable
+from lookalike import Progress
+from lookalike.text import plain, printable
 
 _LOG_SECONDS = 5.0
 
@@ -30,15 +28,7 @@ def show(line: str = "") -> None:
 
 
 def show_json(value: object) -> None:
-    print(json.dumps(value, default=_plain, allow_nan=False), flush=True)
-
-
-def _plain(value: object) -> Any:
-    if isinstance(value, Hit):
-        return value.to_json()
-    if isinstance(value, Problem):
-        return {"path": value.path, "reason": value.reason}
-    return vars(value) if is_dataclass(value) else str(value)
+    print(json.dumps(value, default=plain, allow_nan=False), flush=True)
 
 
 def show_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:

@@ -25,6 +25,7 @@ from lookalike.cli.options import (
 from lookalike.cli.output import progress_display, say, show_json, show_table
 from lookalike.demonstration import DEFAULT_FOLDER
 from lookalike.destinations import check_destination
+from lookalike.text import parse_box
 from search.filters import MIN_CONFIDENCE
 from search.options import SearchKeywords
 
@@ -38,6 +39,7 @@ def search(
     box: Annotated[
         str | None, typer.Option(metavar="X,Y,W,H", help="Search for this part of the query.")
     ] = None,
+    focus: Annotated[bool, typer.Option("--focus", help="Search for the query's subject.")] = False,
     matches: Annotated[bool, typer.Option("--matches", help="List proven matches only.")] = False,
     where: Annotated[
         list[str] | None, typer.Option(metavar="F=V", help="Keep only these, as in price<20.")
@@ -73,6 +75,7 @@ def search(
     region = _parse_box(box) if box is not None else None
     options: SearchKeywords = {
         "box": region,
+        "focus": focus,
         "matches": matches,
         "where": where or [],
         "prefer": prefer or [],
@@ -182,8 +185,6 @@ def demo(
 
 def _parse_box(text: str) -> Box:
     try:
-        x, y, width, height = map(float, text.split(","))
-    except ValueError:
-        message = "give four numbers, as in 40,60,200,150"
-        raise typer.BadParameter(message, param_hint="--box") from None
-    return x, y, width, height
+        return parse_box(text)
+    except lookalike.InputError as error:
+        raise typer.BadParameter(str(error), param_hint="--box") from None

@@ -185,7 +185,9 @@ def test_a_search_does_not_import_scikit_learn(swatches, learned, tmp_path):
 
 def test_every_command_and_option_is_documented():
     page = (ROOT / "docs" / "cli.md").read_text()
-    for name, command in typer.main.get_command(app).commands.items():
+    commands = dict(typer.main.get_command(app).commands)
+    commands |= {f"detector {name}": c for name, c in commands.pop("detector").commands.items()}
+    for name, command in commands.items():
         assert f"lookalike {name}" in page
         options = [o for parameter in command.params for o in parameter.opts if o.startswith("--")]
         assert [option for option in options if option not in page] == []

@@ -129,7 +129,7 @@ def _spellings(earlier: Sequence[str], new: Sequence[str]) -> dict[str, str]:
 
 def _find_images(catalog: Catalog, base: str, written: set[str]) -> dict[str, int]:
     id_of: dict[str, int] = {}
-    for spell in _path_spellings():
+    for spell in path_spellings():
         for resolve in (os.path.normpath, os.path.realpath):
             left = (cell for cell in written - id_of.keys() if cell.strip() and "\0" not in cell)
             path_of = {cell: resolve(os.path.join(base, spell(cell))) for cell in left}
@@ -143,7 +143,7 @@ def _find_images(catalog: Catalog, base: str, written: set[str]) -> dict[str, in
     return id_of
 
 
-def _path_spellings() -> Iterator[Callable[[str], str]]:
+def path_spellings() -> Iterator[Callable[[str], str]]:
     """The cell as it stands comes first, since a name may really hold spaces or backslashes."""
 
     def loose(cell: str) -> str:

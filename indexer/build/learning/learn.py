@@ -18,7 +18,7 @@ from indexer.build.pool import WorkerPool
 from indexer.cores import single_threaded, worker_count
 from indexer.errors import InputError
 from indexer.progress import ProgressCallback
-from indexer.store.columns import write_labeller
+from indexer.store.columns import write_plain_model
 from indexer.store.files import IndexFolder
 from indexer.store.labels import Field, LabelStore
 from indexer.store.schema import RELEARNING
@@ -94,7 +94,7 @@ def relearn(
     labeller, reports = train_labeller(LabelStore(writer.catalog.connection), source, threads)
     predicted = 0
     if labeller.predictors:
-        writer.catalog.set_labeller(write_labeller(writer.folder, labeller))
+        writer.catalog.set_labeller(write_plain_model(writer.folder, labeller.to_arrays()))
         predicted = sum(predict(writer, labeller, source, np.flatnonzero(source.snapshot.leads)))
     else:
         writer.catalog.set_labeller(None)

@@ -1,0 +1,82 @@
+"""The catalog's detectors, and the boxes that they found."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection, delete, exists, insert, select, update
+
+from indexer.store.catalog import chunked
+from indexer.store.schema import detectors, images, scans
+
+Boxes = list[list[float]]  # x, y, width, height and score, the best first
+
+# A scan counts only while the file is what it was.
+_CURRENT = (scans.c.image == images.c.id) & (scans.c.digest == images.c.digest)
+
+
+class DetectorRecord(NamedTuple):
+    name: str
+    file: str
+    min_score: float | None  # None until it is first run
+
+
+class DetectorStore:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def records(self) -> list[DetectorRecord]:
+        rows = self._connection.execute(select(detectors).order_by(detectors.c.name))
+        return [DetectorRecord(*row) for row in rows]
+
+    def names(self) -> list[str]:
+        """Of those that have been run."""
+        return [record.name for record in self.records() if record.min_score is not None]
+
+    def unscanned(self, name: str) -> Sequence[int]:
+        scanned = exists().where(_CURRENT, scans.c.detector == name)
+        return self._connection.scalars(select(images.c.id).where(~scanned)).all()
+
+    def images_containing(self, name: str, found: bool = True) -> Sequence[int]:
+        least = select(detectors.c.min_score).where(detectors.c.name == name).scalar_subquery()
+        has = (scans.c.best >= least) & (scans.c.best > 0)
+        query = select(images.c.id).where(
+            _CURRENT, scans.c.detector == name, has if found else ~has
+        )
+        return self._connection.scalars(query).all()
+
+    def boxes_of(self, ids: Sequence[int]) -> dict[int, dict[str, Boxes]]:
+        found: dict[int, dict[str, Boxes]] = {}
+        query = select(scans, detectors.c.min_score).where(
+            _CURRENT, scans.c.detector == detectors.c.name
+        )
+        for chunk in chunked(ids):
+            for row in self._connection.execute(query.where(scans.c.image.in_(chunk))):
+                if boxes := [box for box in row.boxes if box[4] >= row.min_score]:
+                    found.setdefault(row.image, {})[row.detector] = boxes
+        return found
+
+    def all_boxes(self, name: str, min_score: float) -> Iterator[tuple[str, Boxes]]:
+        query = select(images.c.path, scans.c.boxes).where(_CURRENT, scans.c.detector == name)
+        for path, boxes in self._connection.execute(query.order_by(images.c.path)):
+            yield path, [box for box in boxes if box[4] >= min_score]
+
+    def add(self, record: DetectorRecord) -> None:
+        self._connection.execute(insert(detectors).values(record._asdict()))
+
+    def drop(self, name: str) -> None:
+        self._connection.execute(delete(scans).where(scans.c.detector == name))
+        self._connection.execute(delete(detectors).where(detectors.c.name == name))
+
+    def set_min_score(self, name: str, min_score: float) -> None:
+        named = detectors.c.name == name
+        self._connection.execute(update(detectors).where(named).values(min_score=min_score))
+
+    def add_scans(self, name: str, found: Mapping[tuple[int, bytes], Boxes]) -> None:
+        """By the id and digest of each image."""
+        rows = [
+            {"image": id_, "detector": name, "digest": digest, "boxes": boxes}
+            | {"best": boxes[0][4] if boxes else 0}
+            for (id_, digest), boxes in found.items()
+        ]
+        if rows:
+            self._connection.execute(insert(scans).prefix_with("OR REPLACE"), rows)

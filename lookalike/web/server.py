@@ -1,0 +1,44 @@
+"""Binds the socket and runs the application."""
+
+import socket
+from collections.abc import Callable
+
+import uvicorn
+
+from indexer.errors import InputError
+from lookalike.index import Index, StrPath
+from lookalike.web.app import create_app
+from lookalike.web.guard import Guard, is_loopback
+
+
+def run_server(
+    index: Index,
+    folder: StrPath,
+    host: str,
+    port: int,
+    token: str | None,
+    ready: Callable[[str], object],
+) -> None:
+    if not token and not is_loopback(host):
+        raise InputError(
+            f"On {host!r}, anyone on the network could see your images. "
+            "Set LOOKALIKE_TOKEN or --token to a long secret, or leave out --host."
+        )
+    if token and not (token.isascii() and token.isprintable()):
+        raise InputError("The token must fit in a header. Use ASCII letters, digits and signs.")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        raise InputError(
+            f"Cannot listen on {host}:{port} ({error}). Choose another --port or --host."
+        ) from None
+    with listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        app = Guard(create_app(index, folder), token, any_host=not is_loopback(host))
+        # No access log: a first visit has the token in its address.
+        config = uvicorn.Config(
+            app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=3
+        )
+        ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        uvicorn.Server(config).run([listener])

@@ -1,0 +1,70 @@
+"""Pictures that any browser can show, from a cache of bounded size."""
+
+import io
+import os
+import threading
+from collections import OrderedDict
+from typing import NamedTuple
+
+from PIL import Image, ImageDraw
+
+from indexer.cores import worker_count
+from indexer.errors import ImageError
+from indexer.features.images import ImageSource, load_picture
+from indexer.features.video import is_video, load_frame
+from search.results import Hit
+
+CACHE_BYTES = 64_000_000
+
+
+class Thumbnail(NamedTuple):
+    jpeg: bytes
+    size: tuple[int, int]  # of the full image
+    missing: bool = False
+
+
+class Thumbnails:
+    def __init__(self) -> None:
+        self._cache: OrderedDict[object, Thumbnail] = OrderedDict()
+        self._bytes = 0
+        self._lock = threading.Lock()
+        self._decoders = threading.Semaphore(worker_count(None))  # A large scan takes a gigabyte.
+
+    def of(self, image: Hit, side: int, time: float | None) -> Thumbnail:
+        try:
+            status = os.stat(image.path)
+            key = (image.path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, side, time)
+            with self._lock:
+                if key in self._cache:
+                    self._cache.move_to_end(key)
+                    return self._cache[key]
+            made = self.render(image.path, side, time)
+        except (OSError, ImageError):
+            return _placeholder(image.size, side)
+        with self._lock:
+            self._bytes += 0 if key in self._cache else len(made.jpeg)
+            self._cache.setdefault(key, made)
+            while self._bytes > CACHE_BYTES:
+                self._bytes -= len(self._cache.popitem(last=False)[1].jpeg)
+        return made
+
+    def render(self, source: ImageSource, side: int, time: float | None = None) -> Thumbnail:
+        with self._decoders:
+            picture = (
+                load_frame(source, side, time) if is_video(source) else load_picture(source, side)
+            )
+        return Thumbnail(_jpeg(Image.fromarray(picture.pixels)), picture.size)
+
+
+def _placeholder(size: tuple[int, int], side: int) -> Thumbnail:
+    width, height = (max(1, round(length * min(side, 640) / max(size))) for length in size)
+    image = Image.new("RGB", (width, height), (120, 126, 135))
+    where, words = (width / 2, height / 2), "file not available"
+    ImageDraw.Draw(image).text(where, words, "white", anchor="mm", font_size=max(8, width / 12))
+    return Thumbnail(_jpeg(image), size, missing=True)
+
+
+def _jpeg(image: Image.Image) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=85)
+    return buffer.getvalue()

@@ -1,0 +1,111 @@
+"""Compares two indexed images: whether one is a copy of the other, and of which part."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from indexer.arrays import Bools, Doubles
+from indexer.features.images import scaling
+from indexer.features.thumbnail import THUMBNAIL_SIDE
+from indexer.store.segment import StoredImage
+from indexer.store.snapshot import Snapshot
+from search.content import Comparison, compare
+from search.copies import is_copy
+from search.geometry import project
+from search.overlap import share_covered
+from search.stored import view_of
+from search.verify import Evidence, Finding, verify
+
+Fitting = Literal["whole", "crop", "pasted", "unclear"]
+
+_GRID = 16
+_WHOLE = 0.8
+_SEAM, _NO_SEAM = 1.9, 1.45
+_STEP = 1.1  # thumbnail pixels to either side of an edge
+
+
+@dataclass(frozen=True)
+class Link:
+    """The `inner` image lies within the `outer`, or mostly does."""
+
+    inner: int
+    outer: int
+    fitting: Fitting
+    shared: dict[int, Bools]  # for each of the two, the cells of a 16x16 grid that they agree on
+
+
+def link(snapshot: Snapshot, one: int, other: int, cosine: float, views: Bools) -> Link | None:
+    """`views` says whether to try them as they are, and whether in a mirror."""
+    inner, outer = snapshot.image(one), snapshot.image(other)
+    evidence = _evidence(inner, outer, cosine, views)
+    if evidence is None:
+        return None
+    to_inner = np.linalg.inv(evidence.fit.transform)
+    of_inner = share_covered(project(to_inner, evidence.polygon), inner.working_size)
+    if share_covered(evidence.polygon, outer.working_size) > 1.1 * of_inner:
+        # Thumbnails are compared on the coarser grid, or the finer one has detail to disagree with.
+        one, other, inner, outer = other, one, outer, inner
+        evidence = _evidence(inner, outer, cosine, np.arange(2) == evidence.view.mirrored)
+    if evidence is None or evidence.finding is not Finding.PROVEN:
+        return None
+    content = compare(evidence.view, outer, evidence.fit)
+    if not is_copy(evidence, content):
+        return None
+    return Link(
+        one,
+        other,
+        _fitting(evidence, outer),
+        dict(zip((one, other), _shared(evidence, outer, content), strict=True)),
+    )
+
+
+def _evidence(
+    inner: StoredImage, outer: StoredImage, cosine: float, views: Bools
+) -> Evidence | None:
+    view = view_of(inner)
+    tried = [view.in_mirror() if mirrored else view for mirrored in np.flatnonzero(views)]
+    found = (verify(each, outer, cosine, is_region=False) for each in tried)
+    return max(filter(None, found), key=lambda evidence: evidence.strength, default=None)
+
+
+def _shared(evidence: Evidence, outer: StoredImage, content: Comparison) -> tuple[Bools, Bools]:
+    shape = (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
+    from_inner = np.linalg.inv(scaling(shape, (0, 0, *outer.working_size))) @ evidence.fit.transform
+    from_inner = from_inner @ scaling(shape, (0, 0, *evidence.view.size))
+    agreed = (content.overlap & ~content.disagreeing).astype(np.float32)
+    back = cv2.warpPerspective(agreed, np.linalg.inv(from_inner), shape)
+    planes = (back[:, ::-1] if evidence.view.mirrored else back), agreed
+    small = [cv2.resize(plane, (_GRID, _GRID), interpolation=cv2.INTER_AREA) for plane in planes]
+    return small[0] >= 0.6 * small[0].max(), small[1] >= 0.6 * small[1].max()
+
+
+def _fitting(evidence: Evidence, outer: StoredImage) -> Fitting:
+    """Geometry cannot tell a crop from a pasted-in picture, but only the second leaves a seam."""
+    if share_covered(evidence.polygon, outer.working_size) >= _WHOLE:
+        return "whole"
+    corners = (evidence.polygon + 0.5) * THUMBNAIL_SIDE / outer.working_size - 0.5
+    at_edge, beside = _steps(outer.thumbnail_pixels().astype(np.float32), corners)
+    if not len(at_edge):
+        return "unclear"
+    ratio = float(np.exp(np.log((at_edge + 2) / (beside + 2)).mean()))
+    textured = float(beside.mean()) > 3
+    return "pasted" if ratio > _SEAM else "crop" if ratio < _NO_SEAM and textured else "unclear"
+
+
+def _steps(thumbnail: "np.ndarray", corners: Doubles) -> tuple[Doubles, Doubles]:
+    """The change of colour across the outline, and across lines that run beside it."""
+    along = np.roll(corners, -1, axis=0) - corners
+    normals = along[:, ::-1] * [1, -1] / np.maximum(np.hypot(*along.T), 1e-9)[:, None]
+    points = corners[:, None] + along[:, None] * np.linspace(0.1, 0.9, 12)[:, None]
+    offsets = _STEP * np.array([-3, -1, 1, 3])
+    probes = (points[:, :, None] + normals[:, None, None] * offsets[:, None]).reshape(-1, 4, 2)
+    probes = probes[((probes > -1) & (probes < THUMBNAIL_SIDE)).all(axis=(1, 2))].astype(np.float32)
+    if not len(probes):
+        return np.zeros(0), np.zeros(0)
+    colours = cv2.remap(
+        thumbnail, probes[..., 0], probes[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
+    steps = np.abs(np.diff(np.asarray(colours, np.float64), axis=1)).mean(axis=2)
+    return steps[:, 1], steps[:, ::2].mean(axis=1)
