@@ -91,7 +91,8 @@ def read_column(
 
     Bare years are numbers, unless the column is known or named to be `dated`.
     """
-    distinct = list(dict.fromkeys(texts))
+    if not (distinct := list(dict.fromkeys(texts))):
+        return None, {}
     if sum(bool(_SHORT_YEAR.fullmatch(text)) for text in texts) >= MOSTLY * len(texts):
         raise InputError(
             f"In the column {name!r}, {distinct[0]!r} has no century. Write dates as 1921-03-04."

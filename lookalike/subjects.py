@@ -3,7 +3,7 @@
 import os
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -30,7 +30,11 @@ SALIENCY_METHODS = ("patches", "centre-surround", "region", "learned")
 
 _MARK = ("Software", "Lookalike saliency")  # Only a file that has it is ever replaced.
 
-_embedder: Callable[[ModelDir], Embedder] = cache(Embedder)
+_cached_embedder = cache(Embedder)
+
+
+def _embedder(model_dir: ModelDir) -> Embedder:
+    return _cached_embedder(os.fspath(model_dir) if model_dir else None)
 
 
 def saliency(

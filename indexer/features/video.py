@@ -1,5 +1,6 @@
 """Decodes videos, one frame at a time, to upright RGB pixels of a bounded size."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -90,6 +91,8 @@ def open_video(path: str | os.PathLike[str]) -> Iterator[Video]:
             cause = getattr(error, "strerror", None) or "its codec is unknown"
             raise ImageError(f"the video is truncated or damaged ({cause}); {_REFETCH}") from error
         except OSError as error:
+            if error.errno == errno.EINVAL:  # A demuxer sought a place before the file's start.
+                raise ImageError(f"the video is truncated or damaged; {_REFETCH}") from error
             raise UnreadableFileError(f"{error.strerror}; check the disk") from error
 
 
