@@ -10,11 +10,22 @@ SETS = {"objects": ["queries"], "landmarks": ["queries"], "photos": ["covers", "
 HEADER = ["set", "model", "mAP", "proven", "within 8 px", "false matches", "KB an image"]
 
 
-def rows(data: Path, work: Path, sets: list[str], models: list[str]) -> Iterator[list[object]]:
+def rows(
+    data: Path, work: Path, sets: list[str], models: list[str], preset: str
+) -> Iterator[list[object]]:
     for model in models:
         for name in sets:
-            index = work / f"{name}-{model}"
-            run("index", data / name / "images", "--index", index, "--model", model)
+            index = work / f"{name}-{model}{'' if preset == 'standard' else '-' + preset}"
+            run(
+                "index",
+                data / name / "images",
+                "--index",
+                index,
+                "--model",
+                model,
+                "--preset",
+                preset,
+            )
             status = run("status", "--index", index)
             size = (status["bytes"] - status["model_bytes"]) / status["images"] / 1000
             for queries in SETS[name]:
@@ -31,11 +42,12 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     arguments.add_argument("--models", nargs="+", default=["dinov2-small", "none"])
+    arguments.add_argument("--preset", default="standard")
     arguments.add_argument("--keep", type=Path, help="keep the indexes here, and reuse them")
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         work = options.keep or Path(scratch)
-        print_table(HEADER, rows(options.data, work, options.sets, options.models))
+        print_table(HEADER, rows(options.data, work, options.sets, options.models, options.preset))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,15 @@
 """The engine's promises on the photos set. scripts/bench_accuracy.py measures all the sets."""
 
+import json
+import subprocess
+import sys
+
 import pytest
 from PIL import Image
 
 import lookalike
+
+from support import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -39,3 +45,13 @@ def test_a_box_on_the_watermark_finds_all_its_bearers(opened, data, size):
     box = (query.width - size[0], query.height - size[1], *size)
     found = sorted(hit.path[-7:-4] for hit in opened.search(query, 100, box=box, matches=True))
     assert found == [str(number) for number in range(360, 400)]
+
+
+def test_the_scale_benchmark_runs_small(data):
+    arguments = [sys.executable, ROOT / "scripts" / "bench_scale.py", data, "--quick"]
+    done = subprocess.run([*arguments, "--images", "9000"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    small, large = json.loads(done.stdout.splitlines()[-1]).values()
+    assert large["words"] > small["words"]
+    assert large["KB an image"] <= 24
+    assert large["top-1 covers"] == small["top-1 covers"] == 100

@@ -68,3 +68,12 @@ def test_best_is_the_head_of_a_full_sort(scores, count):
     keys = np.random.default_rng(0).permutation(len(scores))
     expected = sorted(range(len(scores)), key=lambda i: (-scores[i], keys[i]))[:count]
     assert retrieve.best(np.array(scores), np.arange(len(scores)), keys, count).tolist() == expected
+
+
+@given(st.integers(0, 99), st.integers(1, 30), st.floats(0, 1))
+def test_the_sampled_floor_loses_none_of_the_best(seed, count, share):
+    random = np.random.default_rng(seed)
+    scores, keys = random.integers(0, 400, 3000), random.permutation(3000)
+    allowed = random.random(3000) < share
+    expected = sorted(np.flatnonzero(allowed), key=lambda i: (-scores[i], keys[i]))[:count]
+    assert retrieve.best_allowed(scores, allowed, keys, count).tolist() == expected

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from indexer.build.kmeans import train_vocabulary
-from indexer.build.projections import learn_itq, random_rotation
-from indexer.features.sift import extract_sift
+from indexer.build.projections import learn_itq, learn_mirrorable, random_rotation
+from indexer.features.sift import MIRRORED_BINS, extract_sift
 from indexer.model.hashes import ProjectionHash
-from indexer.model.keypoints import pack_frames, unpack_frames
+from indexer.model.keypoints import Keypoints, pack_frames, unpack_frames
 
 from pictures import PHOTOS, photo
 
@@ -52,3 +52,13 @@ def test_packing_a_frame_loses_at_most_half_a_step(x, y, size, angle):
     assert np.abs(back[:2] - (x, y)).max() <= 640 / 1024 / 2 + 1e-3
     assert abs(np.log2(back[2] / size)) <= 1 / 9 / 2 + 1e-4
     assert np.cos(back[3] - angle) >= np.cos(np.pi / 64) - 1e-6
+
+
+def test_a_mirror_swaps_the_halves_of_a_keypoint_code():
+    local = extract_sift(np.asarray(photo("camera.png")), 2000)
+    for sample in (local.descriptors, local.descriptors[:3]):
+        hasher = learn_mirrorable(sample, MIRRORED_BINS, 64, 0.5)
+        stored = Keypoints(local.frames, hasher.encode(local.descriptors))
+        assert np.array_equal(
+            stored.mirrored(512).codes, hasher.encode(local.mirrored(512).descriptors)
+        )

@@ -184,15 +184,21 @@ def test_an_index_of_every_released_format_opens_whole(version, index, tmp_path,
     shutil.copytree(fixture / "index", index)
     assert lookalike.check(index).ok
     status = lookalike.status(index)
-    assert (status.images, status.segments, len(status.failed)) == (4, 2, 1)
+    assert (status.images, status.segments, len(status.failed)) == (5, 2, 1)
     with lookalike.open(index) as opened:
         for seed in (0, 2, 3, 4):
             hit, *others = opened.search(trimmed(Image.open(fixture / "images" / f"{seed}.png")))
-            assert [other.verdict for other in others] == ["similar"] * 3
+            assert [other.verdict for other in others] == ["similar"] * 4
             assert (hit.path, hit.verdict) == (f"/collection/{seed}.png", "match")
             assert np.array(hit.homography)[:2, 2] == pytest.approx((12, 10), abs=1)
+        assert opened.search(trimmed(drawing(6)))[0].time == 0.5
+        assert [hit.path for hit in opened.search(where="price=2..3")] == ["/collection/2.png"]
+        assert len(opened.search(where="contains!=sign")) == 4
+        assert all(hit.explanation.text > -1 for hit in opened.search(text="triangles"))
+    sources = [image.labels["category"].source for image in lookalike.labels(index=index)]
+    assert sources == ["given"] * 3 + ["predicted"] * 2
     images = shutil.copytree(fixture / "images", tmp_path / "images")
     lookalike.relocate("/collection", images, index)
     report = lookalike.build(save_drawings(images, [9]), index)
-    assert (report.added, report.unchanged) == (1, 4)
+    assert (report.added, report.unchanged) == (1, 5)
     assert lookalike.compact(index).segments == 1
