@@ -27,6 +27,15 @@ _NAMED_MONTHS = [
 ]
 
 
+# Words in a column's name that say what a thing is, the most telling first.
+KIND_WORDS = ("category", "class", "type", "species", "person", "action", "label", "kind")
+
+
+def words_of(name: str) -> list[str]:
+    """Of a heading such as articleType or date_taken."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
 def suggestion(name: str, known: Iterable[str], main: Sequence[str] = ()) -> str:
     """A sentence that offers the nearest of the known names, or else lists the `main` ones."""
     spelling = {candidate.casefold(): candidate for candidate in known}
@@ -85,11 +94,11 @@ def _day(year: int, month: int, day: int) -> int | None:
 
 
 def read_column(
-    name: str, texts: Sequence[str], comma_separated: bool, dated: bool = False
+    name: str, texts: Sequence[str], comma_separated: bool, known: Kind | None = None
 ) -> tuple[Kind | None, Mapping[str, float | None]]:
     """Whether a column holds numbers or dates, and if so what each distinct text means.
 
-    Bare years are numbers, unless the column is known or named to be `dated`.
+    Bare years are numbers, unless its name says date. A `known` kind is not put in question.
     """
     if not (distinct := list(dict.fromkeys(texts))):
         return None, {}
@@ -107,12 +116,16 @@ def read_column(
         ),
     ]
     found = []
-    if dated or "date" in name.casefold():
+    if "date" in words_of(name):
         readings.reverse()
     for kind, *readers, example in readings:
         one, other = ({text: read(text) for text in distinct} for read in readers)
         counts = [sum(reading[text] is not None for text in texts) for reading in (one, other)]
-        if max(counts) >= MOSTLY * len(texts):
+        if (
+            kind == known
+            if known
+            else max(counts) >= max(1, MOSTLY * (len(texts) - texts.count("NA")))
+        ):
             found.append((max(counts), kind, one, other, counts, example))
     if not found:
         return None, {}

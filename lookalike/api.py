@@ -94,6 +94,7 @@ def learn(
     among: StrPath | None = None,
     method: str | None = None,
     categorical: Iterable[str] = (),
+    stored: Iterable[str] = (),
     workers: int | None = None,
     progress: ProgressCallback = silent,
 ) -> LearnReport:
@@ -101,8 +102,8 @@ def learn(
     from indexer.build.learning import learn as learning  # scikit-learn is slow to import.
 
     table, described, listed = map(_optional, (labels, attributes, among))
-    names = [categorical] if isinstance(categorical, str) else list(categorical)
-    options = learning.LearnOptions(described, listed, method, names, workers)
+    taught, kept = ([n] if isinstance(n, str) else list(n) for n in (categorical, stored))
+    options = learning.LearnOptions(described, listed, method, taught, kept, workers)
     return learning.learn(IndexFolder(_location(index)), table, options, progress)
 
 
@@ -136,8 +137,9 @@ def export_labels(
 ) -> int:
     """Write the given labels as a table that `learn` reads, and return its number of rows."""
     with closing(Snapshot.open(IndexFolder(_location(index)))) as snapshot:
-        rows = list_labels(snapshot, _paths(paths))
-        return write_labels(_paths(file)[0], snapshot.fields, rows, predicted)
+        return write_labels(
+            _paths(file)[0], snapshot, list_labels(snapshot, _paths(paths)), predicted
+        )
 
 
 def duplicates(
@@ -152,7 +154,7 @@ def duplicates(
     with open(index, workers=workers, model_dir=model_dir) as opened:
         if against is None:
             return DuplicatesReport(opened.duplicates(progress), [])
-        return find_leaks(opened, _paths(against)[0], progress)
+        return find_leaks(opened, status(index).sources, _paths(against)[0], progress)
 
 
 def train_detector(

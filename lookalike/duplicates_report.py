@@ -9,18 +9,20 @@ from indexer.errors import InputError
 from indexer.features.formats import suffix_of
 from lookalike.destinations import check_destination, replacing
 from lookalike.export import path_cell
-from lookalike.report import write_gallery
+from lookalike.report import PAGE_MARK, write_gallery
 from search.duplicates import Duplicates
+
+_MARKS = {".json": '[{"paths"', ".jsonl": '{"paths"', ".csv": "group,path,keep", ".html": PAGE_MARK}
 
 
 def check_duplicates_path(path: str | os.PathLike[str]) -> str:
     """The suffix, which says what to write."""
     suffix = suffix_of(os.fspath(path))
-    if suffix not in (".json", ".jsonl", ".csv", ".html"):
+    if suffix not in _MARKS:
         raise InputError(
             f"Nothing will be written to {path}. End its name in .csv, .html or .jsonl."
         )
-    check_destination(path, suffix)
+    check_destination(path, suffix, _MARKS[suffix])
     return suffix
 
 
@@ -28,7 +30,9 @@ def write_duplicates(path: str | os.PathLike[str], groups: Sequence[Duplicates])
     suffix = check_duplicates_path(path)
     if suffix == ".html":
         return write_gallery(path, groups)
-    with replacing(path, suffix, "utf-8-sig" if suffix == ".csv" else "utf-8") as file:
+    with replacing(
+        path, suffix, _MARKS[suffix], "utf-8-sig" if suffix == ".csv" else "utf-8"
+    ) as file:
         if suffix == ".json":
             json.dump(list(map(vars, groups)), file)
         elif suffix == ".jsonl":

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from indexer.build.discover import PathSet, discover, reason_to_leave
 from indexer.errors import InputError, LookalikeError
+from indexer.features.video import is_video
 from indexer.progress import Progress, ProgressCallback
 from indexer.store.records import Problem
 from lookalike.index import Index
-from search.duplicates import Duplicates, identity
+from search.duplicates import Duplicates
 from search.results import Hit
 
 _FIRST_DEPTH = 20
@@ -21,16 +22,24 @@ class DuplicatesReport:
     failed: list[Problem]  # files of the other folder that could not be checked
 
 
-def find_leaks(index: Index, folder: str, progress: ProgressCallback) -> DuplicatesReport:
+def find_leaks(
+    index: Index, sources: Sequence[str], folder: str, progress: ProgressCallback
+) -> DuplicatesReport:
     """Each group is one file of the folder, and then its copies elsewhere in the index."""
     if not os.path.isdir(folder):
         raise InputError(f"{folder} is not a folder. Name the one that holds the images to check.")
+    inside = PathSet([os.path.realpath(folder)])
+    if all(source in inside for source in sources):
+        raise InputError(
+            f"All that is indexed lies within {folder}, so nothing is left to check it against. "
+            "Name the other folder, or leave out --against."
+        )
     scan = discover([os.path.realpath(folder)], os.devnull, progress)
     paths = [path for path in sorted(scan.files) if not reason_to_leave(scan.files[path])]
     if not paths:
         raise InputError(f"There are no images in {folder}. Name a folder that holds some.")
-    groups, failed, inside = [], [p for p in scan.problems if p.failed], PathSet(scan.roots)
-    outcomes = index.search_many(paths, _FIRST_DEPTH, matches=False, rerank=False)
+    groups, failed = [], [problem for problem in scan.problems if problem.failed]
+    outcomes = index.search_many(paths, _FIRST_DEPTH, rerank=False)
     for done, (path, hits) in enumerate(zip(paths, outcomes, strict=True), 1):
         progress(Progress("Checking images", done, len(paths)))
         if isinstance(hits, LookalikeError):
@@ -48,8 +57,6 @@ def find_leaks(index: Index, folder: str, progress: ProgressCallback) -> Duplica
 
 
 def _copies(path: str, hits: Sequence[Hit], inside: PathSet) -> list[Hit]:
-    return [
-        hit
-        for hit in hits
-        if hit.copy and hit.path not in inside and identity(hit.path) != identity(path)
-    ]
+    """A link to an indexed file counts: splits are often made of links."""
+    alike = (hit for hit in hits if (hit.time is not None) == is_video(path))
+    return [hit for hit in alike if hit.copy and hit.path not in inside]

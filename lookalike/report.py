@@ -24,6 +24,7 @@ _LARGE, _SMALL = 480, 240  # pixels of a picture in a proof, and among the simil
 _PANEL_WIDTH, _PANEL_HEIGHT, _GAP = 300, 230, 20
 _MOST_LINES = 40
 _MOST_COPIES = 24  # of a group that are shown; the rest are named
+PAGE_MARK = "<title>Lookalike results"
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>Lookalike results</title>
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -73,7 +74,7 @@ def write_gallery(path: str | os.PathLike[str], groups: Sequence[Duplicates]) ->
 
 def _write(path: str | os.PathLike[str], title: str, sections: Iterable[str]) -> None:
     style = files("lookalike").joinpath("report.css").read_text(encoding="utf-8")
-    with replacing(path, ".html") as file:
+    with replacing(path, ".html", PAGE_MARK) as file:
         file.write(f"{_HEAD}<style>{style}</style><h1>{title}</h1>")
         file.writelines(sections)
         file.write("</html>\n")

@@ -77,11 +77,11 @@ def train_saliency(
     """Learn from each image in `folder` that has a NAME.mask.png, and return how many do."""
     from indexer.build.learning.masks import train_subject_model  # scikit-learn is slow to import.
 
-    check_destination(weights, ".npz")
+    check_destination(weights, ".npz", "saliency_weights")
     embedder, threads = _embedder(model_dir), worker_count(workers)
     model, count = train_subject_model(os.fspath(folder), embedder, threads, progress)
     with drafting(weights) as draft, open(draft, "wb") as file:
-        np.savez(file, weights=model.weights, bias=model.bias)
+        np.savez(file, saliency_weights=model.weights, bias=model.bias)
     return count
 
 
@@ -164,7 +164,7 @@ def _read_model(path: StrPath) -> SubjectModel:
     try:
         with open(path, "rb") as file:
             saved = np.load(file)
-            return SubjectModel(saved["weights"].reshape(CUE_COUNT), float(saved["bias"]))
+            return SubjectModel(saved["saliency_weights"].reshape(CUE_COUNT), float(saved["bias"]))
     except (OSError, EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile) as error:
         cause = getattr(error, "strerror", None) or "it holds no saliency weights"
         raise InputError(

@@ -14,7 +14,6 @@ from PIL import Image
 from scipy.sparse.csgraph import connected_components
 
 import lookalike
-from indexer.features.extract import FeatureSettings
 from search.evaluation import read_truth
 
 HASH_BITS = 10  # the usual limit for "the same"
@@ -61,13 +60,7 @@ def timed(index: Path) -> list[object]:
 def growth_rows(data: Path, work: Path) -> Iterator[list[object]]:
     """The indexes of bench_scale.py: real photos among synthetic distractors."""
     for size in (1000, 10_000):
-        if not (index := work / f"standard-{size}").exists():
-            load = distractors.Extracted(work / "features", FeatureSettings())
-            real = load.files(
-                sorted([*data.glob("photos/images/*"), *data.glob("landmarks/images/*")])
-            )
-            distractors.build(index, size, real, load.files(distractors.donor_paths(data)), load)
-        yield [f"{size:,} different images", *timed(index)]
+        yield [f"{size:,} different images", *timed(distractors.ready(data, work, size))]
 
 
 def family_rows(data: Path, work: Path) -> Iterator[list[object]]:

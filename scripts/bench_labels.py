@@ -8,13 +8,17 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
+import distractors
 import numpy as np
 from harness import parser, print_table, run_watched
 from PIL import Image
 
 import lookalike
+from indexer.store.files import IndexFolder
+from indexer.store.snapshot import Snapshot
 
 Row = tuple[str, float]
 Truth = dict[str, dict[str, str]]
@@ -121,16 +125,17 @@ class Bench:
         yield "categories by --text, precision at 10", 100 * statistics.mean(right)
 
     def memory(self) -> Iterator[Row]:
-        """Eight copies of the products make 9,600 labelled images; a few more make 10,000."""
-        truth = self.truth("products") | self.truth("products", "train")
-        folder, taught = self.indexes / "many", {}
-        folder.mkdir(exist_ok=True)
-        for number, path in enumerate(itertools.islice(itertools.cycle(truth), 10_000)):
-            taught[str(folder / f"{number}.jpg")] = truth[path]
-            if not (folder / f"{number}.jpg").exists():
-                shifted(path, number // len(truth)).save(folder / f"{number}.jpg")
-        index = self.indexes / "many-index"
-        lookalike.build(folder, index)
+        """On a synthetic index. A field's class is the largest of a few embedding numbers."""
+        index = shutil.copytree(
+            distractors.ready(self.data, self.indexes, 10_000), self.scratch / "many"
+        )
+        with closing(Snapshot.open(IndexFolder(index))) as snapshot:
+            positions = np.flatnonzero(snapshot.live)
+            parts = np.split(snapshot.vectors(positions), [50, 70, 75, 79], axis=1)[:4]
+            taught = {
+                path: {f"field{n}": f"c{part[row].argmax()}" for n, part in enumerate(parts)}
+                for row, path in enumerate(snapshot.paths(positions))
+            }
         write_table(self.scratch / "many.csv", taught)
         seconds, peak = run_watched("learn", self.scratch / "many.csv", "--index", index)
         yield "learn on 10,000 labels, four fields: seconds", seconds

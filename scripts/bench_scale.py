@@ -106,7 +106,7 @@ def main() -> None:
     options = arguments.parse_args()
     data, step = options.data.resolve(), 12 if options.quick else 1
     truths = {name: read_truth(data / f"{file}.jsonl")[::step] for name, file in SETS.items()}
-    paths = sorted([*data.glob("photos/images/*"), *data.glob("landmarks/images/*")])
+    paths = distractors.real_paths(data)
     if options.quick:
         paths = sorted(
             {Path(path) for rows in truths.values() for t in rows for path in t.relevant}

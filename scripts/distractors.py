@@ -17,6 +17,7 @@ from indexer.build.merging import merge_segments
 from indexer.build.pool import WorkerPool
 from indexer.build.staging import Staging
 from indexer.cores import single_threaded, thread_pool
+from indexer.features.embedding import load_embedder
 from indexer.features.extract import FeatureSettings, ImageFacts, ImageFeatures
 from indexer.model.aggregation import Signatures
 from indexer.model.trained import EncodedImage, TrainedModel
@@ -147,6 +148,19 @@ def build(
             writer.commit()
             del batch
             merge_segments(writer, generation, silent)
+
+
+def real_paths(data: Path) -> list[Path]:
+    return sorted([*data.glob("photos/images/*"), *data.glob("landmarks/images/*")])
+
+
+def ready(data: Path, work: Path, size: int) -> Path:
+    """The index that bench_scale.py keeps in `work`, built first if it is not there."""
+    if not (index := work / f"standard-{size}").exists():
+        load_embedder(FeatureSettings.model)
+        load = Extracted(work / "features", FeatureSettings())
+        build(index, size, load.files(real_paths(data)), load.files(donor_paths(data)), load)
+    return index
 
 
 def _batches(

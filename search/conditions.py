@@ -66,6 +66,11 @@ READERS: dict[str, tuple[Callable[[str], Span | None], str]] = {
 def span_of(condition: Condition, kind: str) -> Span:
     """The values that satisfy a comparison; for `!=`, those that do not."""
     read, example = READERS[kind]
+    if "," in condition.value:
+        raise InputError(
+            f"The comma in {str(condition)!r} can be read in several ways. Write numbers as "
+            "1234.5, and repeat the condition for each alternative."
+        )
     first, dots, last = condition.value.partition("..")
     ends = [
         read(text.strip()) if text.strip() else (-math.inf, math.inf)

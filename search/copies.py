@@ -21,8 +21,10 @@ def is_copy(evidence: Evidence, content: Comparison) -> bool:
         return is_exact(evidence.fit)
     middle, high = np.quantile(_tone_errors(content), [0.5, 0.9])
     agreeing = content.both.agreeing if content.both.pixels else 1
-    if is_exact(evidence.fit):  # Two shots all but never are, so captions and marks are forgiven.
-        return bool(agreeing >= 0.5 and middle <= 10)
+    # Two shots are all but never exact, so captions and marks are forgiven. But slides on one
+    # template are exact too, and there the inliers keep away from the middle.
+    if is_exact(evidence.fit) and agreeing >= 0.5 and middle <= 10:
+        return content.both.unsupported <= 0.44 or bool(high <= 3)
     return bool(agreeing >= 0.9 and middle <= 2 and high <= 5.5)
 
 

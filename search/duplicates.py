@@ -142,12 +142,12 @@ def _described(snapshot: Snapshot, is_derived: dict[int, bool]) -> Duplicates:
     )
     files: dict[object, KnownImage] = {}
     for image in images:
-        files.setdefault(identity(image.file.path), image)
+        files.setdefault(_identity(image.file.path), image)
     paths = [image.file.path for image in files.values()]
     return Duplicates(paths, paths[0], [image.id for image in files.values()])
 
 
-def identity(path: str) -> object:
+def _identity(path: str) -> object:
     """The same for all the hard and symbolic links to a file."""
     try:
         status = os.stat(path)

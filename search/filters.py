@@ -92,6 +92,9 @@ def _select(snapshot: Snapshot, condition: Condition, min_confidence: float) -> 
         if name in (attributes := list(map(fold, predictor.attributes))):
             values = _described_as(predictor, attributes.index(name), condition)
             return _by_value(snapshot, predictor.name, predictor, values, min_confidence)
+        worded = f"{name}::{fold(condition.value)}"
+        if worded in attributes and condition.operator in ("=", "!="):
+            return _select(snapshot, Condition(worded, condition.operator, "yes"), min_confidence)
     if name == CONTAINS:
         return _by_detector(snapshot, condition)
     if name == "folder":

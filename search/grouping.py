@@ -3,10 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
 from indexer.arrays import Bools
 from search.links import Link
 
 _SHARED_CORE = 0.5
+_TILED = 0.85
 
 
 def group(links: Sequence[Link]) -> list[set[int]]:
@@ -34,10 +37,8 @@ def derived(links: Sequence[Link]) -> dict[int, set[int]]:
     """For each crop and each collage, the images that it seems to be made from."""
     sources = defaultdict(set)
     for link in links:
-        if link.fitting == "pasted":
-            sources[link.outer].add(link.inner)
-        elif link.fitting != "whole":
-            sources[link.inner].add(link.outer)
+        if link.lesser is not None:
+            sources[link.lesser].add(link.inner + link.outer - link.lesser)
     return sources
 
 
@@ -52,7 +53,9 @@ def _pictures_in(image: int, links: list[Link]) -> list[set[int]]:
         if not joined:
             parts.append((cells, [link]))
 
-    # Crops from different corners are still of one picture, if nothing was pasted there.
+    # Crops from different corners are still of one picture, if nothing was pasted there. Parts
+    # that fill the image between them are more likely its tiles.
+    tiled = np.any([core for core, _ in parts], axis=0).mean() > _TILED
     merged: dict[object, set[int]] = defaultdict(set)
     for number, (_, own) in enumerate(parts):
         partial = [link for link in own if link.outer == image and link.fitting != "whole"]
@@ -61,7 +64,7 @@ def _pictures_in(image: int, links: list[Link]) -> list[set[int]]:
             for link in own
             if link.outer != image or link.fitting == "whole"
         )
-        seamless = all(link.fitting == "crop" for link in partial)
+        seamless = not tiled and all(link.fitting == "crop" for link in partial)
         merged[rest if seamless else number].update(
             n for link in own for n in (link.inner, link.outer)
         )

@@ -24,6 +24,7 @@ class Label:
 class ImageLabels:
     path: str
     labels: dict[str, Label]
+    id: int
 
 
 def labels_at(snapshot: Snapshot, positions: Ints) -> list[dict[str, Label]]:
@@ -70,4 +71,4 @@ def _listed(snapshot: Snapshot, images: list[tuple[str, int]]) -> Iterator[Image
     for start in range(0, len(present), _BATCH):
         batch = present[start : start + _BATCH]
         for number, labels in zip(batch, labels_at(snapshot, positions[batch]), strict=True):
-            yield ImageLabels(images[number][0], labels)
+            yield ImageLabels(images[number][0], labels, images[number][1])

@@ -1,5 +1,6 @@
 """Compares two indexed images: whether one is a copy of the other, and of which part."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -33,6 +34,7 @@ class Link:
     inner: int
     outer: int
     fitting: Fitting
+    lesser: int | None  # the one that seems to be made from the other
     shared: dict[int, Bools]  # for each of the two, the cells of a 16x16 grid that they agree on
 
 
@@ -53,12 +55,10 @@ def link(snapshot: Snapshot, one: int, other: int, cosine: float, views: Bools) 
     content = compare(evidence.view, outer, evidence.fit)
     if not is_copy(evidence, content):
         return None
-    return Link(
-        one,
-        other,
-        _fitting(evidence, outer),
-        dict(zip((one, other), _shared(evidence, outer, content), strict=True)),
-    )
+    fitting, outer_is_lesser = _fitting(evidence, inner, outer)
+    lesser = None if outer_is_lesser is None else other if outer_is_lesser else one
+    shared = dict(zip((one, other), _shared(evidence, outer, content), strict=True))
+    return Link(one, other, fitting, lesser, shared)
 
 
 def _evidence(
@@ -81,31 +81,49 @@ def _shared(evidence: Evidence, outer: StoredImage, content: Comparison) -> tupl
     return small[0] >= 0.6 * small[0].max(), small[1] >= 0.6 * small[1].max()
 
 
-def _fitting(evidence: Evidence, outer: StoredImage) -> Fitting:
-    """Geometry cannot tell a crop from a pasted-in picture, but only the second leaves a seam."""
-    if share_covered(evidence.polygon, outer.working_size) >= _WHOLE:
-        return "whole"
+def _fitting(
+    evidence: Evidence, inner: StoredImage, outer: StoredImage
+) -> tuple[Fitting, bool | None]:
+    """How the inner lies in the outer, and whether the outer is the lesser; None for neither.
+
+    Geometry cannot tell a crop from a pasted-in picture, but only the second leaves a seam.
+    """
+    share = share_covered(evidence.polygon, outer.working_size)
     corners = (evidence.polygon + 0.5) * THUMBNAIL_SIDE / outer.working_size - 0.5
-    at_edge, beside = _steps(outer.thumbnail_pixels().astype(np.float32), corners)
-    if not len(at_edge):
-        return "unclear"
-    ratio = float(np.exp(np.log((at_edge + 2) / (beside + 2)).mean()))
-    textured = float(beside.mean()) > 3
-    return "pasted" if ratio > _SEAM else "crop" if ratio < _NO_SEAM and textured else "unclear"
-
-
-def _steps(thumbnail: "np.ndarray", corners: Doubles) -> tuple[Doubles, Doubles]:
-    """The change of colour across the outline, and across lines that run beside it."""
-    along = np.roll(corners, -1, axis=0) - corners
-    normals = along[:, ::-1] * [1, -1] / np.maximum(np.hypot(*along.T), 1e-9)[:, None]
-    points = corners[:, None] + along[:, None] * np.linspace(0.1, 0.9, 12)[:, None]
-    offsets = _STEP * np.array([-3, -1, 1, 3])
-    probes = (points[:, :, None] + normals[:, None, None] * offsets[:, None]).reshape(-1, 4, 2)
-    probes = probes[((probes > -1) & (probes < THUMBNAIL_SIDE)).all(axis=(1, 2))].astype(np.float32)
-    if not len(probes):
-        return np.zeros(0), np.zeros(0)
-    colours = cv2.remap(
-        thumbnail, probes[..., 0], probes[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    edges = list(_edges(outer.thumbnail_pixels().astype(np.float32), corners))
+    ratios = [ratio for ratio, _ in edges]
+    if ratios and np.exp(np.log(ratios).mean()) > _SEAM:
+        return "whole" if share >= _WHOLE else "pasted", True
+    if share >= _WHOLE:
+        return "whole", None
+    # One edge is too little to go by, since two pictures may meet in like tones.
+    if (
+        sum(textured for _, textured in edges) >= 2
+        and np.median(ratios) < _NO_SEAM
+        and max(ratios) < _SEAM
+    ):
+        return "crop", False
+    # In doubt, the lesser is the one whose loss would lose no detail.
+    inside = share_covered(
+        project(np.linalg.inv(evidence.fit.transform), evidence.polygon), inner.working_size
     )
-    steps = np.abs(np.diff(np.asarray(colours, np.float64), axis=1)).mean(axis=2)
-    return steps[:, 1], steps[:, ::2].mean(axis=1)
+    return "unclear", bool(inside * np.prod(inner.size) > 1.2 * share * np.prod(outer.size))
+
+
+def _edges(thumbnail: "np.ndarray", corners: Doubles) -> Iterator[tuple[float, bool]]:
+    """For each edge within the image: its change of colour over that beside it; and any texture."""
+    for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):
+        middle, length = (start + end) / 2, np.hypot(*(end - start))
+        if length < 4 or np.abs(middle - (THUMBNAIL_SIDE - 1) / 2).max() > THUMBNAIL_SIDE / 2 - 0.8:
+            continue
+        normal = (end - start)[::-1] * [1, -1] / length
+        points = start + (end - start) * np.linspace(0.1, 0.9, 16)[:, None, None]
+        x, y = (
+            (points + normal * _STEP * np.array([[-3], [-1], [1], [3]]))
+            .astype(np.float32)
+            .transpose(2, 0, 1)
+        )
+        colours = cv2.remap(thumbnail, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        steps = np.abs(np.diff(np.asarray(colours, np.float64), axis=1)).mean(axis=2)
+        across, beside = steps[:, 1], steps[:, ::2].mean(axis=1)
+        yield float(np.exp(np.log((across + 2) / (beside + 2)).mean())), bool(beside.mean() > 2)

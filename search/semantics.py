@@ -12,6 +12,7 @@ from indexer.features.thumbnail import decode_thumbnail, encode_thumbnail
 from indexer.model.labeller import Guesses, Labeller, Predictor
 from indexer.model.representations import stored_materials
 from indexer.store.snapshot import Snapshot
+from indexer.values import KIND_WORDS, words_of
 from search.query import Query
 
 _CATEGORY_WEIGHT = 1.0
@@ -46,8 +47,15 @@ class Beliefs:
 
 
 def main_field(labeller: Labeller) -> Predictor:
-    """The field that says what a thing is: the one named category, or else the finest."""
-    return max(labeller.predictors, key=lambda p: (p.name.casefold() == "category", len(p.classes)))
+    """The field that says what a thing is: by its name, or else the finest."""
+
+    def claim(predictor: Predictor) -> tuple[list[bool], int]:
+        words = words_of(predictor.name)
+        return [words == ["category"], *(word in words for word in KIND_WORDS)], len(
+            predictor.classes
+        )
+
+    return max(labeller.predictors, key=claim)
 
 
 def believe(

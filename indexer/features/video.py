@@ -36,29 +36,48 @@ class Video:
         declared = float((stream.duration or 0) * stream.time_base)
         self.duration: float = declared or (container.duration or 0) / 1e6  # 0 where unknown
         # AVI's own duration is worked out from the size of the file, and so hides a cut.
-        self._promised = stream.frames / self._rate if container.format.name == "avi" else declared
+        avi = container.format.name == "avi"
+        self._promised = stream.frames / self._rate if avi else self.duration
 
     def frames(self) -> Iterator[tuple[float, Any]]:
         """Every frame with its time in seconds. Raises ImageError if the end is missing."""
-        time = -1 / self._rate
-        for frame in self._container.decode(self._stream):
-            stated = time if frame.time is None else frame.time - self._start
-            time = stated if stated > time else time + 1 / self._rate
-            yield max(time, 0.0), frame
-        if time < 0 or time < 0.9 * self._promised - 1:
-            ending = f"it ends after {max(time, 0):.0f} of {self._promised:.0f} seconds"
+        time, end = -1 / self._rate, 0.0
+        for packet in self._container.demux():
+            if packet.pts is not None:  # The sound, or a last frame, may go on for long.
+                end = max(
+                    end,
+                    float((packet.pts + (packet.duration or 0)) * packet.time_base) - self._start,
+                )
+            for frame in packet.decode() if packet.stream is self._stream else ():
+                stated = time if frame.time is None else frame.time - self._start
+                time = stated if stated > time else time + 1 / self._rate
+                yield max(time, 0.0), frame
+        if time < 0 or max(time, end) < 0.9 * self._promised - 1:
+            ending = f"it ends after {max(time, end):.0f} of {self._promised:.0f} seconds"
             raise ImageError(f"the video is truncated or damaged ({ending}); {_REFETCH}")
 
     def frame_at(self, seconds: float) -> Any:
-        # Some containers seek to after the wanted frame, so begin well before it.
-        if seconds > 10:
-            target = (self._start + seconds - 2) / self._stream.time_base
-            self._container.seek(int(target), stream=self._stream)
-        frame = None
-        for time, frame in self.frames():  # noqa: B007
-            if time >= seconds - 1e-3:
-                break
-        return frame
+        """The first frame at or after a time, or else the last."""
+        seconds, lead = min(seconds, self.duration or seconds), 2.0
+        while True:
+            # Some containers seek to after the wanted frame, and must be tried from further back.
+            if (begin := seconds - lead) > 0 or lead > 2:
+                target = (self._start + begin) / self._stream.time_base if begin > 0 else 0
+                self._container.seek(int(target), stream=self._stream)
+            found = None
+            try:
+                for time, frame in self.frames():
+                    if found is None and begin > 0 and time > seconds + 1e-3:
+                        break
+                    found = frame
+                    if time >= seconds - 1e-3:
+                        break
+            except ImageError:
+                if begin <= 0:
+                    raise
+            if found is not None:
+                return found
+            lead *= 4
 
     def picture(self, frame: Any, side: int) -> Picture:
         """As a player shows it: with square pixels, and turned as its metadata says."""

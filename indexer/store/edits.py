@@ -65,7 +65,7 @@ class EditableCatalog(Catalog):
             self.connection.execute(update(generations).values(outgrown_at=worn))
         self._for_each(insert(images), new)
         self._for_each(_UPDATE_IMAGE, old)
-        LabelStore(self.connection).reinstate({row["digest"]: row["id"] for row in new})
+        LabelStore(self.connection).reinstate([(r["id"], r["digest"], r["path"]) for r in new])
         return ids
 
     def repoint_images(self, files: Mapping[int, SourceFile]) -> None:

@@ -1,6 +1,8 @@
 """The catalog's fields and given labels."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -92,14 +94,36 @@ class LabelStore:
         """Note the content of labelled images that are about to leave the index."""
         labelled = exists().where(labels.c.image == images.c.id)
         for chunk in chunked(ids):
-            leaving = select(images.c.id, images.c.digest).where(images.c.id.in_(chunk), labelled)
-            self._connection.execute(insert(retired).from_select(["image", "digest"], leaving))
+            leaving = select(*images.c["id", "digest", "path"]).where(
+                images.c.id.in_(chunk), labelled
+            )
+            self._connection.execute(
+                insert(retired).from_select(["image", "digest", "path"], leaving)
+            )
 
-    def reinstate(self, id_of_digest: Mapping[bytes, int]) -> None:
-        """Give new images the labels that the same content had when it last left."""
-        for chunk in chunked(list(id_of_digest)):
+    def reinstate(self, arrivals: Sequence[tuple[int, bytes, str]]) -> None:
+        """Give new images (id, digest, path) the labels that the same content had when it left.
+
+        Among identical files, each gets back its own: by path, else by name, else in order.
+        """
+        waiting: dict[int, tuple[bytes, str]] = {}
+        for chunk in chunked(list({digest for _, digest, _ in arrivals})):
             query = select(retired).where(retired.c.digest.in_(chunk)).order_by(retired.c.image)
-            for digest, old in {r.digest: r.image for r in self._connection.execute(query)}.items():
-                moved = update(labels).where(labels.c.image == old)
-                self._connection.execute(moved.values(image=id_of_digest[digest]))
-                self._connection.execute(delete(retired).where(retired.c.image == old))
+            waiting |= {
+                row.image: (row.digest, row.path) for row in self._connection.execute(query)
+            }
+        spellings: tuple[Callable[[str], str], ...] = (str, os.path.basename, lambda path: "")
+        for spell in spellings if waiting else ():
+            candidates = defaultdict(list)
+            for old, (digest, path) in waiting.items():
+                candidates[digest, spell(path)].append(old)
+            unmatched = []
+            for new, digest, path in arrivals:
+                if found := candidates[digest, spell(path)]:
+                    del waiting[old := found.pop()]
+                    moved = update(labels).where(labels.c.image == old).values(image=new)
+                    self._connection.execute(moved)
+                    self._connection.execute(delete(retired).where(retired.c.image == old))
+                else:
+                    unmatched.append((new, digest, path))
+            arrivals = unmatched

@@ -152,6 +152,7 @@ retired = Table(
     metadata,
     Column("image", Integer, primary_key=True),
     Column("digest", LargeBinary, nullable=False, index=True),
+    Column("path", FilePath, nullable=False),
 )
 
 chunks = Table(

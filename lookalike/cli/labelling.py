@@ -43,6 +43,10 @@ def learn(
             metavar="FIELD", help="Learn this field though it looks like numbers or text."
         ),
     ] = None,
+    stored: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD", help="Keep this field for filters, but do not learn it."),
+    ] = None,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -55,6 +59,7 @@ def learn(
             among=among,
             method=method,
             categorical=categorical or [],
+            stored=stored or [],
             workers=workers,
             progress=progress,
         )

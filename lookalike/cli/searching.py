@@ -25,6 +25,7 @@ from lookalike.cli.options import (
 from lookalike.cli.output import progress_display, say, show_json, show_table
 from lookalike.demonstration import DEFAULT_FOLDER
 from lookalike.destinations import check_destination
+from lookalike.report import PAGE_MARK
 from lookalike.text import parse_box
 from search.filters import MIN_CONFIDENCE
 from search.options import SearchKeywords
@@ -91,7 +92,7 @@ def search(
             "name an image, or give --text, --like or --where", param_hint="QUERY"
         )
     if html:
-        check_destination(html, ".html")
+        check_destination(html, ".html", PAGE_MARK)
     if model and not folders:
         raise typer.BadParameter("it applies only together with --in", param_hint="--model")
     if folders and len(index or ()) > 1:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, File, HTTPException, Query, Request, UploadFile
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 
@@ -85,6 +86,13 @@ def create_app(index: Index, folder: StrPath) -> FastAPI:
         return Json(
             {"detail": str(error)}, 400 if isinstance(error, InputError | ImageError) else 503
         )
+
+    @app.exception_handler(RequestValidationError)
+    def explain_fields(_: Request, error: RequestValidationError) -> Json:
+        faults = [
+            {part: fault[part] for part in ("loc", "msg", "type")} for fault in error.errors()
+        ]
+        return Json({"detail": faults}, 422)
 
     return app
 
@@ -226,7 +234,10 @@ def _uploaded(upload: UploadFile) -> Iterator[ImageSource]:
     with tempfile.TemporaryDirectory() as scratch:
         with open(path := os.path.join(scratch, f"upload{suffix}"), "wb") as file:
             shutil.copyfileobj(upload.file, file)
-        yield path
+        try:
+            yield path
+        except ImageError as error:
+            raise ImageError(str(error).replace(path, upload.filename or "")) from error
 
 
 def _picture(thumbnail: Thumbnail) -> Response:

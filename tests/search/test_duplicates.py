@@ -5,13 +5,14 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 import lookalike
 from search import duplicates
 
-from pictures import drawing, photo, save_drawings, trimmed, watermark
+from pictures import drawing, photo, save_drawings, trimmed, watermark, write
 from support import contents, json_lines, run
 
 
@@ -117,9 +118,49 @@ def test_against_reports_only_that_folder(folder, index, tmp_path):
         lookalike.build(indexed, index)
         report = lookalike.duplicates(index, against=test)
         assert [group.paths for group in report.groups] == [
-            [str(test / "leak.png"), str(folder / "3.png")]
+            [str(test / "hard.png"), str(folder / "4.png")],
+            [str(test / "leak.png"), str(folder / "3.png")],
         ]
         assert [problem.path for problem in report.failed] == [str(test / "bad.png")]
+    with pytest.raises(lookalike.InputError, match="nothing is left"):
+        lookalike.duplicates(index, against=tmp_path)
+
+
+def test_tiles_slides_and_frames(tmp_path, index):
+    (images := tmp_path / "images").mkdir()
+    both = Image.new("RGB", (1000, 400))
+    for left, name in ((0, "coffee.png"), (500, "chelsea.png")):
+        photo(name).save(images / name)
+        both.paste(photo(name).resize((500, 400)), (left, 0))
+    both.save(images / "both.jpg", quality=92)
+    photo("ihc.png").save(images / "ihc.png")
+    ImageOps.expand(photo("ihc.png"), 20, "white").save(images / "framed.jpg", quality=40)
+    words = "mill river county record budget growth sales north plan team market value".split()
+    for number in range(3):
+        slide, random = Image.new("RGB", (800, 450), "white"), np.random.default_rng(number)
+        slide.paste(photo("china.jpg").resize((800, 110)))
+        slide.paste(photo("rocket.jpg").resize((150, 340)), (0, 110))
+        for top in range(130, 420, 58):
+            write(
+                ImageDraw.Draw(slide),
+                (190, top),
+                " ".join(random.choice(words, 5)),
+                26,
+                fill="black",
+            )
+        slide.save(images / f"slide{number}.png")
+    lookalike.build(images, index)
+    groups = lookalike.duplicates(index).groups
+    assert stems(groups) == [["both", "chelsea"], ["both", "coffee"], ["framed", "ihc"]]
+    assert str(images / "ihc.png") in [group.keep for group in groups]
+
+
+def test_another_table_is_not_replaced(folder, index, tmp_path):
+    (tmp_path / "labels.csv").write_text("path,title\n")
+    with pytest.raises(lookalike.InputError, match="not an earlier output"):
+        lookalike.write_duplicates(tmp_path / "labels.csv", [])
+    for _ in range(2):
+        lookalike.write_duplicates(tmp_path / "copies.csv", [])
 
 
 def test_many_copies_take_about_one_comparison_each(folder, index, monkeypatch):

@@ -9,6 +9,7 @@ _STAGES = 12
 _FEATURES, _FEATURES_A_ROUND = 4000, 500
 _BINS = 32
 _SLACK = 1.5  # below the weakest example, for the floor of a stage
+_CAUTION = 0.35
 _SCALE = 8.0  # brings the sum of votes to about the range of an SVM's margin
 # The rectangles' weights: edges, lines and a chequer.
 _PATTERNS = ([[1, -1]], [[1], [-1]], [[1, -2, 1]], [[1], [-2], [1]], [[1, -1], [-1, 1]])
@@ -36,6 +37,9 @@ def fit_haar(patches: Bytes, positive: Bools) -> HaarClassifier:
         if not done % STAGE_STUMPS:
             floors.append(min(total[positive].min(), 0) - _SLACK * (done / STAGE_STUMPS) ** 0.75)
     chosen, thresholds, all_votes = map(np.array, zip(*stumps, strict=True))
+    # A scan meets far more negatives than training did, so zero moves towards the examples.
+    all_votes[-1] -= (shift := _CAUTION * np.median(total[positive]))
+    floors[-1] -= shift
     return HaarClassifier(
         np.array([width, height]),
         corners[chosen],

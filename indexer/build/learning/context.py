@@ -22,6 +22,8 @@ def with_context(
 ) -> tuple[Predictor, Trial]:
     """Both as they are, unless context improves the held-out accuracy and log loss."""
     others = [o for o in others if len(o[0].classes) * len(lesson.classes) <= _MOST_PAIRS]
+    if not others:
+        return predictor, trial
     hints = sum((_held_out_hints(lesson, trial, *other) for other in others), np.float32(0))
     tried = [(replace(trial, logits=trial.logits + w * hints), w) for w in _WEIGHTS]
     best, weight = min(tried, key=lambda pair: pair[0].loss)

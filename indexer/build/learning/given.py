@@ -2,9 +2,10 @@
 
 import os
 import re
+import statistics
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
 
@@ -12,13 +13,16 @@ from indexer.build.learning.tables import Table, tidy
 from indexer.errors import InputError
 from indexer.store.catalog import Catalog
 from indexer.store.labels import Field, Given, LabelStore
-from indexer.values import Kind, read_column
+from indexer.values import KIND_WORDS, Kind, read_column, words_of
 
 FOLDER_FIELD = "category"
 
-_CATEGORY_NAME = re.compile(r"categor|class|label|species|person|subject|action|type|colou?r|group")
-_TEXT_NAME = re.compile(r"title|descr|caption|note|comment|url|link")
-_MOST_DISTINCT = 0.6  # of a column's cells, for it to be a category
+_CATEGORY_WORDS = {*KIND_WORDS, "categories", "subcategory", "subject", "colour", "color", "group"}
+_TEXT_WORDS = {"title", "description", "caption", "note", "notes", "comment", "url", "id", "sku"}
+_MOST_DISTINCT, _FEW_DISTINCT = 0.6, 0.05  # of a column's cells, for it to be a category
+_LONGEST_NAME = 3  # words; longer values are sentences
+_NOTHING = {"", "-", "\u2013", "\u2014", "?", "n/a", "#n/a", "nan", "null"}
+_EXPORTED_GUESS = re.compile(r"(.*) \((?:predicted|confidence)\)")
 
 
 @dataclass(frozen=True)
@@ -46,13 +50,16 @@ def cells_of_table(catalog: Catalog, table: Table) -> Cells:
     columns: dict[str, dict[int, str]] = {name: {} for name in table.columns[1:]}
     for line, (path, *cells) in table.rows:
         for (name, column), value in zip(columns.items(), map(tidy, cells), strict=True):
-            if path in id_of and value:
+            if path in id_of and value.casefold() not in _NOTHING:
                 earlier = column.setdefault(id_of[path], value)
                 if earlier.casefold() != value.casefold():
                     raise InputError(
                         f"Line {line} of {table.source} gives {path.strip()} the {name} "
                         f"{value!r}, but an earlier line gives it {earlier!r}. Keep one of them."
                     )
+    for name in list(columns):  # An export's guesses are not labels.
+        if (guess := _EXPORTED_GUESS.fullmatch(name)) and guess[1] in table.columns:
+            del columns[name]
     if not any(columns.values()):
         raise InputError(f"{table.source} has no labels for indexed images. Fill in its cells.")
     return Cells({name: c for name, c in columns.items() if c}, unknown, table.comma_separated)
@@ -74,48 +81,66 @@ def cells_of_folder(catalog: Catalog, folder: str) -> Cells:
     return Cells({FOLDER_FIELD: column}, [])
 
 
-def enter(store: LabelStore, cells: Cells, categorical: Collection[str]) -> list[Field]:
-    """Add the labels to those of earlier tables, and return the fields that they are of."""
+def enter(store: LabelStore, cells: Cells, learned: Mapping[str, bool]) -> list[Field]:
+    """Add the labels to those of earlier tables, and return the fields that they are of.
+
+    `learned` says, by folded name, which fields the user wants learned or only stored.
+    """
     known = {field.name.casefold(): field for field in store.fields()}
     entered = []
     for name, column in cells.columns.items():
         if bad := re.search(r"[=<>~]|!$", name):
             raise InputError(f"A filter could not name the column {name!r}. Drop its {bad[0]!r}.")
         field = known.get(name.casefold()) or Field(name, "text")
-        forced = name.casefold() in categorical or field.options.get("categorical", False)
-        earlier = [label for label in store.of_field(field.name) if label.image not in column]
-        kind, given = _interpret(field, column, earlier, forced, cells.comma_separated)
-        entered.append(Field(field.name, kind, {**field.options, "categorical": forced}))
+        wanted = learned.get(name.casefold(), field.options.get("learned"))
+        kind, given = _interpret(
+            field, column, store.of_field(field.name), wanted, cells.comma_separated
+        )
+        entered.append(Field(field.name, kind, {**field.options, "learned": wanted}))
         store.set_field(entered[-1])
         store.set_labels(given)
     return entered
 
 
 def _interpret(
-    field: Field, column: dict[int, str], earlier: list[Given], forced: bool, commas: bool
+    field: Field, column: dict[int, str], earlier: list[Given], learned: bool | None, commas: bool
 ) -> tuple[Kind, list[Given]]:
     texts = {label.image: label.value for label in earlier} | column
-    named_category = bool(_CATEGORY_NAME.search(field.name.casefold()))
-    if not forced and not named_category:
-        # Earlier numbers were read by their own table's conventions, and stay as they are.
-        settled = bool(earlier) and field.kind in ("number", "date")
-        unread = column if settled else texts
-        kind, meaning = read_column(field.name, list(unread.values()), commas, field.kind == "date")
-        if kind or settled:
-            given = [Given(i, field.name, text, meaning.get(text)) for i, text in unread.items()]
-            return kind or field.kind, given
+    words = set(words_of(field.name))
+    named_category = bool(words & _CATEGORY_WORDS) and not words & {"date", "count", "number"}
+    if learned is None and field.kind == "category":
+        learned = True
+    if not (named_category if learned is None else learned):
+        kind, numbers = _numbers(field, texts, earlier, commas)
+        if kind:
+            return kind, [Given(i, field.name, text, numbers[i]) for i, text in texts.items()]
     spelling = _spellings([label.value for label in earlier], list(column.values()))
-    distinct = len(spelling) / len(texts)
-    if (
-        forced
-        or named_category
-        or distinct <= (0.05 if _TEXT_NAME.search(field.name.casefold()) else _MOST_DISTINCT)
-    ):
-        return "category", [
-            Given(image, field.name, spelling[text.casefold()], None)
-            for image, text in texts.items()
-        ]
-    return "text", [Given(image, field.name, text, None) for image, text in column.items()]
+    if learned is None:
+        distinct = len(spelling) / len(texts)
+        wordy = statistics.median(len(text.split()) for text in spelling) > _LONGEST_NAME
+        if named_category:
+            learned = not (wordy or words & _TEXT_WORDS - {"id"}) or distinct <= _MOST_DISTINCT
+        else:
+            learned = distinct <= (
+                _FEW_DISTINCT if wordy or words & _TEXT_WORDS else _MOST_DISTINCT
+            )
+    values = {i: spelling[text.casefold()] for i, text in texts.items()} if learned else texts
+    return "category" if learned else "text", [
+        Given(i, field.name, v, None) for i, v in values.items()
+    ]
+
+
+def _numbers(
+    field: Field, texts: dict[int, str], earlier: list[Given], commas: bool
+) -> tuple[Kind | None, dict[int, float | None]]:
+    """Earlier cells were read by their own table's conventions, and keep their meaning."""
+    known = field.kind if field.kind in ("number", "date") else None
+    numbers = {g.image: g.number for g in earlier if known and texts[g.image] == g.value}
+    unread = {image: text for image, text in texts.items() if image not in numbers}
+    kind, meaning = read_column(field.name, list(unread.values()), commas, known)
+    numbers |= {image: meaning.get(text) for image, text in unread.items()}
+    mostly = sum(number is not None for number in numbers.values()) >= len(numbers) / 2
+    return (known or kind) if mostly else None, numbers
 
 
 def _spellings(earlier: Sequence[str], new: Sequence[str]) -> dict[str, str]:

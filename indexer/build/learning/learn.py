@@ -33,6 +33,7 @@ class LearnOptions:
     among: str | None = None
     method: str | None = None
     categorical: Sequence[str] = ()
+    stored: Sequence[str] = ()
     workers: int | None = None
 
 
@@ -51,17 +52,14 @@ def learn(
         elif labels:
             cells = given.cells_of_folder(writer.catalog, labels)
         else:
-            cells = _stored_cells(store, options.categorical)
-        categorical = {_named(name, list(cells.columns)).casefold() for name in options.categorical}
-        if labels and not table:
-            categorical.add(given.FOLDER_FIELD)
-        if attributes:
-            categorical.update(
-                n.casefold()
-                for n, c in cells.columns.items()
-                if _describes(attributes, list(c.values()))
-            )
-        entered = given.enter(store, cells, categorical)
+            cells = _stored_cells(store, [*options.categorical, *options.stored])
+        learned = {given.FOLDER_FIELD: True} if labels and not table else {}
+        for name, column in cells.columns.items():
+            if attributes and _describes(attributes, list(column.values())):
+                learned[name.casefold()] = True
+        for names, wanted in ((options.categorical, True), (options.stored, False)):
+            learned |= {_named(name, list(cells.columns)).casefold(): wanted for name in names}
+        entered = given.enter(store, cells, learned)
         affected = store.fields() if options.method and not labels else entered
         _set_options(store, affected, options, attributes, among)
         reports, predicted = relearn(writer, source, threads)

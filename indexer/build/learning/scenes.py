@@ -86,7 +86,8 @@ def read_boxes(path: str, name: str, failed: list[Problem]) -> list[Scene]:
 def _greys(
     paths: list[str], side: int, failed: list[Problem]
 ) -> Iterator[tuple[str, Bytes, tuple[int, int]]]:
-    for path in paths[:: len(paths) // MOST_IMAGES + 1]:
+    for number in np.linspace(0, len(paths) - 1, min(len(paths), MOST_IMAGES)).round():
+        path = paths[int(number)]
         try:
             picture = load_picture(path, side)
         except ImageError as error:

@@ -141,21 +141,23 @@ def _folds(labels: Ints) -> Ints:
     order = np.lexsort((np.random.default_rng(0).random(len(labels)), labels))
     folds = np.empty(len(labels), np.int64)
     folds[order] = np.arange(len(labels)) % _FOLDS
-    return np.where(np.bincount(labels)[labels] > 1, folds, -1)
+    spare = np.flatnonzero(np.bincount(labels)[labels] > 1)
+    held_out = np.random.default_rng(0).permutation(spare)[:_VALIDATED_ROWS]
+    return np.where(np.isin(np.arange(len(labels)), held_out), folds, -1)
 
 
 def _try(student: _Student, sample: Ints, folds: Ints) -> Trial:
     lesson = student.lesson
-    scores = np.zeros((len(sample), len(lesson.classes)), np.float32)
-    for fold in np.unique(folds[folds >= 0]):
+    held_out, own_folds = sample[folds >= 0], folds[folds >= 0]
+    scores = np.zeros((len(held_out), len(lesson.classes)), np.float32)
+    for fold in np.unique(own_folds):
         scorer = student.fit(sample[folds != fold])
-        scores[folds == fold] = scorer.scores(student.rows[sample[folds == fold]])
-    held_out, scores = sample[folds >= 0], scores[folds >= 0]
+        scores[own_folds == fold] = scorer.scores(student.rows[sample[folds == fold]])
     truth = lesson.labels[held_out]
     unseen = np.where(lesson.seen, 0, -np.inf).astype(np.float32)
     unit_scale = 1 / max(float(scores.std(axis=1).mean()), 1e-9)
     best = minimize_scalar(
-        lambda power: log_loss(scores * (unit_scale * np.exp(power)) + unseen, truth),
+        lambda power: log_loss(scores * float(unit_scale * np.exp(power)) + unseen, truth),
         bounds=(-5, 4),
         options={"xatol": 0.01},
     )
@@ -165,7 +167,7 @@ def _try(student: _Student, sample: Ints, folds: Ints) -> Trial:
 
 def _cautious_sharpness(student: _Student, scorer: Scorer) -> float:
     """With nothing held out: be 95% sure of the taught images, and so less sure of others."""
-    scores = scorer.scores(student.rows)[:, student.lesson.seen]
+    scores = scorer.scores(student.rows[:: len(student.rows) // 500 + 1])[:, student.lesson.seen]
     unit_scale = 1 / max(float(scores.std(axis=1).mean()), 1e-9)
     scales = unit_scale * np.geomspace(0.1, 30, 60)
     sure = (scale for scale in scales if softmax(scores * scale).max(axis=1).mean() >= 0.95)
@@ -208,8 +210,8 @@ def _rehearsals(
     for fold in range(min(_FOLDS, len(hideable)) if len(hideable) > 2 else 0):
         hidden = np.isin(np.arange(len(lesson.classes)), hideable[fold::_FOLDS])
         tested = hidden[labels] | (folds == fold)
-        scores = student.fit(sample[~tested]).scores(student.rows[sample[tested]])
-        yield scores, hidden, labels[tested]
+        asked = sample[tested][:: np.count_nonzero(tested) // (_VALIDATED_ROWS // _FOLDS) + 1]
+        yield student.fit(sample[~tested]).scores(student.rows[asked]), hidden, lesson.labels[asked]
 
 
 def _familiarity(representation: str, materials: Materials, lesson: Lesson) -> Familiarity:

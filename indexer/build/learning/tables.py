@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from indexer.errors import InputError
-from indexer.values import read_column
+from indexer.values import KIND_WORDS, read_column
 
 PATH_COLUMNS = ("path", "file", "filename", "file name", "filepath", "file_name", "image")
 MOST_BYTES = 500_000_000
@@ -95,6 +95,9 @@ def read_attributes(path: str | os.PathLike[str]) -> AttributeTable:
                 columns[f"{name}::{word}"] = [float(text == word) for text in texts]
         elif bad := next((text for text in plain if meaning[text] is None), None):
             raise InputError(f"In {path}, the column {name!r} holds {bad!r}. Write a number.")
+        elif "" in texts and set(meaning.values()) - {0, 1}:
+            blank = list(described)[texts.index("")]
+            raise InputError(f"In {path}, {blank!r} has no {name!r}. Write a number, or 0.")
         else:
             columns[name] = [meaning[text] or 0.0 for text in plain]
     values = np.array(list(columns.values())).T
@@ -159,6 +162,9 @@ def _find_header(
 
     top = [number for number, line in enumerate(lines[:_HEADER_LINES]) if line.strip()]
     likely = [(n, d) for n in top for d in _DELIMITERS if is_header(_trimmed(cells(n, d)))]
+    # A heading that we know outranks a title that happens to hold a comma.
+    known = {*PATH_COLUMNS, *KIND_WORDS, "name"}
+    likely.sort(key=lambda place: not known & {cell.casefold() for cell in cells(*place)})
     for number, delimiter in likely:
         below = [sum(map(bool, cells(n, delimiter))) for n in top if n > number]
         if len(cells(number, delimiter)) >= np.median(below or [0]) > 1 or len(likely) == 1:

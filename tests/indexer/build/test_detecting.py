@@ -125,7 +125,8 @@ def test_one_map_scores_as_window_by_window_does():
         [grey[y : y + 12, x : x + 16] for y in range(0, 49, 2) for x in range(0, 65, 2)]
     )
     bright = patches[:, :6].mean(axis=(1, 2)) > patches[:, 6:].mean(axis=(1, 2)) + 10
-    assert ((boosting.fit_haar(patches, bright).scores(grey) > 0).ravel() == bright).all()
+    scores = boosting.fit_haar(patches, bright).scores(grey).ravel()
+    assert scores[bright].min() > scores[~bright].max()
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 60)] * 2, *[st.integers(5, 40)] * 2), max_size=20))

@@ -76,14 +76,14 @@ def test_videos_follow_the_folder(tmp_path, index, decoded):
 
 
 def test_broken_videos_are_reported(folder, index, tmp_path):
-    for suffix in ("mp4", "avi"):
+    for suffix in ("mp4", "avi", "mkv"):
         whole = save_video(tmp_path / f"whole.{suffix}", slides(range(20, 28))).read_bytes()
         (folder / f"half.{suffix}").write_bytes(whole[: len(whole) // 2])
     (folder / "empty.mov").touch()
     shutil.copy(tmp_path / "whole.mp4", folder / ".hidden.mp4")
     (folder / "list.mp4").write_text("ffconcat version 1.0\nfile .hidden.mp4\n")
     report = lookalike.build(folder, index)
-    assert (report.added, len(report.failed)) == (0, 4)
+    assert (report.added, len(report.failed)) == (0, 5)
     assert all("truncated or damaged" in problem.reason for problem in report.failed)
 
 
@@ -92,6 +92,16 @@ def test_a_long_video_keeps_a_bounded_number_of_frames(tmp_path):
     times = sorted(time for time, _ in read_clip(path, 64, lambda picture: None, most=10).frames)
     assert times == list(range(0, 40, 4))
     assert abs(load_frame(path, 256, 33).pixels - np.asarray(drawing(33), int)).mean() < 8
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "mts"])
+def test_seeking_gives_the_very_frame(tmp_path, suffix):
+    fading = [Image.new("RGB", (64, 48), (4 * number,) * 3) for number in range(60)]
+    path = save_video(tmp_path / f"fade.{suffix}", fading, rate=2)
+    for seconds in (0, 1.5, 11.5, 22.5, 29.5, 99):
+        assert load_frame(path, 64, seconds).pixels.mean() == pytest.approx(
+            min(8 * seconds, 236), abs=2.5
+        )
 
 
 def test_motion_names_actions_and_finds_like_clips(tmp_path, index, decoded):

@@ -151,7 +151,7 @@ def test_a_described_category_needs_no_images(shop, index, tmp_path):
         assert {name(hit.path) for hit in opened.search(top=3, prefer="kind=Red dots")} == {
             unseen[0]
         }
-        green = opened.search(top=9, where="colour::Green=yes")
+        green = opened.search(top=9, where="colour=green")
         assert [swatch_labels(hit.path)["colour"] for hit in green] == ["Green"] * 9
 
 

@@ -1,5 +1,7 @@
 """Tables as people really save them."""
 
+import shutil
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -85,3 +87,69 @@ def test_attributes_may_be_numbers_ticks_or_words(tmp_path):
 def test_guarding_a_cell_can_be_undone(cell):
     assert tidy(as_text(cell)) == cell
     assert as_text(cell)[0] not in "=+@"
+
+
+def learn(tmp_path, index, header, *cells, first=0, delimiter=",", **options):
+    lines = [f"images/{n}.png{delimiter}{cell}" for n, cell in enumerate(cells, first)]
+    (tmp_path / "t.csv").write_text("\n".join([f"path{delimiter}{header}", *lines]))
+    return lookalike.learn(tmp_path / "t.csv", index, method="eigenfaces", **options).fields
+
+
+def found(index, where):
+    with lookalike.open(index) as opened:
+        return sorted(int(hit.path[-5]) for hit in opened.search(where=where))
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "kind"),
+    [
+        ("transaction_date", ["2020-01-01", "2020-01-02", "2020-01-03"], "date"),
+        ("subject", [f"A view of mill {n}" for n in range(4)], "text"),
+        ("class_id", ["1", "2", "3"], "category"),
+        ("sku", ["a1", "a1", "b2", "b2"], "text"),
+        ("price", ["5", "5", "n/a", "NA", "7", "7"], "number"),
+        ("articleType", ["boot", "hat"], "category"),
+    ],
+)
+def test_the_kind_of_a_column(header, cells, kind, folder, index, tmp_path):
+    assert learn(tmp_path, index, header, *cells)[header].kind == kind
+
+
+def test_a_field_keeps_its_kind_unless_told_otherwise(folder, index, tmp_path):
+    learn(tmp_path, index, "price,brand", "1,a", "2,a", "3,b", "4,b")
+    fields = learn(tmp_path, index, "price,brand", "70,c", "ask,d", "ask,e", first=4)
+    assert (found(index, "price>50"), fields["brand"].kind) == ([4], "category")
+    assert lookalike.learn(index=index, stored="brand").fields["brand"].method is None
+    with pytest.raises(lookalike.InputError, match="several ways"):
+        found(index, "price=1,200")
+
+
+def test_an_export_means_the_same_in_another_index(folder, index, tmp_path):
+    other = shutil.copytree(index, tmp_path / "other")
+    rows = "03/04/1921;1,50;a", "25/04/1921;2,5;b"
+    learn(tmp_path, index, "date;price;type", *rows, delimiter=";")
+    learn(tmp_path, index, "date,price", "04/26/1921,9.99", first=2)
+    lookalike.export_labels(tmp_path / "out.csv", index, predicted=True)
+    for target in (index, other):
+        fields = lookalike.learn(tmp_path / "out.csv", target, method="eigenfaces").fields
+        assert list(fields) == ["date", "price", "type"]
+        assert found(target, ["date=1921-04", "price=1.5..10"]) == [0, 1, 2]
+
+
+def test_identical_files_each_get_their_own_labels_back(folder, index, tmp_path):
+    for number in (1, 2):
+        shutil.copy(folder / "0.png", folder / f"{number}.png")
+    lookalike.build(folder, index)
+    learn(tmp_path, index, "title", "a", "b", "c")
+    before = labels_of(index)
+    lookalike.remove(folder, index)
+    lookalike.build(folder, index)
+    assert labels_of(index) == before
+
+
+def test_a_title_and_a_gap_in_an_attribute_table(tmp_path):
+    (tmp_path / "a.csv").write_text("My birds, 2020\ncategory,legs\nhen,2\ncat,4\n")
+    assert read_attributes(tmp_path / "a.csv").categories == ["hen", "cat"]
+    (tmp_path / "a.csv").write_text("category,legs\nhen,2\ncat,4\neel,\n")
+    with pytest.raises(lookalike.InputError, match="'eel' has no 'legs'"):
+        read_attributes(tmp_path / "a.csv")
