@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
@@ -50,7 +51,7 @@ def suggestion(name: str, known: Iterable[str], main: Sequence[str] = ()) -> str
 
 def read_number(text: str, decimal: str = ".") -> float | None:
     """None unless the text is an amount whose separators fit the given decimal mark."""
-    plain = re.sub(r"[\s'\u2019]", "", text).replace("\u2212", "-")
+    plain = re.sub(r"[\s'\u2019]", "", unicodedata.normalize("NFKC", text)).replace("\u2212", "-")
     found = _AMOUNT.fullmatch(re.sub(r"^\((.*)\)$", r"-\1", plain))
     if not found:
         return None
@@ -118,6 +119,11 @@ def read_column(
     found = []
     if "date" in words_of(name):
         readings.reverse()
+        if all(re.fullmatch(r"\d{5}(\.\d+)?", text) for text in distinct):
+            raise InputError(
+                f"In the column {name!r}, {distinct[0]!r} looks like a spreadsheet's count of "
+                "days. Format the column as dates, and save it again."
+            )
     for kind, *readers, example in readings:
         one, other = ({text: read(text) for text in distinct} for read in readers)
         counts = [sum(reading[text] is not None for text in texts) for reading in (one, other)]

@@ -5,14 +5,14 @@ import io
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from indexer.errors import InputError
-from indexer.values import KIND_WORDS, read_column
+from indexer.values import KIND_WORDS, read_column, read_number
 
 PATH_COLUMNS = ("path", "file", "filename", "file name", "filepath", "file_name", "image")
 MOST_BYTES = 500_000_000
@@ -62,8 +62,13 @@ def read_labels(path: str | os.PathLike[str]) -> Table:
         lambda cells: len(cells) > 1 and any(cell.casefold() in PATH_COLUMNS for cell in cells),
         "has no header with a 'path' column and at least one more. Begin it like: path,category",
     )
+    return _led_by(table, PATH_COLUMNS)
+
+
+def _led_by(table: Table, names: Sequence[str]) -> Table:
+    """With the column of the first of these names, if there is one, moved to the front."""
     folded = [column.casefold() for column in table.columns]
-    first = next(folded.index(name) for name in PATH_COLUMNS if name in folded)
+    first = next((folded.index(name) for name in names if name in folded), 0)
     order = [first, *(number for number in range(len(folded)) if number != first)]
     rows = [(line, [cells[number] for number in order]) for line, cells in table.rows]
     return Table(table.source, [table.columns[n] for n in order], rows, table.comma_separated)
@@ -77,6 +82,9 @@ def read_attributes(path: str | os.PathLike[str]) -> AttributeTable:
         "has no header. Begin it like: category,has_stripes,can_fly",
         keep_unnamed_first=True,
     )
+    firsts = [tidy(cells[0]) for _, cells in table.rows]
+    if len(set(firsts)) < len(firsts) or "category" in map(str.casefold, table.columns):
+        table = _led_by(table, (*KIND_WORDS, "name"))
     described: dict[str, tuple[int, list[str]]] = {}
     for line, (name, *cells) in table.rows:
         cells = list(map(tidy, cells))
@@ -90,10 +98,13 @@ def read_attributes(path: str | os.PathLike[str]) -> AttributeTable:
         texts = [cells[number] for _, cells in described.values()]
         plain = [_YES_NO.get(text.casefold(), text) for text in texts]
         kind, meaning = read_column(name, plain, table.comma_separated)
-        if kind is None:
+        numbers = sum(read_number(text) is not None for text in texts)
+        if kind is None and numbers <= len(texts) / 2:
             for word in dict.fromkeys(filter(None, texts)):
                 columns[f"{name}::{word}"] = [float(text == word) for text in texts]
-        elif bad := next((text for text in plain if meaning[text] is None), None):
+        elif bad := next(
+            (text for text in plain if meaning.get(text, read_number(text)) is None), None
+        ):
             raise InputError(f"In {path}, the column {name!r} holds {bad!r}. Write a number.")
         elif "" in texts and set(meaning.values()) - {0, 1}:
             blank = list(described)[texts.index("")]

@@ -52,6 +52,7 @@ def test_spellings_give_the_clean_result(spelling, folder, index, tmp_path):
         (b"path,title\nimages/0.png,a\nimages/0.png,b\n", "Line 3 .* earlier line"),
         (b"path,title,Title\nimages/0.png,a,b\n", "two columns"),
         (b"path,title\n0.png,a\n", "None of the 1 rows"),
+        (b"path,date\nimages/0.png,44197\n", "count of days"),
         (b"path,made\nimages/0.png,01/02/1921\n", "two ways"),
     ],
 )
@@ -152,4 +153,12 @@ def test_a_title_and_a_gap_in_an_attribute_table(tmp_path):
     assert read_attributes(tmp_path / "a.csv").categories == ["hen", "cat"]
     (tmp_path / "a.csv").write_text("category,legs\nhen,2\ncat,4\neel,\n")
     with pytest.raises(lookalike.InputError, match="'eel' has no 'legs'"):
+        read_attributes(tmp_path / "a.csv")
+
+
+def test_the_categories_may_be_in_any_column_but_a_number_may_not_be_a_word(tmp_path):
+    (tmp_path / "a.csv").write_text("legs,category\n2,hen\n\uff14,cat\n4,cow\n", encoding="utf-8")
+    assert read_attributes(tmp_path / "a.csv").values == [[2], [4], [4]]
+    (tmp_path / "a.csv").write_text("category,legs\nhen,2\ncat,4\neel,none\n")
+    with pytest.raises(lookalike.InputError, match="holds 'none'"):
         read_attributes(tmp_path / "a.csv")
