@@ -2,16 +2,20 @@
 
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import Any
 
 import cv2
 import faiss
 from threadpoolctl import ThreadpoolController
 
 from indexer.errors import InputError
+
+# `map`, or a pool's, which spreads the calls over its threads.
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 _lock = threading.Lock()
 _users = 0

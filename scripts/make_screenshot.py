@@ -37,7 +37,7 @@ def main() -> None:
         with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as server:
             try:
                 browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-                page = browser.new_page(viewport={"width": 1280, "height": 660})
+                page = browser.new_page(viewport={"width": 1280, "height": 725})
                 page.goto(re.search(r"http://\S+", server.stderr.readline())[0])
                 page.set_input_files("#file", home / "snap.jpg")
                 page.wait_for_selector("#matches")

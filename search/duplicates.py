@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from indexer.arrays import Bools
+from indexer.cores import Map
 from indexer.progress import Progress, ProgressCallback
 from indexer.store.records import KnownImage
 from indexer.store.snapshot import Snapshot
 from search.grouping import derived, group
 from search.links import Link, link
-from search.shortlist import Map
 from search.stored import StoredQueries, StoredQuery
 
 _BY_LOCAL, _BY_EMBEDDING = 3, 2

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from indexer.arrays import Ints
+from indexer.cores import Map
 from indexer.model.aggregation import Signatures
 from indexer.progress import Progress, ProgressCallback
 from indexer.store.snapshot import Snapshot
 from search import retrieve
-from search.shortlist import Map
 from search.stored import StoredQueries, StoredQuery
 
 _LEAST_POSTINGS = 100_000

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from indexer.cores import Map
 from indexer.store.snapshot import Snapshot
 from search.query import Query
-from search.shortlist import Candidate, Map
+from search.shortlist import Candidate
 from search.verify import Finding, near, verify
 
 _VERIFIED_BY_LOCAL = 16

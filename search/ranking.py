@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from indexer.arrays import Bytes, Floats, Ints
+from indexer.cores import Map
 from indexer.model.representations import unit
 from indexer.store.snapshot import Snapshot
 from search import retrieve
@@ -17,7 +18,7 @@ from search.proving import verified_candidates
 from search.query import Query
 from search.results import Explanation, Hit, identity_fields, proof_fields
 from search.semantics import Beliefs, believe
-from search.shortlist import Candidate, Map, depth_for, shortlist
+from search.shortlist import Candidate, depth_for, shortlist
 from search.steering import Steering
 from search.verify import Finding
 

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from indexer.arrays import Floats
-from indexer.cores import single_threaded, thread_pool, worker_count
+from indexer.cores import Map, single_threaded, thread_pool, worker_count
 from indexer.errors import InputError, LookalikeError
 from indexer.features.embedding import load_embedder
 from indexer.features.images import Box, ImageSource
@@ -23,7 +23,6 @@ from search.options import SearchOptions, listed
 from search.query import Query, describe, extract_clip, extract_query, read_query
 from search.ranking import Shard, rank, rank_by_motion, rank_without_query
 from search.results import Hit
-from search.shortlist import Map
 from search.steering import gather_feedback, steer
 
 

@@ -4,18 +4,17 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from indexer.arrays import Bools, Floats, Ints
+from indexer.cores import Map
 from indexer.store.snapshot import Snapshot
 from search import retrieve
 from search.geometry import MIN_INLIERS
 from search.query import Query
 from search.verify import Evidence, Finding
 
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 Terms = Callable[[Ints], dict[str, Floats]]
 
 PROOF_BONUS = 20.0  # more than all other terms can differ by, so matches come first

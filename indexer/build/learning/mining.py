@@ -11,7 +11,7 @@ import numpy as np
 from indexer.arrays import Bools, Bytes, Doubles
 from indexer.build.learning.boosting import fit_haar
 from indexer.build.learning.classifiers import fit_margin
-from indexer.build.learning.selection import Map
+from indexer.cores import Map
 from indexer.errors import InputError
 from indexer.features.hog import CELL, hog_map
 from indexer.model.detector import Detector, merge, overlaps, resized

@@ -1,8 +1,7 @@
 """Chooses, trains and calibrates one field's predictor, by cross-validation."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
@@ -12,12 +11,11 @@ from indexer.arrays import Bools, Floats, Ints
 from indexer.build.learning.attributes import fit_described
 from indexer.build.learning.classifiers import CLASSIFIERS, Examples, spread_over_classes
 from indexer.build.learning.methods import ATTRIBUTES, Learner
+from indexer.cores import Map
 from indexer.features.palette import colour_bins
 from indexer.model.labeller import Familiarity, Predictor, attribute_vectors
 from indexer.model.representations import REPRESENTATIONS, Materials, unit
 from indexer.model.scorers import Scorer, softmax
-
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 _FOLDS = 5
 _VALIDATED_ROWS = 2500

@@ -64,7 +64,7 @@ async function search(state, query, signal, top = PAGE) {
   results.replaceChildren(...[
     !hits.length && notice("", "Nothing here", "No other image meets all the filters."),
     provable && hits.length > 0 && !matches.length &&
-      notice("", "No match", "Nothing here is proven to show the same thing. Try a box around the subject."),
+      notice("slim", "No match", "Nothing here is proven to show the same thing. Try a box around the subject."),
     section("matches", "Matches", "proven by geometry", matches),
     section("similar", provable ? "Similar" : "Results", provable ? "not proven" : "", similar),
     line.hits.length === top && top < MOST_HITS &&
