@@ -87,7 +87,9 @@ def plot(figures: dict[int, dict[str, float]], path: Path) -> None:
 
     axes = Figure(figsize=(6, 3.2), layout="constrained").subplots()
     for name in ("median", "p95"):
-        axes.plot(figures, [row[f"query {name}, ms"] for row in figures.values()], "o-", label=name)
+        axes.plot(
+            list(figures), [row[f"query {name}, ms"] for row in figures.values()], "o-", label=name
+        )
     axes.set(xscale="log", xlabel="images in the index", ylabel="warm query, ms", ylim=0)
     axes.legend(frameon=False)
     axes.spines[["top", "right"]].set_visible(False)

@@ -61,6 +61,7 @@ class Postings:
         self._bytes = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
         name = f"/dev/fd/{file.fileno()}"  # FAISS could not spell every real path.
         if os.path.exists(name):
+            file.seek(0)
             # A table of offsets: a seventh of the memory and time of an object for each list.
             self._index = faiss.read_index_binary(
                 name, faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY

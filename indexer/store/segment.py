@@ -1,6 +1,8 @@
 """Segments: immutable, memory-mapped batches of encoded images."""
 
 import math
+import threading
+import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +21,8 @@ from indexer.store.files import REPAIR, IndexFolder, StoredFile
 from indexer.store.postings import Entries, Neighbours, Postings, write_postings
 
 _KEYPOINT_ARRAYS = ("frames", "codes")
+
+_reading_postings = threading.Lock()  # Where /dev/fd shares one offset, readers must take turns.
 
 
 @dataclass(frozen=True)
@@ -58,11 +62,9 @@ class Segment:
     ) -> None:
         self._folder, self._files = folder, files
         folder.require_intact(files.postings, thorough)
-        try:
-            with open(folder.data / files.postings.name, "rb") as file:
-                self.postings = Postings(file)
-        except (RuntimeError, MemoryError) as error:
-            raise self._damaged(files.postings) from error
+        # Held open, so that a merge may delete the file before it is first read.
+        self._postings_file = open(folder.data / files.postings.name, "rb", buffering=0)  # noqa: SIM115
+        weakref.finalize(self, self._postings_file.close)
         try:
             self.arrays = read_arrays(folder.map(files.arrays, thorough))
             self.ids: Ints = self.arrays["ids"]
@@ -104,6 +106,14 @@ class Segment:
     def starts(self) -> Ints:
         """Where each row's keypoints begin, and where the last row's end."""
         return np.concatenate([[0], np.cumsum(self.arrays["counts"], dtype=np.int64)])
+
+    @cached_property
+    def postings(self) -> Postings:
+        try:
+            with _reading_postings:
+                return Postings(self._postings_file)
+        except (RuntimeError, MemoryError) as error:
+            raise self._damaged(self._files.postings) from error
 
     def _damaged(self, file: StoredFile) -> IndexDamagedError:
         path = self._folder.data / file.name
