@@ -58,11 +58,8 @@ def rank_without_query(shards: Sequence[Shard], top: int) -> list[Hit]:
     """With filters alone, the images that most surely meet them come first."""
     hits = []
     for snapshot, steering in shards:
-        if not steering.pulls:
-            certainty = steering.certainty
-            if certainty is None:
-                certainty = np.zeros(len(steering.allowed), np.float32)
-            steering = replace(steering, everywhere={"preference": certainty})
+        if not steering.pulls and steering.certainty is not None:
+            steering = replace(steering, everywhere={"preference": steering.certainty})
         positions = np.flatnonzero(
             steering.allowed if steering.feedback else steering.allowed & snapshot.leads
         )

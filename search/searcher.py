@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from indexer.arrays import Floats
 from indexer.cores import Map, single_threaded, thread_pool, worker_count
-from indexer.errors import InputError, LookalikeError
+from indexer.errors import ImageError, InputError, LookalikeError
 from indexer.features.embedding import load_embedder
 from indexer.features.images import Box, ImageSource
 from indexer.features.saliency import subject_box
@@ -71,6 +71,9 @@ class Searcher:
             return self._run(shards, source, options, self._pool if self.workers > 1 else None)
         if options.box is not None or options.matches or options.focus:
             raise InputError("A box, focus and proven matches need a query image. Name one.")
+        if not shards[0].steering.pulls and shards[0].steering.certainty is None:
+            # A failed cv2.imread gives None, which must not pass for a request to list everything.
+            raise ImageError("The query is None. Give an image, a condition, or words.")
         with single_threaded():
             return rank_without_query(shards, options.top)
 

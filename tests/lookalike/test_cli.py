@@ -51,7 +51,7 @@ def test_search_in_a_folder_prints_a_table(tmp_path):
     trimmed(drawing(1)).save(tmp_path / "known.png")
     drawing(9).save(tmp_path / "unknown.png")
     done = run("search", "known.png", "unknown.png", "--in", "in", "--model", "none", cwd=tmp_path)
-    assert re.search(r"known.png: 1 match\n.*\n +1 +match .* in/1.png", done.stdout)
+    assert re.search(r"known.png: 1 match\n.*\n +1 +match, copy .* in/1.png", done.stdout)
     assert "unknown.png: no match" in done.stdout
     assert re.search("Images +3", run("status", cwd=tmp_path).stdout)
 

@@ -27,7 +27,7 @@ def test_a_still_finds_its_video_once_with_every_moment(folder, index):
     assert (lookalike.status(index).images, lookalike.status(index).rows) == (9, 13)
     with lookalike.open(index) as opened:
         hit, *others = opened.search(trimmed(drawing(21)), 50)
-        assert (len(opened), len(opened.search(top=50)), len(others)) == (9, 9, 8)
+        assert (len(opened), len(opened.search(top=50, where="width>0")), len(others)) == (9, 9, 8)
     assert (Path(hit.path).name, hit.verdict, hit.copy) == ("talk.mp4", "match", True)
     assert sorted([hit.time, *hit.moments]) == [1, 3]
     assert {other.time for other in others} == {None}
