@@ -118,7 +118,13 @@ def mean_precision(ranked: list[list[str]], truths: list[Truth]) -> float:
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--keep", type=Path, help="keep the indexes here, and reuse them")
-    arguments.add_argument("--no-colmap", action="store_true", help="it takes most of the time")
+    arguments.add_argument(
+        "--colmap",
+        nargs="*",
+        choices=SETS,
+        default=list(SETS),
+        help="the sets to run it on; it is slow",
+    )
     options = arguments.parse_args()
     data, table = options.data.resolve(), defaultdict(dict)
     with tempfile.TemporaryDirectory() as scratch:
@@ -137,7 +143,7 @@ def main() -> None:
                         hash_recalls(snapshot) | assignment(snapshot, truths)
                     ).items():
                         table[title][column] = value
-            if not options.no_colmap:
+            if name in options.colmap:
                 from colmap_baseline import rank_all
 
                 queries = [truth.query for truths in columns.values() for truth in truths]
@@ -147,7 +153,7 @@ def main() -> None:
                         [found[t.query] for t in truths], truths
                     )
     names = list(table["Bag of words"])
-    print_table(["", *names], ([title, *row.values()] for title, row in table.items()))
+    print_table(["", *names], ([title, *map(row.get, names)] for title, row in table.items()))
 
 
 if __name__ == "__main__":
