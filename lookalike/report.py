@@ -12,8 +12,8 @@ from importlib.resources import files
 from PIL import Image
 
 from indexer.errors import ImageError
-from indexer.features.images import Box, ImageSource, load_picture
-from indexer.features.video import is_video, load_frame
+from indexer.features.images import Box, ImageSource
+from indexer.features.video import load_still_or_frame
 from lookalike.destinations import replacing
 from lookalike.text import counted, label_summary, printable, when
 from search.duplicates import Duplicates
@@ -168,7 +168,7 @@ def _svg_image(
 ) -> tuple[str, tuple[int, int]]:
     """An embedded thumbnail that spans the image's full size, or a placeholder; and that size."""
     try:
-        picture = load_frame(source, side, time) if is_video(source) else load_picture(source, side)
+        picture = load_still_or_frame(source, side, time)
     except ImageError:
         width, height = fallback_size
         where = f'x="{width / 2}" y="{height / 2}" font-size="{width / 12}"'

@@ -9,6 +9,7 @@ import numpy as np
 
 from indexer.arrays import Bytes, Floats, Ints
 from indexer.cores import Map
+from indexer.features.embedding import to_int8
 from indexer.model.representations import unit
 from indexer.store.snapshot import Snapshot
 from search import retrieve
@@ -137,9 +138,7 @@ def _expanded(query: Query, pools: Sequence[_Pool]) -> "np.ndarray":
     for number, position in list(distinct.values())[:_EXPANDING_MATCHES]:
         vector += _EXPANSION_WEIGHT * unit(pools[number].snapshot.vectors(np.array([position]))[0])
     # Whole numbers keep the cosines exact.
-    return (
-        np.rint(vector * (127 / np.abs(vector).max())) if proven and len(vector) else query.vector
-    )
+    return to_int8(vector) if proven and len(vector) else query.vector
 
 
 def _finish(pool: _Pool, vector: "np.ndarray", top: int) -> list[Ranked]:

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from indexer.arrays import Bytes, Ints, SignedBytes
+from indexer.build.ingest import COMMIT_SECONDS
 from indexer.build.materials import MaterialSource
 from indexer.features.siglip import load_image_tower
 from indexer.features.weights import ModelDir
@@ -20,7 +21,6 @@ from indexer.store.writer import Writer
 Values = Mapping[str, "np.ndarray"]
 
 _CHUNK_ROWS = 100_000
-_CHUNK_SECONDS = 30.0
 _MOST_SMALL_CHUNKS = 6
 _TEXT_SIDE = 448
 
@@ -70,13 +70,13 @@ def store_rows(
 ) -> Iterator[int]:
     """Gather batches into chunks that are small and frequent enough to lose."""
     waiting: list[Values] = []
-    count, due = 0, time.monotonic() + _CHUNK_SECONDS
+    count, due = 0, time.monotonic() + COMMIT_SECONDS
     for positions, values in batches:
         waiting.append({"ids": snapshot.ids[positions], "keys": snapshot.keys[positions], **values})
         count += len(positions)
         if count >= _CHUNK_ROWS or time.monotonic() >= due:
             yield _add_chunk(writer, column, waiting)
-            waiting, count, due = [], 0, time.monotonic() + _CHUNK_SECONDS
+            waiting, count, due = [], 0, time.monotonic() + COMMIT_SECONDS
     if waiting:
         yield _add_chunk(writer, column, waiting)
 

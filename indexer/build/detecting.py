@@ -5,10 +5,12 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
 
+from indexer.build.ingest import COMMIT_SECONDS
 from indexer.build.jobs import attempt
 from indexer.build.pool import Pool, WorkerPool
 from indexer.cores import single_threaded, thread_pool, worker_count
@@ -27,7 +29,6 @@ from indexer.store.writer import Writer, open_writer
 from indexer.values import suggestion
 
 MIN_SCORE = 0.5
-_COMMIT_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,7 @@ def scan(
     unscanned = catalog.images_with("id", store.unscanned(record.name))
     waiting = {image.file: image for image in unscanned if not is_video(image.file.path)}
     job = _ScanJob(writer.folder.path, catalog.files()[record.file])
-    failed, done, due = [], 0, time.monotonic() + _COMMIT_SECONDS
+    failed, done, due = [], 0, time.monotonic() + COMMIT_SECONDS
     for outcomes in pool.run(job, waiting):
         for file, outcome in outcomes:
             if isinstance(outcome, Problem):
@@ -139,12 +140,12 @@ def scan(
             elif outcome[0] != waiting[file].digest:
                 failed.append(Problem(file.path, "it has changed; index it again", failed=True))
             else:
-                store.add_scans(record.name, {(waiting[file].id, waiting[file].digest): outcome[1]})
+                store.add_scan(record.name, waiting[file].id, waiting[file].digest, outcome[1])
         done += len(outcomes)
         progress(Progress(f"Looking for {record.name}", done, len(waiting)))
         if time.monotonic() >= due:
             writer.commit()
-            due = time.monotonic() + _COMMIT_SECONDS
+            due = time.monotonic() + COMMIT_SECONDS
     writer.commit()
     return failed
 
@@ -158,11 +159,16 @@ class _ScanJob:
         return attempt(self._scan, file)
 
     def _scan(self, file: SourceFile) -> tuple[bytes | None, Boxes]:
-        detector = Detector.from_arrays(read_chunk(IndexFolder(self.index), self.model, True))
+        detector = _detector(self.index, self.model)
         picture = load_picture(file.path, DETECTION_SIDE)
         boxes = detector.detect(cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY).astype("u1"))
         boxes[:, :4] = (boxes[:, :4] * (max(picture.size) / max(picture.grid))).round(1)
         return picture.digest, boxes.round(4).tolist()
+
+
+@lru_cache(maxsize=1)
+def _detector(index: Path, file: StoredFile) -> Detector:
+    return Detector.from_arrays(read_chunk(IndexFolder(index), file, thorough=True))
 
 
 def _named(store: DetectorStore, name: str) -> DetectorRecord:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from indexer.features import formats
+from indexer.features.images import CHECK_THE_PATH
 from indexer.progress import Progress, ProgressCallback
 from indexer.store.records import Problem, SourceFile, Stamp
 
@@ -66,7 +67,7 @@ def looks_unplugged(folder: str) -> bool:
 
 
 def _unreadable(path: str, error: OSError) -> Problem:
-    return Problem(path, f"{error.strerror}; check the path and its permissions", failed=True)
+    return Problem(path, f"{error.strerror}; {CHECK_THE_PATH}", failed=True)
 
 
 class _Walker:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from indexer.arrays import Bytes, Floats, SignedBytes
+from indexer.arrays import Bytes, Doubles, Floats, SignedBytes
 from indexer.errors import ModelError
 from indexer.features.weights import NO_MODEL, WEIGHTS, ModelDir, Pretrained
 
@@ -71,7 +71,7 @@ def cut_patches(pixels: Bytes, grid: int, patch: int, mean: Floats, deviation: F
     return patches.transpose(0, 2, 4, 1, 3).reshape(grid * grid, -1)
 
 
-def to_int8(vector: Floats) -> SignedBytes:
+def to_int8(vector: Floats | Doubles) -> SignedBytes:
     """A vector's direction, scaled to fill int8."""
     scaled: SignedBytes = np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8)
     return scaled

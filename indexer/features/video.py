@@ -10,7 +10,14 @@ import numpy as np
 
 from indexer.errors import ImageError, LookalikeError
 from indexer.features.formats import VIDEO_SUFFIXES, suffix_of
-from indexer.features.images import Picture, UnreadableFileError, content_digest, open_file
+from indexer.features.images import (
+    ImageSource,
+    Picture,
+    UnreadableFileError,
+    content_digest,
+    load_picture,
+    open_file,
+)
 
 # A closed list: playlists and other indirect formats would open further files or addresses.
 _OPTIONS = {
@@ -121,3 +128,7 @@ def load_frame(path: str | os.PathLike[str], side: int, seconds: float | None = 
         return video.picture(
             video.frame_at(video.duration / 2 if seconds is None else seconds), side
         )
+
+
+def load_still_or_frame(source: ImageSource, side: int, seconds: float | None = None) -> Picture:
+    return load_frame(source, side, seconds) if is_video(source) else load_picture(source, side)

@@ -1,6 +1,6 @@
 """The catalog's detectors, and the boxes that they found."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, exists, insert, select, update
@@ -71,12 +71,7 @@ class DetectorStore:
         named = detectors.c.name == name
         self._connection.execute(update(detectors).where(named).values(min_score=min_score))
 
-    def add_scans(self, name: str, found: Mapping[tuple[int, bytes], Boxes]) -> None:
-        """By the id and digest of each image."""
-        rows = [
-            {"image": id_, "detector": name, "digest": digest, "boxes": boxes}
-            | {"best": boxes[0][4] if boxes else 0}
-            for (id_, digest), boxes in found.items()
-        ]
-        if rows:
-            self._connection.execute(insert(scans).prefix_with("OR REPLACE"), rows)
+    def add_scan(self, name: str, image: int, digest: bytes, boxes: Boxes) -> None:
+        best = boxes[0][4] if boxes else 0
+        row = {"image": image, "detector": name, "digest": digest, "best": best, "boxes": boxes}
+        self._connection.execute(insert(scans).prefix_with("OR REPLACE"), row)

@@ -64,9 +64,6 @@ class LabelStore:
         query = select(labels.c.image).where(labels.c.field == name)
         return self._connection.scalars(query.where(labels.c.number.between(low, high))).all()
 
-    def images_labelled(self, name: str) -> Sequence[int]:
-        return self._connection.scalars(select(labels.c.image).where(labels.c.field == name)).all()
-
     def labelled_images(self) -> int:
         query = select(func.count(labels.c.image.distinct()))
         return self._connection.scalar(query.join(images, images.c.id == labels.c.image)) or 0

@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw
 
 from indexer.cores import worker_count
 from indexer.errors import ImageError
-from indexer.features.images import ImageSource, load_picture
-from indexer.features.video import is_video, load_frame
+from indexer.features.images import ImageSource
+from indexer.features.video import load_still_or_frame
 from search.results import Hit
 
 CACHE_BYTES = 64_000_000
@@ -50,9 +50,7 @@ class Thumbnails:
 
     def render(self, source: ImageSource, side: int, time: float | None = None) -> Thumbnail:
         with self._decoders:
-            picture = (
-                load_frame(source, side, time) if is_video(source) else load_picture(source, side)
-            )
+            picture = load_still_or_frame(source, side, time)
         return Thumbnail(_jpeg(Image.fromarray(picture.pixels)), picture.size)
 
 
