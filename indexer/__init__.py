@@ -1,1 +1,1 @@
-"""The offline half of Lookalike: features, trained models, the store and the builder."""
+"""Everything that makes an index: from files to features, and from features to the store."""

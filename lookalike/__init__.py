@@ -9,10 +9,6 @@ with lookalike.open("my-index") as index:
 from lookalike import _shadowing  # noqa: F401
 
 # isort: split
-from indexer.build.builder import BuildReport
-from indexer.build.detecting import Detections, DetectorReport
-from indexer.build.learning.reports import FieldReport, LearnReport
-from indexer.build.maintenance import CompactReport
 from indexer.errors import (
     ImageError,
     IndexBusyError,
@@ -26,6 +22,11 @@ from indexer.errors import (
     StorageError,
     WorkerError,
 )
+from indexer.ingest.detecting import Detections, DetectorReport
+from indexer.ingest.maintenance import CompactReport
+from indexer.ingest.update import BuildReport
+from indexer.labels.listing import ImageLabels, Label
+from indexer.labels.train.reports import FieldReport, LearnReport
 from indexer.progress import Progress
 from indexer.store.health import CheckReport, Damage, Status
 from indexer.store.records import Problem
@@ -48,14 +49,13 @@ from lookalike.api import (
     unlearn,
 )
 from lookalike.demonstration import Demo, demo
-from lookalike.duplicates_report import write_duplicates
 from lookalike.index import Index, Page
-from lookalike.leaks import DuplicatesReport
-from lookalike.report import Result, write_report
-from lookalike.subjects import saliency, train_saliency
-from search.duplicates import Duplicates
+from lookalike.output.duplicates import write_duplicates
+from lookalike.output.pages import Result, write_report
+from lookalike.output.saliency_files import saliency, train_saliency
+from search.duplicates.finding import Duplicates
+from search.duplicates.leaks import DuplicatesReport
 from search.evaluation import Evaluation, Scores
-from search.labelling import ImageLabels, Label
 from search.results import Explanation, Hit
 
 __version__ = "0.1.0"

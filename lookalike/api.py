@@ -4,21 +4,21 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 
-from indexer.build import detecting
-from indexer.build.builder import BuildOptions, BuildReport, build_index
-from indexer.build.detecting import Detections, DetectorReport
-from indexer.build.learning.reports import LearnReport
-from indexer.build.maintenance import CompactReport, compact_index, relocate_images, remove_images
 from indexer.errors import InputError
+from indexer.ingest import detecting
+from indexer.ingest.detecting import Detections, DetectorReport
+from indexer.ingest.maintenance import CompactReport, compact_index, relocate_images, remove_images
+from indexer.ingest.update import BuildOptions, BuildReport, build_index
+from indexer.labels.listing import ImageLabels, list_labels
+from indexer.labels.train.reports import LearnReport
 from indexer.progress import ProgressCallback, silent
 from indexer.store.files import IndexFolder
 from indexer.store.health import CheckReport, Status, check_index, read_status
 from indexer.store.records import Problem
 from indexer.store.snapshot import Snapshot
-from lookalike.export import write_labels
 from lookalike.index import Index, StrPath
-from lookalike.leaks import DuplicatesReport, find_leaks
-from search.labelling import ImageLabels, list_labels
+from lookalike.output.tables import write_labels
+from search.duplicates.leaks import DuplicatesReport, find_leaks
 
 DEFAULT_INDEX = ".lookalike"
 
@@ -99,7 +99,7 @@ def learn(
     progress: ProgressCallback = silent,
 ) -> LearnReport:
     """Store the labels of a table or of a folder's subfolders, and predict them for the rest."""
-    from indexer.build.learning import learn as learning  # scikit-learn is slow to import.
+    from indexer.ingest import learning  # scikit-learn is slow to import.
 
     table, described, listed = map(_optional, (labels, attributes, among))
     taught, kept = ([n] if isinstance(n, str) else list(n) for n in (categorical, stored))
@@ -116,7 +116,7 @@ def unlearn(
     progress: ProgressCallback = silent,
 ) -> LearnReport:
     """Forget a field, or only its labels for the images at or under `paths`."""
-    from indexer.build.learning import learn as learning
+    from indexer.ingest import learning
 
     return learning.unlearn(IndexFolder(_location(index)), field, _paths(paths), workers, progress)
 

@@ -11,7 +11,7 @@ from indexer.errors import InputError
 from indexer.progress import ProgressCallback, silent
 from lookalike import api
 from lookalike.index import StrPath
-from lookalike.report import Result, write_report
+from lookalike.output.pages import Result, write_report
 
 DEFAULT_FOLDER = "lookalike-demo"
 

@@ -9,20 +9,21 @@ from typing import Self, Unpack
 
 from indexer.cores import single_threaded
 from indexer.errors import InputError, LookalikeError
-from indexer.features.images import Box, ImageSource
-from indexer.features.weights import ModelDir
+from indexer.features.embeddings.pretrained import ModelDir
+from indexer.media.images import Box, ImageSource
 from indexer.progress import Progress, ProgressCallback, silent
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
 from indexer.store.watch import CommitWatch
-from search import evaluation, facets
-from search.conditions import Conditions, parse_conditions
-from search.duplicates import Duplicates, find_duplicates
+from search import evaluation
+from search.duplicates.finding import Duplicates, find_duplicates
+from search.duplicates.pairs import find_pairs
 from search.evaluation import Evaluation
-from search.filters import MIN_CONFIDENCE
+from search.filters import facets
+from search.filters.conditions import Conditions, parse_conditions
+from search.filters.selection import MIN_CONFIDENCE
 from search.hits import plain_hits
 from search.options import SearchKeywords, SearchOptions
-from search.pairs import find_pairs
 from search.results import Hit
 from search.searcher import Searcher
 

@@ -14,18 +14,18 @@ from harness import parser, print_table
 from perceptual_hash import hash_distances, perceptual_hash
 
 import lookalike
-from indexer.build.projections import random_rotation
 from indexer.cores import single_threaded, thread_pool
-from indexer.features.embedding import load_embedder
-from indexer.model.hashes import ProjectionHash
-from indexer.model.representations import unit
+from indexer.encoding.hashes import ProjectionHash
+from indexer.encoding.train.projections import random_rotation
+from indexer.features.embeddings.dinov2 import load_embedder
+from indexer.labels.representations import unit
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
-from search import retrieve
+from search.candidates import best as retrieve
 from search.evaluation import DEPTH, Truth, average_precision, read_truth
+from search.pipeline import Shard, rank
 from search.query import Query, describe, extract_query
-from search.ranking import Shard, rank
-from search.steering import Steering
+from search.rerank.boosts import Steering
 
 SETS = {"objects": ["queries"], "landmarks": ["queries"], "photos": ["covers", "copies"]}
 

@@ -13,9 +13,9 @@ from PIL import Image
 
 import lookalike
 from indexer.cores import single_threaded
-from indexer.features.hog import CELL, hog_map
-from indexer.model.detector import Detector, overlaps
-from indexer.model.windows import HogClassifier
+from indexer.detectors.detector import Detector, overlaps
+from indexer.detectors.hog import CELL, hog_map
+from indexer.detectors.windows import HogClassifier
 
 Truth = dict[str, list[list[float]]]
 

@@ -20,9 +20,9 @@ import psutil
 from harness import PeakMemory, command, parser, print_table
 
 import lookalike
-from indexer.features.embedding import load_embedder
+from indexer.features.embeddings.dinov2 import load_embedder
+from indexer.features.embeddings.pretrained import DINOV2_SMALL
 from indexer.features.extract import PRESETS, STANDARD, FeatureSettings
-from indexer.features.weights import DINOV2_SMALL
 from search.evaluation import read_truth
 
 BASELINE = 1000

@@ -17,18 +17,21 @@ import numpy as np
 from harness import command, parser, print_table, run_watched
 
 import lookalike
-from indexer.build import training
 from indexer.cores import single_threaded
+from indexer.encoding.encoder import TrainedModel
+from indexer.encoding.train import encoder as training
 from indexer.features import extract
-from indexer.features.embedding import load_embedder
-from indexer.features.sift import extract_sift
-from indexer.features.weights import DINOV2_SMALL
-from indexer.model.trained import TrainedModel
+from indexer.features.embeddings.dinov2 import load_embedder
+from indexer.features.embeddings.pretrained import DINOV2_SMALL
+from indexer.features.extractors.sift import extract_sift
 from indexer.store.files import IndexFolder
 from indexer.store.segment import Segment
 from indexer.store.snapshot import Snapshot
 from indexer.store.writer import Writer
-from search import proving, query, retrieve, searcher, verify
+from search import query, searcher
+from search.candidates import best as retrieve
+from search.verify import evidence as verify
+from search.verify import rounds as proving
 
 SETTINGS = extract.FeatureSettings.of(DINOV2_SMALL)
 

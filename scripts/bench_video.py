@@ -13,7 +13,7 @@ from harness import parser, print_table
 from PIL import Image
 
 import lookalike
-from indexer.features.video import load_frame, open_video
+from indexer.media.video import load_frame, open_video
 
 
 def frame_rows(data: Path, work: Path) -> Iterator[list[object]]:

@@ -11,20 +11,20 @@ from pathlib import Path
 
 import numpy as np
 
-from indexer.build import training
-from indexer.build.jobs import StageJob
-from indexer.build.merging import merge_segments
-from indexer.build.pool import WorkerPool
-from indexer.build.staging import Staging
 from indexer.cores import single_threaded, thread_pool
-from indexer.features.embedding import load_embedder
+from indexer.encoding.encoder import EncodedImage, TrainedModel
+from indexer.encoding.signatures import Signatures
+from indexer.encoding.train import encoder as training
+from indexer.features.embeddings.dinov2 import load_embedder
 from indexer.features.extract import FeatureSettings, ImageFacts, ImageFeatures
-from indexer.model.aggregation import Signatures
-from indexer.model.trained import EncodedImage, TrainedModel
+from indexer.ingest.jobs import StageJob
+from indexer.ingest.merging import merge_segments
 from indexer.progress import silent
 from indexer.store.files import IndexFolder
 from indexer.store.records import SourceFile, Stamp
+from indexer.store.staging import Staging
 from indexer.store.writer import open_writer
+from indexer.workers.pool import WorkerPool
 
 DONOR_SETS = {"categories": 1200, "scenes": 500, "birds": 800, "objects": 500}
 PARENTS = 8

@@ -1,1 +1,1 @@
-"""The query half of Lookalike: retrieval, verification and ranking."""
+"""Answers queries. pipeline.py gives the steps in order, and each folder holds one of them."""

@@ -12,8 +12,8 @@ import numpy as np
 
 from indexer.arrays import Doubles
 from indexer.errors import InputError
-from search.geometry import project
 from search.results import Hit
+from search.verify.geometry import project
 
 DEPTH = 100
 _PROBE_PIXELS = 20

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from indexer.arrays import Ints
-from indexer.store.detections import DetectorStore
+from indexer.labels.listing import labels_at
+from indexer.store.detectors import DetectorStore
 from indexer.store.snapshot import Snapshot
-from search.labelling import labels_at
 from search.results import Explanation, Hit
 
 

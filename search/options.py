@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 
 from indexer.errors import InputError
-from indexer.features.images import Box, ImageSource
-from search.conditions import Conditions
-from search.filters import MIN_CONFIDENCE
+from indexer.media.images import Box, ImageSource
+from search.filters.conditions import Conditions
+from search.filters.selection import MIN_CONFIDENCE
 
 Images = ImageSource | Iterable[ImageSource]
 

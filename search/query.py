@@ -10,16 +10,16 @@ import cv2
 import numpy as np
 
 from indexer.arrays import Bools, Bytes, Doubles, SignedBytes
+from indexer.encoding.encoder import TrainedModel
+from indexer.encoding.keypoints import Keypoints
 from indexer.errors import ImageError
-from indexer.features.clips import read_clip
-from indexer.features.embedding import Embedder, to_int8
+from indexer.features.embeddings.dinov2 import Embedder, to_int8
 from indexer.features.extract import FeatureSettings, embed, enlarged, working_picture
-from indexer.features.images import Box, ImageSource, Picture
-from indexer.features.saliency import subject_box
-from indexer.features.sift import LocalFeatures, extract_sift
-from indexer.model.keypoints import Keypoints
-from indexer.model.representations import unit
-from indexer.model.trained import TrainedModel
+from indexer.features.extractors.sift import LocalFeatures, extract_sift
+from indexer.labels.representations import unit
+from indexer.media.frames import read_clip
+from indexer.media.images import Box, ImageSource, Picture
+from indexer.saliency.patches import subject_box
 
 _REGION_SHARE = 0.5
 _BACKGROUND_WEIGHT = 0.3  # what is left of the whole picture in a focused query

@@ -6,13 +6,13 @@ from typing import Any, Literal
 import numpy as np
 
 from indexer.arrays import Doubles
-from indexer.features.images import Picture, scaling
+from indexer.labels.listing import Label
+from indexer.media.images import Picture, scaling
 from indexer.store.segment import StoredImage
-from search.content import compare
-from search.copies import is_copy
-from search.geometry import project
-from search.labelling import Label
-from search.verify import Evidence
+from search.verify.content import compare
+from search.verify.copies import is_copy
+from search.verify.evidence import Evidence
+from search.verify.geometry import project
 
 Verdict = Literal["match", "similar"]
 Matrix = list[list[float]]

@@ -10,20 +10,20 @@ from contextlib import contextmanager
 from indexer.arrays import Floats
 from indexer.cores import Map, single_threaded, thread_pool, worker_count
 from indexer.errors import ImageError, InputError, LookalikeError
-from indexer.features.embedding import load_embedder
-from indexer.features.images import Box, ImageSource
-from indexer.features.saliency import subject_box
-from indexer.features.siglip import TextTower, load_text_tower
-from indexer.features.video import is_video
-from indexer.features.weights import ModelDir
+from indexer.features.embeddings.dinov2 import load_embedder
+from indexer.features.embeddings.pretrained import ModelDir
+from indexer.features.embeddings.siglip import TextTower, load_text_tower
+from indexer.media.images import Box, ImageSource
+from indexer.media.video import is_video
+from indexer.saliency.patches import subject_box
 from indexer.store.snapshot import Snapshot
-from search.conditions import parse_conditions
-from search.filters import select
+from search.filters.conditions import parse_conditions
+from search.filters.selection import select
 from search.options import SearchOptions, listed
+from search.pipeline import Shard, rank, rank_by_motion, rank_without_query
 from search.query import Query, describe, extract_clip, extract_query, read_query
-from search.ranking import Shard, rank, rank_by_motion, rank_without_query
+from search.rerank.boosts import gather_feedback, steer
 from search.results import Hit
-from search.steering import gather_feedback, steer
 
 
 class Searcher:

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import lookalike
-from indexer.build import builder, jobs
+from indexer.ingest import jobs
+from indexer.ingest import update as builder
 
 from pictures import PHOTOS, photo, save_drawings, save_swatches
 from support import ROOT, taught_rows, write_table

@@ -1,1 +1,1 @@
-"""Turns an image file into pixels, local features and an embedding."""
+"""Turns pixels into local features, an embedding, a thumbnail and motion."""

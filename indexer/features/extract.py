@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from indexer.arrays import SignedBytes
-from indexer.features.embedding import Embedder
-from indexer.features.images import Box, ImageSource, Picture, load_picture
-from indexer.features.sift import LocalFeatures, extract_sift
+from indexer.features.embeddings.dinov2 import Embedder
+from indexer.features.embeddings.pretrained import DINOV2_SMALL, NO_MODEL
+from indexer.features.extractors.sift import LocalFeatures, extract_sift
 from indexer.features.thumbnail import encode_thumbnail
-from indexer.features.weights import DINOV2_SMALL, NO_MODEL
+from indexer.media.images import Box, ImageSource, Picture, load_picture
 
 _SMALLEST_SIDE = 256  # SIFT finds next to nothing in an icon until it is enlarged.
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from indexer.arrays import Bools, Ints
 from indexer.errors import IndexDamagedError
-from indexer.model.labeller import Labeller
+from indexer.labels.prediction import Labeller
 from indexer.store.array_file import read_arrays, write_arrays
 from indexer.store.files import REPAIR, IndexFolder, StoredFile
 

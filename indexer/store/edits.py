@@ -11,7 +11,7 @@ from indexer.features.extract import FeatureSettings, ImageFacts
 from indexer.store import schema
 from indexer.store.catalog import Catalog, chunked, under
 from indexer.store.columns import PREDICTIONS, TEXT_VECTORS, ChunkRecord
-from indexer.store.detections import DetectorRecord, DetectorStore
+from indexer.store.detectors import DetectorRecord, DetectorStore
 from indexer.store.files import StoredFile
 from indexer.store.labels import LabelStore
 from indexer.store.records import Generation, Problem, SegmentRecord, SourceFile

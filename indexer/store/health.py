@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from indexer.errors import IndexDamagedError
 from indexer.progress import Progress, ProgressCallback
 from indexer.store.catalog import Catalog
-from indexer.store.detections import DetectorStore
+from indexer.store.detectors import DetectorStore
 from indexer.store.files import REBUILD, REPAIR, IndexFolder
 from indexer.store.labels import LabelStore
 from indexer.store.records import Problem

@@ -9,7 +9,7 @@ import faiss
 import numpy as np
 
 from indexer.arrays import Bytes, Ints
-from indexer.model.aggregation import Signatures
+from indexer.encoding.signatures import Signatures
 from indexer.store.files import Write
 
 _ID_BYTES = 8

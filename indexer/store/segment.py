@@ -10,12 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from indexer.arrays import Bools, Bytes, Floats, Ints, SignedBytes
+from indexer.encoding.encoder import Encoded, EncodedImage, EncodedVideo, TrainedModel
+from indexer.encoding.keypoints import Keypoints, unpack_frames
+from indexer.encoding.signatures import Signatures
 from indexer.errors import IndexDamagedError
 from indexer.features.motion import MOTION_SIZE
 from indexer.features.thumbnail import THUMBNAIL_BYTES, decode_thumbnail
-from indexer.model.aggregation import Signatures
-from indexer.model.keypoints import Keypoints, unpack_frames
-from indexer.model.trained import Encoded, EncodedImage, EncodedVideo, TrainedModel
 from indexer.store.array_file import read_arrays, write_arrays
 from indexer.store.files import REPAIR, IndexFolder, StoredFile
 from indexer.store.postings import Entries, Neighbours, Postings, write_postings

@@ -12,7 +12,7 @@ import numpy as np
 from indexer.arrays import Bools, Bytes, Floats, Ints, SignedBytes
 from indexer.errors import IndexDamagedError, IndexNotFoundError, InputError
 from indexer.features.motion import MOTION_SIZE
-from indexer.model.labeller import Guesses
+from indexer.labels.prediction import Guesses
 from indexer.store.catalog import Catalog
 from indexer.store.columns import PREDICTIONS, Column, read_chunk, read_labeller
 from indexer.store.database import connect_reader

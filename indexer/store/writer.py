@@ -11,9 +11,9 @@ from contextlib import ExitStack, contextmanager, suppress
 import numpy as np
 from filelock import FileLock, Timeout
 
+from indexer.encoding.encoder import Encoded, TrainedModel
 from indexer.errors import IndexBusyError, LookalikeError
 from indexer.features.extract import FeatureSettings
-from indexer.model.trained import Encoded, TrainedModel
 from indexer.store.columns import write_plain_model
 from indexer.store.database import connect_writer, create_catalog
 from indexer.store.edits import EditableCatalog

@@ -10,9 +10,9 @@ import lookalike
 from lookalike.cli.hits import shorten
 from lookalike.cli.options import IndexOption, JsonOption, ModelDirOption, WorkersOption
 from lookalike.cli.output import progress_display, say, show, show_json
-from lookalike.destinations import check_destination
-from lookalike.duplicates_report import check_duplicates_path
-from lookalike.text import counted, printable
+from lookalike.output.destinations import check_destination
+from lookalike.output.duplicates import check_duplicates_path
+from lookalike.output.text import counted, printable
 
 
 def duplicates(

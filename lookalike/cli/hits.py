@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lookalike import Hit
 from lookalike.cli.output import show, show_json, show_table
-from lookalike.text import counted, label_summary, when
+from lookalike.output.text import counted, label_summary, when
 
 
 def show_hits(query: str | None, hits: Sequence[Hit], as_json: bool, explain: bool = False) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import lookalike
-from indexer.build.builder import BuildOptions
+from indexer.ingest.update import BuildOptions
 from lookalike.cli.options import (
     IndexOption,
     JsonOption,
@@ -18,7 +18,7 @@ from lookalike.cli.options import (
     model_name,
 )
 from lookalike.cli.output import megabytes, progress_display, say, show, show_json, show_table
-from lookalike.text import counted
+from lookalike.output.text import counted
 
 _MOST_LISTED = 20
 

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 import lookalike
-from indexer.build.learning.methods import METHODS
+from indexer.labels.train.methods import METHODS
 from lookalike.cli.hits import shorten
 from lookalike.cli.options import IndexOption, JsonOption, WorkersOption
 from lookalike.cli.output import progress_display, say, show, show_json, show_table
-from lookalike.text import counted, label_summary
+from lookalike.output.text import counted, label_summary
 
 _MOST_LISTED = 20
 

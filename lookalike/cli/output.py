@@ -14,7 +14,7 @@ from rich.progress import Progress as Bar
 
 from indexer.progress import ProgressCallback
 from lookalike import Progress
-from lookalike.text import plain, printable
+from lookalike.output.text import plain, printable
 
 _LOG_SECONDS = 5.0
 

@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 import lookalike
-from indexer.build.detecting import MIN_SCORE
+from indexer.ingest.detecting import MIN_SCORE
 from lookalike.cli.hits import shorten
 from lookalike.cli.options import IndexOption, JsonOption, ModelDirOption, WorkersOption
 from lookalike.cli.output import progress_display, say, show, show_json
-from lookalike.subjects import SALIENCY_METHODS, write_saliency_maps
-from lookalike.text import counted
+from lookalike.output.saliency_files import SALIENCY_METHODS, write_saliency_maps
+from lookalike.output.text import counted
 
 NameArgument = Annotated[str, typer.Argument(help="What it finds, such as car.")]
 

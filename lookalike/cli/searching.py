@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import lookalike
-from indexer.features.images import Box
+from indexer.media.images import Box
 from lookalike import Hit, LookalikeError, Result
 from lookalike.cli.hits import show_hits
 from lookalike.cli.indexing import summary, warn_of_problems
@@ -24,10 +24,10 @@ from lookalike.cli.options import (
 )
 from lookalike.cli.output import progress_display, say, show_json, show_table
 from lookalike.demonstration import DEFAULT_FOLDER
-from lookalike.destinations import check_destination
-from lookalike.report import PAGE_MARK
-from lookalike.text import parse_box
-from search.filters import MIN_CONFIDENCE
+from lookalike.output.destinations import check_destination
+from lookalike.output.pages import PAGE_MARK
+from lookalike.output.text import parse_box
+from search.filters.selection import MIN_CONFIDENCE
 from search.options import SearchKeywords
 
 

@@ -17,11 +17,11 @@ from fastapi.staticfiles import StaticFiles
 
 import lookalike
 from indexer.errors import ImageError, InputError, LookalikeError
-from indexer.features.formats import VIDEO_SUFFIXES, suffix_of
-from indexer.features.images import ImageSource
-from indexer.features.video import is_video, load_frame
+from indexer.media.formats import VIDEO_SUFFIXES, suffix_of
+from indexer.media.images import ImageSource
+from indexer.media.video import is_video, load_frame
 from lookalike.index import Index, StrPath
-from lookalike.text import parse_box, plain
+from lookalike.output.text import parse_box, plain
 from lookalike.web.forms import MOST_HITS, ImageId, Options, SearchForm
 from lookalike.web.review import DuplicateReview
 from lookalike.web.thumbnails import Thumbnail, Thumbnails

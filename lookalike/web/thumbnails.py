@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw
 
 from indexer.cores import worker_count
 from indexer.errors import ImageError
-from indexer.features.images import ImageSource
-from indexer.features.video import load_still_or_frame
+from indexer.media.images import ImageSource
+from indexer.media.video import load_still_or_frame
 from search.results import Hit
 
 CACHE_BYTES = 64_000_000

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from indexer.errors import ModelError
-from indexer.features import siglip, weights
-from indexer.features.embedding import DINOV2, GRAPH, load_embedder
+from indexer.features.embeddings import pretrained as weights
+from indexer.features.embeddings import siglip
+from indexer.features.embeddings.dinov2 import DINOV2, GRAPH, load_embedder
 
 from pictures import photo
 from support import FIXTURES

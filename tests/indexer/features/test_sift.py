@@ -1,6 +1,6 @@
 import numpy as np
 
-from indexer.features.sift import DESCRIPTOR_NORM, extract_sift
+from indexer.features.extractors.sift import DESCRIPTOR_NORM, extract_sift
 from indexer.features.thumbnail import THUMBNAIL_BYTES, decode_thumbnail, encode_thumbnail
 
 from pictures import photo

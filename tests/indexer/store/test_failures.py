@@ -11,8 +11,8 @@ import pytest
 from sqlalchemy import Connection
 
 import lookalike
-from indexer.build.staging import Staging
 from indexer.store.files import IndexFolder
+from indexer.store.staging import Staging
 
 from pictures import drawing, save_drawings
 from support import labels_of, matches_of, results, taught_rows, write_table

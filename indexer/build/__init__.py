@@ -1,1 +1,0 @@
-"""The only code that trains models or writes segments."""

@@ -1,1 +1,0 @@
-"""Reads label tables, and trains a predictor for each categorical field."""

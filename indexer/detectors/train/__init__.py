@@ -1,0 +1,1 @@
+"""Trains a detector from examples."""

@@ -1,0 +1,97 @@
+"""Reads a detector's training images: folders of windows, or a table of boxes."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from indexer.arrays import Bytes
+from indexer.detectors.detector import DETECTION_SIDE
+from indexer.detectors.train.mining import Scene
+from indexer.errors import ImageError, InputError
+from indexer.labels.given import path_spellings
+from indexer.media.images import load_picture
+from indexer.media.video import is_video
+from indexer.progress import silent
+from indexer.sources.discover import discover, reason_to_leave
+from indexer.store.records import Problem
+from indexer.tables import read_labels, tidy
+from indexer.values import read_column
+
+MOST_IMAGES = 2000  # of each kind; more are thinned out evenly
+
+_EXAMPLE_SIDE = 256
+_BOX_COLUMNS = [("x", "left"), ("y", "top"), ("width", "w"), ("height", "h")]
+_CLASS_COLUMNS = ("label", "class", "category")
+
+
+def read_folder(folder: str, positive: bool, failed: list[Problem]) -> list[Scene]:
+    """Each positive image is one example, cut to fit. A negative one holds none."""
+    if not os.path.isdir(folder):
+        raise InputError(f"{folder} is not a folder. Name one that holds images.")
+    files = discover([os.path.realpath(folder)], os.devnull, silent).files
+    paths = [p for p in sorted(files) if not reason_to_leave(files[p]) and not is_video(p)]
+    scenes = [
+        Scene(grey, np.array([[0, 0, *grey.shape[::-1]]] * positive, float).reshape(-1, 4))
+        for _, grey, _ in _greys(paths, _EXAMPLE_SIDE if positive else DETECTION_SIDE, failed)
+    ]
+    if not scenes:
+        raise InputError(f"{folder} holds no readable images. Name a folder that does.")
+    return scenes
+
+
+def read_boxes(path: str, name: str, failed: list[Problem]) -> list[Scene]:
+    """A row with empty cells for a box, or with another class, names an image without the thing."""
+    table = read_labels(path)
+    headings = [column.casefold() for column in table.columns]
+    columns = []
+    for names in _BOX_COLUMNS:
+        if (number := next((headings.index(n) for n in names if n in headings), None)) is None:
+            raise InputError(f"{path} has no {names[0]!r} column. Begin it: path,x,y,width,height")
+        texts = [tidy(cells[number]) for _, cells in table.rows]
+        kind, meaning = read_column(names[0], list(filter(None, texts)), table.comma_separated)
+        columns.append([(text, meaning.get(text) if kind == "number" else None) for text in texts])
+    kinds = next((headings.index(n) for n in _CLASS_COLUMNS if n in headings), None)
+    classes = [tidy(cells[kinds]).casefold() if kinds else "" for _, cells in table.rows]
+    wanted = {name.casefold()} if len(set(classes) - {""}) > 1 else set(classes)
+
+    base = os.path.dirname(os.path.abspath(path))
+    boxes: dict[str, list[list[float]]] = defaultdict(list)
+    for (line, cells), kind_name, *box in zip(table.rows, classes, *columns, strict=True):
+        spelt = [
+            os.path.normpath(os.path.join(base, spell(cells[0]))) for spell in path_spellings()
+        ]
+        own, numbers = boxes[next(filter(os.path.isfile, spelt), spelt[1])], [n for _, n in box]
+        if any(text for text, _ in box) and kind_name in wanted:
+            if None in numbers or min(numbers[2:]) < 2:
+                raise InputError(
+                    f"Line {line} of {path} is not a box. Write x, y, width and height in pixels."
+                )
+            own.append(numbers)
+    scenes = []
+    for image, grey, size in _greys(sorted(boxes), DETECTION_SIDE, failed):
+        own_boxes = np.reshape(boxes[image], (-1, 4))
+        middles = own_boxes[:, :2] + own_boxes[:, 2:] / 2
+        if ((middles < 0) | (middles > size)).any():
+            raise InputError(f"A box in {path} lies outside {image}. Write x, y, width, height.")
+        scenes.append(Scene(grey, own_boxes * (grey.shape[1] / size[0])))
+    if not any(len(scene.boxes) for scene in scenes):
+        cause = f"{failed[0].path}: {failed[0].reason}" if failed else f"none is of class {name!r}"
+        raise InputError(f"{path} gives no box to learn from ({cause}).")
+    return scenes
+
+
+def _greys(
+    paths: list[str], side: int, failed: list[Problem]
+) -> Iterator[tuple[str, Bytes, tuple[int, int]]]:
+    for number in np.linspace(0, len(paths) - 1, min(len(paths), MOST_IMAGES)).round():
+        path = paths[int(number)]
+        try:
+            picture = load_picture(path, side)
+        except ImageError as error:
+            failed.append(Problem(path, str(error), failed=True))
+        else:
+            grey = np.asarray(cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY), np.uint8)
+            yield path, grey, picture.size

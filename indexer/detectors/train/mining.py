@@ -1,0 +1,154 @@
+"""Trains a window detector, and mines the scenes for its own mistakes."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import cv2
+import numpy as np
+
+from indexer.arrays import Bools, Bytes, Doubles
+from indexer.cores import Map
+from indexer.detectors.detector import Detector, merge, overlaps, resized
+from indexer.detectors.hog import CELL, hog_map
+from indexer.detectors.train.boosting import fit_haar
+from indexer.detectors.windows import Classifier, HogClassifier
+from indexer.errors import InputError
+from indexer.labels.train.classifiers import fit_margin
+from indexer.progress import Progress, ProgressCallback
+
+_ROUNDS = 2
+_RANDOM_NEGATIVES, _MINED_NEGATIVES = 1500, 2000
+_MOST_POSITIVES = 2000
+_SCENES_A_ROUND, _STAGED_SCENES = 200, 120
+_MISTAKES_A_SCENE = 12
+_NEAR_MISS = -0.9
+_WRONG_OVERLAP = 0.35
+
+
+@dataclass(frozen=True)
+class Scene:
+    grey: Bytes
+    boxes: Doubles  # (n, 4): every place where the thing is
+
+
+def _fit_hog(patches: Bytes, positive: Bools) -> HogClassifier:
+    maps = np.stack(list(map(hog_map, patches)))
+    weights, bias = fit_margin(maps.reshape(len(maps), -1), positive)
+    return HogClassifier(weights.reshape(maps.shape[1:]), bias)
+
+
+@dataclass(frozen=True)
+class _Method:
+    fit: Callable[[Bytes, Bools], Classifier]
+    area: int  # of the window, in pixels
+    unit: int  # its sides are multiples of this
+    margin: int
+
+
+DETECTOR_METHODS = {
+    "hog": _Method(_fit_hog, 2600, CELL, CELL),
+    "haar": _Method(fit_haar, 1000, 1, 0),
+}
+
+
+def train_detector(
+    scenes: Sequence[Scene], method_name: str, each: Map, progress: ProgressCallback
+) -> tuple[Detector, int, int]:
+    """The detector, and how many positive and negative windows taught it."""
+    method, random = DETECTOR_METHODS[method_name], np.random.default_rng(0)
+    examples = [(scene.grey, box) for scene in scenes for box in scene.boxes]
+    examples = [examples[n] for n in random.permutation(len(examples))[:_MOST_POSITIVES]]
+    aspect = float(np.median([box[2] / box[3] for _, box in examples]))
+    sides = np.sqrt(method.area * np.array([aspect, 1 / aspect])).clip(12, 160)
+    width, height = (np.rint(sides / method.unit).astype(int) * method.unit).tolist()
+    cut = partial(_cut, size=(width, height), margin=method.margin)
+
+    positives = [cut(grey, _reshaped(box, aspect)) for grey, box in examples]
+    positives += [patch[:, ::-1] for patch in positives]
+    backdrops = _random_windows(scenes, aspect, random)
+    if not backdrops:
+        raise InputError("No part of the images is free of the thing. Add some with --negative.")
+    negatives = [cut(*backdrop) for backdrop in backdrops]
+    # Bare windows have no room for a badly placed or badly sized box, so scenes are made up.
+    roomy = [scene for scene in scenes if not _is_bare_example(scene)]
+    for done in range(_ROUNDS + 1):
+        progress(Progress("Training the detector", done, _ROUNDS + 1))
+        labels = np.arange(len(positives) + len(negatives)) < len(positives)
+        with warnings.catch_warnings(action="ignore"):
+            detector = Detector(method.fit(np.stack(positives + negatives), labels), aspect)
+        if done < _ROUNDS:
+            searched = [roomy[n] for n in random.permutation(len(roomy))[:_SCENES_A_ROUND]]
+            searched += [
+                _staged(examples, backdrops, (width, height), aspect, random)
+                for _ in range(_STAGED_SCENES)
+            ]
+            found = zip(searched, each(partial(_mistakes, detector), searched), strict=True)
+            mistakes = [(box[4], scene.grey, box) for scene, boxes in found for box in boxes]
+            mistakes.sort(key=lambda mistake: -mistake[0])
+            negatives += [cut(grey, box) for _, grey, box in mistakes[:_MINED_NEGATIVES]]
+    return detector, len(examples), len(negatives)
+
+
+def _is_bare_example(scene: Scene) -> bool:
+    return len(scene.boxes) == 1 and bool(scene.boxes[0, 2:].prod() >= 0.9 * scene.grey.size)
+
+
+def _reshaped(box: Doubles, aspect: float) -> Doubles:
+    """The box of the same middle and area that has the detector's shape."""
+    size = np.sqrt(box[2] * box[3] * np.array([aspect, 1 / aspect]))
+    return np.concatenate([box[:2] + (box[2:4] - size) / 2, size])
+
+
+def _cut(grey: Bytes, box: Doubles, size: tuple[int, int], margin: int = 0) -> Bytes:
+    """A box with its margin, at the window's size. The image's edge is drawn outwards."""
+    reach = box[2:4] / size * margin
+    (left, top), (right, bottom) = np.rint([box[:2] - reach, box[:2] + box[2:4] + reach]).astype(
+        int
+    )
+    y = np.arange(top, max(bottom, top + 1)).clip(0, grey.shape[0] - 1)
+    x = np.arange(left, max(right, left + 1)).clip(0, grey.shape[1] - 1)
+    return resized(grey[np.ix_(y, x)], (size[0] + 2 * margin, size[1] + 2 * margin))
+
+
+def _random_windows(
+    scenes: Sequence[Scene], aspect: float, random: np.random.Generator
+) -> list[tuple[Bytes, Doubles]]:
+    roomy = [scene for scene in scenes if not _is_bare_example(scene)]
+    windows: list[tuple[Bytes, Doubles]] = []
+    for attempt in range(3 * _RANDOM_NEGATIVES if roomy else 0):
+        scene = roomy[attempt % len(roomy)]
+        room = np.array(scene.grey.shape[::-1])
+        height = min(room[1], room[0] / aspect)
+        height *= random.uniform(min(max(0.15, 30 / height), 0.7), 1)
+        size = np.array([height * aspect, height])
+        box = np.concatenate([random.uniform(0, 1, 2) * (room - size), size])
+        if (overlaps(box, scene.boxes)[1] < 0.2).all() and len(windows) < _RANDOM_NEGATIVES:
+            windows.append((scene.grey, box))
+    return windows
+
+
+def _staged(
+    examples: Sequence[tuple[Bytes, Doubles]],
+    backdrops: Sequence[tuple[Bytes, Doubles]],
+    size: tuple[int, int],
+    aspect: float,
+    random: np.random.Generator,
+) -> Scene:
+    """One example amid eight negative windows."""
+    height = round(size[1] * random.uniform(1, 1.6))
+    tile = (max(1, round(height * aspect)), height)
+    chosen = [backdrops[int(n)] for n in random.integers(len(backdrops), size=9)]
+    tiles = [_cut(grey, box, tile) for grey, box in chosen]
+    grey, box = examples[int(random.integers(len(examples)))]
+    tiles[4] = _cut(grey, _reshaped(box, aspect), tile)
+    mosaic = np.asarray(cv2.vconcat([cv2.hconcat(tiles[n : n + 3]) for n in (0, 3, 6)]), np.uint8)
+    return Scene(mosaic, np.array([[*tile, *tile]], float))
+
+
+def _mistakes(detector: Detector, scene: Scene) -> Doubles:
+    windows = detector.windows(scene.grey, _NEAR_MISS)
+    for box in scene.boxes:
+        windows = windows[overlaps(box, windows)[0] < _WRONG_OVERLAP]
+    return merge(windows)[:_MISTAKES_A_SCENE]

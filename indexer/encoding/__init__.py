@@ -1,0 +1,1 @@
+"""Turns features into the words, signatures and codes that an index stores."""

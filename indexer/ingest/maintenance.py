@@ -1,0 +1,134 @@
+"""Changes to an index that need no image to be read."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from indexer.errors import InputError
+from indexer.ingest.merging import merge_segments
+from indexer.progress import Progress, ProgressCallback, silent
+from indexer.sources.discover import PathSet
+from indexer.store.detectors import DetectorStore
+from indexer.store.edits import EditableCatalog
+from indexer.store.files import IndexFolder, StoredFile
+from indexer.store.records import SourceFile
+from indexer.store.schema import RELEARNING, REPAIRING
+from indexer.store.writer import Writer, open_writer
+
+
+@dataclass(frozen=True)
+class CompactReport:
+    segments_before: int
+    segments: int
+    bytes_freed: int
+
+
+def compact_index(folder: IndexFolder, progress: ProgressCallback) -> CompactReport:
+    with open_writer(folder) as writer:
+        generation = writer.catalog.generation()
+        if generation is None:
+            return CompactReport(0, 0, 0)
+        writer.require_intact()
+        before = writer.catalog.segments(generation)
+        merge_segments(writer, generation, progress, everything=True)
+        after = writer.catalog.segments(generation)
+        freed = sum(s.files.size for s in before) - sum(s.files.size for s in after)
+        return CompactReport(len(before), len(after), freed)
+
+
+def remove_images(folder: IndexFolder, paths: Sequence[str]) -> int:
+    """Forget the images at or under each path, and return their number."""
+    with open_writer(folder) as writer:
+        catalog = writer.catalog
+        ids: set[int] = set()
+        folders = []
+        for given in paths:
+            path, images = catalog.look_up(given)
+            ids.update(image.id for image in images)
+            if [image.file.path for image in images] != [path]:
+                folders.append(path)
+        for path in folders:
+            catalog.forget_sources(path)
+            catalog.forget_problems(path)
+        catalog.delete_images(list(ids))
+        writer.commit()
+        if generation := catalog.generation():
+            merge_segments(writer, generation, silent)
+        return len(ids)
+
+
+def relocate_images(folder: IndexFolder, old: str, new: str) -> int:
+    """Point the index at a folder's new place, and return the number of images in it."""
+    with open_writer(folder) as writer:
+        count = _relocate(writer.catalog, old, new)
+        writer.commit()
+        return count
+
+
+def follow_relinked_sources(catalog: EditableCatalog) -> None:
+    """A folder that moved and left a link behind is known by its real path from now on."""
+    for source in catalog.sources():
+        if os.path.realpath(source) != source and source in catalog.sources():
+            with suppress(InputError):  # The link leads somewhere else altogether.
+                _relocate(catalog, source, source)
+
+
+def _relocate(catalog: EditableCatalog, old: str, new: str) -> int:
+    sources = catalog.sources()
+    old, images = catalog.look_up(old)
+    new = os.path.realpath(new)
+
+    def renamed(path: str) -> str:
+        return os.path.normpath(os.path.join(new, os.path.relpath(path, old)))
+
+    files = {i.id: SourceFile(renamed(i.file.path), i.file.stamp) for i in images}
+    if not os.path.isdir(new) or not any(os.path.exists(f.path) for f in files.values()):
+        raise InputError(
+            f"{new} holds none of the files that were indexed from {old}. "
+            "Name the folder that took its place."
+        )
+    for image in catalog.images_with("path", (file.path for file in files.values())):
+        if image.id not in files:
+            raise InputError(
+                f"{image.file.path} is indexed already. To keep only the new folder, "
+                "forget the old one with 'lookalike remove'."
+            )
+    problems = catalog.problems(old)
+    catalog.repoint_images(files)
+    catalog.forget_sources(old)
+    catalog.forget_problems(old)
+    moved_sources = [renamed(source) for source in sources if source in PathSet([old])]
+    catalog.add_sources(moved_sources or [new])
+    catalog.add_problems(replace(problem, path=renamed(problem.path)) for problem in problems)
+    return len(files)
+
+
+def discard_damage(writer: Writer, progress: ProgressCallback) -> list[str]:
+    """Unlist damaged files. Their images keep their ids, and wait to be read again.
+
+    Returns notes on what cannot be made again from the images.
+    """
+    catalog = writer.catalog
+    catalog.set_setting(REPAIRING, True)
+
+    def damaged(file: StoredFile) -> bool:
+        progress(Progress("Checking files"))
+        return writer.folder.damage(file, thorough=True) is not None
+
+    for generation in filter(None, (catalog.generation(), catalog.generation(active=False))):
+        if damaged(generation.model):
+            catalog.drop_generation(generation)
+        for segment in catalog.segments(generation):
+            if any(map(damaged, segment.files)):
+                catalog.abandon_segment(segment)
+    catalog.drop_chunks(chunk for chunk in catalog.chunks() if damaged(chunk.file))
+    if (labeller := catalog.labeller_file()) and damaged(labeller):
+        catalog.set_labeller(None)
+        catalog.set_setting(RELEARNING, True)
+    notes = []
+    for record in DetectorStore(catalog.connection).records():
+        if damaged(catalog.files()[record.file]):
+            catalog.drop_detector(record)
+            notes.append(f"The detector {record.name!r} was damaged. Train it again.")
+    return notes

@@ -1,0 +1,227 @@
+"""Creates an index, or brings one in line with its folders."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from indexer.cores import single_threaded, worker_count
+from indexer.errors import InputError
+from indexer.features.embeddings.dinov2 import load_embedder
+from indexer.features.embeddings.pretrained import DINOV2_SMALL, MODELS, ModelDir
+from indexer.features.embeddings.siglip import load_image_tower
+from indexer.features.extract import PRESETS, STANDARD, FeatureSettings
+from indexer.ingest import detecting
+from indexer.ingest.adding import Ingest
+from indexer.ingest.columns import fill_columns
+from indexer.ingest.maintenance import discard_damage, follow_relinked_sources
+from indexer.labels.inputs import MaterialSource
+from indexer.progress import Progress, ProgressCallback
+from indexer.sources.changes import Plan, plan_sync
+from indexer.sources.discover import PathSet, Scan, discover, reason_to_leave
+from indexer.store.detectors import DetectorStore
+from indexer.store.edits import EditableCatalog
+from indexer.store.files import IndexFolder
+from indexer.store.records import Problem
+from indexer.store.schema import LABELLER, RELEARNING, TEXT_SEARCH
+from indexer.store.snapshot import Snapshot
+from indexer.store.writer import Writer, open_writer
+from indexer.workers.cluster import ClusterPool
+from indexer.workers.pool import Pool, WorkerPool
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    model: str | None = None
+    model_dir: ModelDir = None
+    workers: int | None = None
+    timeout: float = 60.0
+    retry_failed: bool = False
+    repair: bool = False
+    text: bool | None = None  # None leaves it as it is.
+    preset: str | None = None
+    scheduler: str | None = None
+
+
+@dataclass(frozen=True)
+class BuildReport:
+    added: int
+    updated: int
+    moved: int
+    removed: int
+    unchanged: int
+    failed: list[Problem]
+    skipped: list[Problem]
+    images: int  # in the whole index, afterwards
+    retrained: bool
+    notes: list[str]
+
+
+def build_index(
+    folders: Sequence[str], folder: IndexFolder, options: BuildOptions, progress: ProgressCallback
+) -> BuildReport:
+    """`folders` are real paths. With none, every folder indexed earlier is brought up to date."""
+    workers = worker_count(options.workers)
+    if options.model not in (None, *MODELS):
+        raise InputError(f"There is no model {options.model!r}. Choose {' or '.join(MODELS)}.")
+    if options.preset not in (None, *PRESETS):
+        raise InputError(f"There is no preset {options.preset!r}. Choose {' or '.join(PRESETS)}.")
+    settings = FeatureSettings.of(options.model or DINOV2_SMALL, options.preset or STANDARD)
+    folder.require_ours()
+    first_scan = None
+    if folders and not folder.holds_index():
+        # Whatever can be refused is refused before anything is written.
+        first_scan = _scan(folders, [], folder, progress)
+        _require_images(first_scan, folders)
+        progress(Progress("Loading the model"))
+        load_embedder(settings.model, options.model_dir)
+    if options.text:
+        progress(Progress("Loading the text model"))
+        load_image_tower(options.model_dir)
+
+    pool: Pool = (
+        WorkerPool(workers, options.timeout)
+        if options.scheduler is None
+        else ClusterPool(options.scheduler, options.timeout)
+    )
+    with (
+        closing(pool),
+        open_writer(folder, settings if folders else None) as writer,
+        single_threaded(),
+    ):
+        catalog = writer.catalog
+        _choose_settings(catalog, options, folder)
+        notes = discard_damage(writer, progress) if options.repair else []
+        writer.require_intact()
+        follow_relinked_sources(catalog)
+        sources = catalog.sources()
+        scan = first_scan or _scan(folders or sources, sources, folder, progress)
+        plan = plan_sync(catalog, scan, options.retry_failed, progress)
+        _require_folders(folders, plan)
+        if folders and not (plan.unchanged or plan.moved or plan.removed or plan.changed):
+            _require_images(scan, folders)
+        _apply(catalog, scan, plan)
+        if options.text is not None:
+            catalog.set_text_search(options.text)
+        writer.commit()
+        if isinstance(pool, ClusterPool):
+            needs = catalog.feature_settings().model, bool(catalog.setting(TEXT_SEARCH))
+            pool.prepare(folder.staging, *needs, options.model_dir)
+        ingest = Ingest(writer, pool, workers, options.model_dir, progress)
+        tally = ingest.run(plan)
+
+        problems = sorted((*plan.problems, *tally.problems.values()), key=lambda p: p.path)
+        failed = [problem for problem in problems if problem.failed]
+        if failed and catalog.generation() is None:
+            raise InputError(
+                f"None of the {len(failed)} image files could be read. "
+                f"The first is {failed[0].path}: {failed[0].reason}."
+            )
+        notes += tally.notes + _annotate(writer, pool, workers, options.model_dir, progress)
+        notes += _detect(writer, pool, progress)
+        return BuildReport(
+            added=tally.added,
+            updated=tally.updated,
+            moved=len(plan.moved),
+            removed=len(plan.removed) + tally.dropped,
+            unchanged=plan.unchanged,
+            failed=failed,
+            skipped=[problem for problem in problems if not problem.failed],
+            images=catalog.image_count(),
+            retrained=tally.retrained,
+            notes=notes,
+        )
+
+
+def _annotate(
+    writer: Writer, pool: Pool, threads: int, model_dir: ModelDir, progress: ProgressCallback
+) -> list[str]:
+    """Give new images what the others have: predicted labels, and vectors for text search."""
+    catalog = writer.catalog
+    if not catalog.generation() or not any(
+        map(catalog.setting, (LABELLER, RELEARNING, TEXT_SEARCH))
+    ):
+        return []
+    if catalog.setting(RELEARNING):
+        from indexer.ingest.learning import relearn  # scikit-learn is slow to import.
+
+        with closing(Snapshot.open(writer.folder)) as snapshot:
+            relearn(writer, MaterialSource(snapshot, pool, progress), threads)
+    with closing(Snapshot.open(writer.folder)) as snapshot:
+        return fill_columns(writer, MaterialSource(snapshot, pool, progress), model_dir)
+
+
+def _detect(writer: Writer, pool: Pool, progress: ProgressCallback) -> list[str]:
+    return [
+        f"{len(failed):,} images wait to be scanned for {record.name}, such as "
+        f"{failed[0].path}: {failed[0].reason}."
+        for record in DetectorStore(writer.catalog.connection).records()
+        if record.min_score is not None
+        and (failed := detecting.scan(writer, pool, record, progress))
+    ]
+
+
+def _scan(
+    folders: Sequence[str], sources: list[str], index: IndexFolder, progress: ProgressCallback
+) -> Scan:
+    for path in set(folders) - set(sources):
+        if os.path.exists(path) and not os.path.isdir(path):
+            raise InputError(f"{path} is a file. Name the folder that holds the images.")
+        if not os.path.exists(path) and path not in PathSet(sources):
+            raise _no_such_folder(path)
+    # A hidden folder that was once named is still wanted when only its parent is named.
+    named = PathSet(folders)
+    roots = [*folders, *(source for source in sources if source in named)]
+    return discover(roots, str(index.path), progress)
+
+
+def _require_folders(folders: Sequence[str], plan: Plan) -> None:
+    for path in folders:
+        if not os.path.isdir(path) and path not in plan.abandoned_sources:
+            raise _no_such_folder(path)
+
+
+def _no_such_folder(path: str) -> InputError:
+    return InputError(f"The folder {path} does not exist. Check its name, or connect its drive.")
+
+
+def _require_images(scan: Scan, folders: Sequence[str]) -> None:
+    reasons = Counter(problem.reason for problem in scan.problems)
+    for file in scan.files.values():
+        if not (problem := reason_to_leave(file)):
+            return
+        reasons[problem.reason] += 1
+    left = ", ".join(f"{count} ({reason})" for reason, count in reasons.most_common(3))
+    raise InputError(
+        f"There are no images in {', '.join(folders)}. "
+        + (f"Files passed over: {left}. " if left else "")
+        + "Name a folder that holds JPEG, PNG, TIFF, WebP, HEIC or similar files."
+    )
+
+
+def _choose_settings(catalog: EditableCatalog, options: BuildOptions, folder: IndexFolder) -> None:
+    """They can change only while the index is still empty."""
+    current = catalog.feature_settings()
+    wanted = {"model": options.model or current.model, "preset": options.preset or current.preset}
+    for name, value in wanted.items():
+        if value == getattr(current, name):
+            continue
+        if catalog.generation() or catalog.generation(active=False):
+            raise InputError(
+                f"The index at {folder.path} was built with --{name} {getattr(current, name)}. "
+                f"Leave out --{name}, or give --index a new folder to use {value}."
+            )
+        catalog.set_feature_settings(FeatureSettings.of(**wanted))
+
+
+def _apply(catalog: EditableCatalog, scan: Scan, plan: Plan) -> None:
+    """Record all that needs no decoding."""
+    catalog.delete_images([image.id for image in plan.removed])
+    catalog.repoint_images({**plan.touched, **plan.moved})
+    catalog.add_sources([*scan.roots, *scan.mounts])
+    for source in plan.abandoned_sources:
+        catalog.forget_sources(source)
+    for root in (*scan.roots, *plan.abandoned_sources):
+        catalog.forget_problems(root)
+    catalog.add_problems(plan.problems)

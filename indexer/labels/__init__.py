@@ -1,0 +1,1 @@
+"""Takes the labels that users give, and predicts them for the other images."""

@@ -1,0 +1,1 @@
+"""Trains a predictor for each categorical field."""

@@ -1,0 +1,245 @@
+"""Decodes an image to upright RGB pixels of a bounded size."""
+
+import hashlib
+import io
+import math
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import IO, cast
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from indexer.arrays import Bytes, Doubles
+from indexer.errors import ImageError, InputError, LookalikeError
+from indexer.media import colour
+from indexer.media.formats import DECODERS, MAX_PIXELS, prepare_pillow, unsupported_reason
+
+ImageSource = str | os.PathLike[str] | bytes | Image.Image | Bytes
+Box = tuple[float, float, float, float]
+
+CHECK_THE_PATH = "check the path and its permissions"
+
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
+
+
+class UnreadableFileError(ImageError):
+    """The file system, not the content, is at fault, so another try may succeed."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Reduced pixels of an image, or of one region of it."""
+
+    pixels: Bytes  # (rows, columns, 3)
+    size: tuple[int, int]  # of the whole image, as displayed
+    region: Box  # what `pixels` shows, in full-size pixels
+    taken: str | None = None  # EXIF date and time, in ISO form
+    digest: bytes | None = None  # of the file, where there is one
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """The width and height of `pixels`."""
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+    @property
+    def to_full(self) -> Doubles:
+        """The 3x3 map from `pixels` to full-size pixels."""
+        return scaling(self.grid, self.region)
+
+
+def scaling(size: tuple[int, int], region: Box) -> Doubles:
+    """The 3x3 map from a grid of `size` pixels to the region it shows, centre to centre."""
+    x, y, width, height = region
+    across, down = width / size[0], height / size[1]
+    return np.array([[across, 0, x + (across - 1) / 2], [0, down, y + (down - 1) / 2], [0, 0, 1]])
+
+
+def content_digest(file: IO[bytes]) -> bytes:
+    """Identify a file by its content."""
+    file.seek(0)
+    return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").digest()[:16]
+
+
+def load_picture(source: ImageSource, side: int, box: Box | None = None) -> Picture:
+    """Decode `source`, or the `box` in it, so that the longer side is at most `side`.
+
+    An ImageError holds the reason alone; the caller knows what to call the image.
+    """
+    prepare_pillow()
+    box = None if box is None else _checked(box)
+    if isinstance(source, np.ndarray):
+        source = _from_array(source)
+    if isinstance(source, Image.Image):
+        with _explained():
+            return _reduce(source, side, box, may_draft=False)
+    with open_file(source) as file, _explained():
+        _refuse_unfinished(file)
+        # From an open file: by path, Pillow maps uncompressed TIFFs and rotates them wrongly.
+        with Image.open(file, formats=DECODERS) as image:
+            picture = _reduce(image, side, box, may_draft=True)
+            return replace(picture, digest=content_digest(file))
+
+
+def _from_array(array: Bytes) -> Image.Image:
+    shaped = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
+    if array.dtype != np.uint8 or not shaped or not array.size:
+        raise ImageError(
+            f"the array is {array.dtype} of shape {array.shape}; "
+            "give uint8 RGB of shape (height, width, 3)"
+        )
+    return Image.fromarray(array)
+
+
+def open_file(source: str | os.PathLike[str] | bytes) -> IO[bytes]:
+    if isinstance(source, bytes):
+        return io.BytesIO(source)
+    if not isinstance(source, str | os.PathLike):
+        raise ImageError(
+            f"got a {type(source).__name__}; give a path, bytes, a PIL image or an RGB array"
+        )
+    if reason := unsupported_reason(os.fspath(source)):
+        raise ImageError(reason)
+    try:
+        if not stat.S_ISREG(os.stat(source).st_mode):
+            raise ImageError("it is a folder or a device; name an image file")
+        return open(source, "rb")
+    except OSError as error:
+        raise UnreadableFileError(f"{error.strerror}; {CHECK_THE_PATH}") from None
+    except ValueError:
+        raise ImageError("no file can have that name") from None
+
+
+def _refuse_unfinished(file: IO[bytes]) -> None:
+    """Name the usual leftovers of a failed download."""
+    head = file.read(512)
+    if not head:
+        raise ImageError("the file is empty; fetch or export it again")
+    if re.match(rb"\W*<(!doctype html|html|head|body)", head, re.IGNORECASE):
+        raise ImageError("it is an HTML page, not an image; download the image itself")
+    if head.startswith(b"\xff\xd8") and file.seek(0, os.SEEK_END) > 1024:
+        # Downloaders reserve the space with zeros, which libjpeg decodes without complaint.
+        file.seek(-512, os.SEEK_END)
+        if not any(file.read()):
+            file.seek(0)
+            data = file.read()
+            if data.find(b"\xff\xd9", _first_scan(data)) < 0:
+                raise ImageError("the file is truncated; fetch or export it again")
+    file.seek(0)
+
+
+def _first_scan(jpeg: bytes) -> int:
+    """Step over the headers, which may hold a whole small JPEG of their own."""
+    at = 2
+    while at + 4 < len(jpeg) and jpeg[at] == 0xFF and jpeg[at + 1] != 0xDA:
+        at += 2 + int.from_bytes(jpeg[at + 2 : at + 4])
+    return at
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except LookalikeError:
+        raise
+    except UnidentifiedImageError:
+        raise ImageError("not an image in a supported format; export it as JPEG or PNG") from None
+    except Image.DecompressionBombError:
+        raise ImageError(_TOO_LARGE) from None
+    except MemoryError:
+        raise UnreadableFileError("not enough memory to decode it; scale it down") from None
+    except Exception as error:  # Decoders raise nearly every built-in type on broken data.
+        if isinstance(error, OSError) and error.errno:
+            raise UnreadableFileError(f"{error.strerror}; check the disk") from error
+        raise ImageError(
+            f"the file is truncated or damaged ({str(error).strip()}); fetch or export it again"
+        ) from error
+
+
+def _reduce(image: Image.Image, side: int, box: Box | None, may_draft: bool) -> Picture:
+    width, height = image.size
+    if width * height > MAX_PIXELS:
+        raise ImageError(f"{width}x{height} pixels is {_TOO_LARGE}")
+    if not width or not height:
+        raise ImageError("it has no pixels")
+    extent = None
+    if may_draft:
+        scale = min(1.0, side / min(max(box[2:] if box else image.size), max(image.size)))
+        drafted = image.draft(None, (math.ceil(width * scale), math.ceil(height * scale)))
+        extent = drafted[1] if drafted else None
+    image.load()
+    if extent is None:
+        width, height = image.size  # Some formats rotate while they load.
+    orientation, taken = _read_exif(image)
+    turned = orientation >= 5
+    size = (height, width) if turned else (width, height)
+    region = _clip(box, size) if box else (0, 0, *size)
+
+    scale = min(1.0, side / max(region[2:]))
+    target = (max(1, round(width * scale)), max(1, round(height * scale)))
+    small = colour.resizable(image).resize(target, Image.Resampling.BICUBIC, extent, 3.0)
+    if orientation in _UPRIGHT:
+        small = small.transpose(_UPRIGHT[orientation])
+    if box:
+        small, region = _crop(small, region, size)
+    return Picture(np.asarray(colour.to_rgb(small)), size, region, taken)
+
+
+def _read_exif(image: Image.Image) -> tuple[int, str | None]:
+    orientation, date = 1, None
+    try:
+        exif = image.getexif()
+        if (stated := exif.get(ExifTags.Base.Orientation)) in _UPRIGHT:
+            orientation = int(stated)
+        date = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
+        date = date or exif.get(ExifTags.Base.DateTime)
+    except Exception:  # Broken metadata does not spoil good pixels.
+        pass
+    parts = re.match(r"([1-9]\d{3}).(\d\d).(\d\d).(\d\d:\d\d:\d\d)", str(date))
+    return orientation, "{}-{}-{}T{}".format(*parts.groups()) if parts else None
+
+
+def _checked(box: Box) -> Box:
+    with suppress(TypeError, ValueError):
+        x, y, width, height = map(float, box)
+        if math.isfinite(x + y + width + height) and min(width, height) >= 1:
+            return x, y, width, height
+    raise InputError(f"The box {box} is not x, y, width, height with sides of at least 1.")
+
+
+def _clip(box: Box, size: tuple[int, int]) -> Box:
+    """Forgive the pixel or two by which a dragged box overshoots, and no more."""
+    x, y, width, height = box
+    left, top = max(x, 0), max(y, 0)
+    right, bottom = min(x + width, size[0]), min(y + height, size[1])
+    overshoot = max(-x, -y, x + width - size[0], y + height - size[1])
+    if overshoot > 2 or right <= left or bottom <= top:
+        raise InputError(
+            f"The box {x:g},{y:g},{width:g},{height:g} reaches outside the {size[0]}x{size[1]} "
+            "image. Give X,Y,W,H in pixels from the top left corner."
+        )
+    return left, top, right - left, bottom - top
+
+
+def _crop(small: Image.Image, region: Box, size: tuple[int, int]) -> tuple[Image.Image, Box]:
+    """Cut whole pixels, and report the region that they really cover."""
+    across, down = small.width / size[0], small.height / size[1]
+    x, y, width, height = region
+    left, top = math.floor(x * across), math.floor(y * down)
+    right = min(small.width, math.ceil((x + width) * across))
+    bottom = min(small.height, math.ceil((y + height) * down))
+    covered = (left / across, top / down, (right - left) / across, (bottom - top) / down)
+    return small.crop((left, top, right, bottom)), covered

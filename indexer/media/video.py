@@ -1,0 +1,134 @@
+"""Decodes videos, one frame at a time, to upright RGB pixels of a bounded size."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any, TypeGuard
+
+import numpy as np
+
+from indexer.errors import ImageError, LookalikeError
+from indexer.media.formats import VIDEO_SUFFIXES, suffix_of
+from indexer.media.images import (
+    ImageSource,
+    Picture,
+    UnreadableFileError,
+    content_digest,
+    load_picture,
+    open_file,
+)
+
+# A closed list: playlists and other indirect formats would open further files or addresses.
+_OPTIONS = {
+    "format_whitelist": "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,flv,ogg",
+    "protocol_whitelist": "none",
+}
+_REFETCH = "fetch or export it again"
+
+
+def is_video(source: object) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(source, str | os.PathLike) and suffix_of(os.fspath(source)) in VIDEO_SUFFIXES
+
+
+class Video:
+    def __init__(self, container: Any, file: IO[bytes]) -> None:
+        if not container.streams.video:
+            raise ImageError("it has no picture, only sound; name a video")
+        self._container, self._file = container, file
+        self._stream = stream = container.streams.video[0]
+        stream.codec_context.thread_count = 1
+        self._start = float((stream.start_time or 0) * stream.time_base)
+        self._rate = float(stream.average_rate or stream.guessed_rate or 25)
+        declared = float((stream.duration or 0) * stream.time_base)
+        self.duration: float = declared or (container.duration or 0) / 1e6  # 0 where unknown
+        # AVI's own duration is worked out from the size of the file, and so hides a cut.
+        avi = container.format.name == "avi"
+        self._promised = stream.frames / self._rate if avi else self.duration
+
+    def frames(self) -> Iterator[tuple[float, Any]]:
+        """Every frame with its time in seconds. Raises ImageError if the end is missing."""
+        time, end = -1 / self._rate, 0.0
+        for packet in self._container.demux():
+            if packet.pts is not None:  # The sound, or a last frame, may go on for long.
+                end = max(
+                    end,
+                    float((packet.pts + (packet.duration or 0)) * packet.time_base) - self._start,
+                )
+            for frame in packet.decode() if packet.stream is self._stream else ():
+                stated = time if frame.time is None else frame.time - self._start
+                time = stated if stated > time else time + 1 / self._rate
+                yield max(time, 0.0), frame
+        if time < 0 or max(time, end) < 0.9 * self._promised - 1:
+            ending = f"it ends after {max(time, end):.0f} of {self._promised:.0f} seconds"
+            raise ImageError(f"the video is truncated or damaged ({ending}); {_REFETCH}")
+
+    def frame_at(self, seconds: float) -> Any:
+        """The first frame at or after a time, or else the last."""
+        seconds, lead = min(seconds, self.duration or seconds), 2.0
+        while True:
+            # Some containers seek to after the wanted frame, and must be tried from further back.
+            if (begin := seconds - lead) > 0 or lead > 2:
+                target = (self._start + begin) / self._stream.time_base if begin > 0 else 0
+                self._container.seek(int(target), stream=self._stream)
+            found = None
+            try:
+                for time, frame in self.frames():
+                    if found is None and begin > 0 and time > seconds + 1e-3:
+                        break
+                    found = frame
+                    if time >= seconds - 1e-3:
+                        break
+            except ImageError:
+                if begin <= 0:
+                    raise
+            if found is not None:
+                return found
+            lead *= 4
+
+    def picture(self, frame: Any, side: int) -> Picture:
+        """As a player shows it: with square pixels, and turned as its metadata says."""
+        size = round(frame.width * float(self._stream.sample_aspect_ratio or 1)), frame.height
+        scale = min(1.0, side / max(size))
+        width, height = (max(1, round(length * scale)) for length in size)
+        reduced = frame.reformat(width, height, "rgb24", interpolation="AREA", threads=1)
+        turns = round(frame.rotation / 90) % 4
+        size = (size[1], size[0]) if turns % 2 else size
+        pixels = np.ascontiguousarray(np.rot90(reduced.to_ndarray(), turns))
+        return Picture(pixels, size, (0, 0, *size))
+
+    def digest(self) -> bytes:
+        """Ends the decoding, since it moves through the file."""
+        return content_digest(self._file)
+
+
+@contextmanager
+def open_video(path: str | os.PathLike[str]) -> Iterator[Video]:
+    """An ImageError holds the reason alone, as for a still."""
+    import av
+
+    with open_file(path) as file:
+        try:
+            with av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore") as opened:
+                yield Video(opened, file)
+        except LookalikeError:
+            raise
+        except (av.FFmpegError, AttributeError, EOFError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or "its codec is unknown"
+            raise ImageError(f"the video is truncated or damaged ({cause}); {_REFETCH}") from error
+        except OSError as error:
+            if error.errno == errno.EINVAL:  # A demuxer sought a place before the file's start.
+                raise ImageError(f"the video is truncated or damaged; {_REFETCH}") from error
+            raise UnreadableFileError(f"{error.strerror}; check the disk") from error
+
+
+def load_frame(path: str | os.PathLike[str], side: int, seconds: float | None = None) -> Picture:
+    """The frame at a time, or else the middle one."""
+    with open_video(path) as video:
+        return video.picture(
+            video.frame_at(video.duration / 2 if seconds is None else seconds), side
+        )
+
+
+def load_still_or_frame(source: ImageSource, side: int, seconds: float | None = None) -> Picture:
+    return load_frame(source, side, seconds) if is_video(source) else load_picture(source, side)

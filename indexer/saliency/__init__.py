@@ -1,0 +1,1 @@
+"""Finds a picture's subject."""

@@ -1,0 +1,1 @@
+"""Finds the files to index, and what has changed among them."""

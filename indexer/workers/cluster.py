@@ -1,0 +1,200 @@
+"""Runs the local pool's jobs on a Dask cluster whose workers share the coordinator's storage.
+
+Each Dask thread drives one of our worker processes, so a crash or a hang still costs one file.
+"""
+
+import hashlib
+import os
+import pickle
+import secrets
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from indexer.errors import WorkerError
+from indexer.features.embeddings.dinov2 import load_embedder
+from indexer.features.embeddings.pretrained import ModelDir
+from indexer.features.embeddings.siglip import load_image_tower
+from indexer.media.images import CHECK_THE_PATH
+from indexer.store.records import Problem, SourceFile
+from indexer.workers.pool import WorkerPool
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 30.0  # for a first worker, or for a new one when all are gone
+_CONNECT_SECONDS = 10
+_BATCH_FILES = 8  # A task costs Dask some milliseconds.
+_TICK_SECONDS = 0.5
+# These decide what features an image gets.
+_LIBRARIES = ("opencv-python-headless", "onnxruntime", "pillow")
+
+_pools: dict[tuple[str, int], WorkerPool] = {}  # on a Dask worker: by build and thread
+
+
+@cache
+def software() -> dict[str, str]:
+    """What must be the same on every machine. Our own code counts by content."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return {"lookalike": digest.hexdigest()[:12], **{name: version(name) for name in _LIBRARIES}}
+
+
+class ClusterPool:
+    def __init__(self, address: str, timeout: float) -> None:
+        try:
+            from distributed import Client
+            from distributed.versions import VersionMismatchWarning
+        except ImportError:
+            raise WorkerError(
+                "--scheduler needs Dask. Install Lookalike again with the extra [cluster]."
+            ) from None
+        try:
+            with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
+                self._client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise WorkerError(
+                f"Cannot reach a Dask scheduler at {address} ({error}). "
+                "Check the address, and that 'dask scheduler' is running there."
+            ) from None
+        self._address, self._timeout, self._build = address, timeout, secrets.token_hex(8)
+        self._setup: tuple[object, ...] = ()
+        self._executor = self._client.get_executor(pure=False)
+        self._token = Path(os.devnull, "unprepared")
+        self._threads, self._counted, self._last_seen = 0, 0.0, time.monotonic()
+
+    def prepare(self, staging: Path, model: str, text: bool, model_dir: ModelDir) -> None:
+        """Say which models the workers need, and where they are to find our token."""
+        self._setup = (self._timeout, model, text, model_dir and os.path.abspath(model_dir))
+        self._token = staging / f"{self._build}.token"
+
+    def close(self) -> None:
+        with suppress(Exception):  # The cluster may be gone, which is why we are leaving.
+            if self._client.status == "running":
+                self._client.run(_close_pools, self._build, on_error="ignore")
+        self._client.close(timeout=_CONNECT_SECONDS)
+        with suppress(OSError):
+            self._token.unlink()
+            self._token.parent.rmdir()
+
+    def run(
+        self, job: Callable[[SourceFile], T | Problem], files: Iterable[SourceFile]
+    ) -> Iterator[list[tuple[SourceFile, T | Problem]]]:
+        """Yield outcomes as they come, and an empty list now and then while none do."""
+        from distributed import KilledWorker
+
+        # By this file a worker shows that it sees the very folder that we write to.
+        self._token.parent.mkdir(exist_ok=True)
+        self._token.touch()
+        self._last_seen = time.monotonic()
+        waiting = iter(files)
+        running: dict[Future[Any], list[SourceFile]] = {}
+        while True:
+            while len(running) < 2 * max(self._thread_count(), 1):
+                if not (batch := list(islice(waiting, _BATCH_FILES))):
+                    break
+                running[self._submit(job, batch)] = batch
+            if not running:
+                return
+            outcomes: list[tuple[SourceFile, T | Problem]] = []
+            for future in wait(running, _TICK_SECONDS, FIRST_COMPLETED).done:
+                batch = running.pop(future)
+                try:
+                    worker, results = future.result()
+                except (CancelledError, KilledWorker) as error:
+                    raise self._lost(f"it gave up a task ({type(error).__name__})") from None
+                _require_visible(worker, results)
+                outcomes += zip(batch, results, strict=True)
+            yield outcomes
+
+    def _submit(self, job: Callable[[SourceFile], Any], batch: list[SourceFile]) -> Future[Any]:
+        # As plain bytes, so that a worker compares versions before it meets our classes.
+        work = pickle.dumps((job, batch, self._setup))
+        future: Future[Any] = self._executor.submit(
+            _entry(), software(), self._build, str(self._token), work
+        )
+        return future
+
+    def _thread_count(self) -> int:
+        now = time.monotonic()
+        if now - self._counted > 2 * _TICK_SECONDS:
+            try:
+                if self._client.status != "running":
+                    raise OSError
+                self._threads, self._counted = sum(self._client.nthreads().values()), now
+            except (OSError, RuntimeError, CancelledError):
+                raise self._lost("its scheduler has gone") from None
+        if self._threads:
+            self._last_seen = now
+        elif now - self._last_seen > PATIENCE_SECONDS:
+            raise self._lost("it has no workers")
+        return self._threads
+
+    def _lost(self, cause: str) -> WorkerError:
+        return WorkerError(
+            f"The cluster at {self._address} cannot go on: {cause}. Start its scheduler and "
+            "workers, then run the command again; nothing that was committed is lost."
+        )
+
+
+def _entry() -> Callable[..., Any]:
+    """A closure travels to the worker by value, so it runs even where Lookalike is missing."""
+
+    def lookalike_batch(expected: dict[str, str], *arguments: Any) -> tuple[str, Any]:
+        from distributed import get_worker
+
+        name = f"The Dask worker {get_worker().address}"
+        try:
+            found = software()
+        except ImportError as error:
+            return name, f"cannot import Lookalike ({error}). Install it there."
+        for library, wanted in expected.items():
+            if found.get(library) != wanted:
+                return name, (
+                    f"has another version of {library} ({found.get(library)}, not {wanted}). "
+                    "Install the same versions on every machine."
+                )
+        return name, run_batch(*arguments)
+
+    return lookalike_batch
+
+
+def run_batch(build: str, token: str, work: bytes) -> list[Any] | str:
+    """On a Dask worker: the outcomes, or what is wrong with this machine."""
+    if not os.path.exists(token):
+        folder = Path(token).parent.parent
+        return f"cannot see the index at {folder}. Mount it there under the same path."
+    job, files, (timeout, model, text, model_dir) = pickle.loads(work)
+    key = (build, threading.get_ident())
+    if key not in _pools:
+        load_embedder(model, model_dir)
+        if text:
+            load_image_tower(model_dir)
+        _pools[key] = WorkerPool(1, timeout)
+    outcome_of = {file: outcome for done in _pools[key].run(job, files) for file, outcome in done}
+    return [outcome_of[file] for file in files]
+
+
+def _close_pools(build: str) -> None:
+    for key in [key for key in _pools if key[0] == build]:
+        _pools.pop(key).close()
+
+
+def _require_visible(worker: str, results: Sequence[Any] | str) -> None:
+    """A file that only the worker cannot open is the cluster's fault, not the file's."""
+    if isinstance(results, str):
+        raise WorkerError(f"{worker} {results}")
+    for problem in (result for result in results if isinstance(result, Problem)):
+        if problem.reason.endswith(CHECK_THE_PATH) and os.access(problem.path, os.R_OK):
+            raise WorkerError(
+                f"{worker} cannot see {problem.path}. "
+                "Mount the images there under the same path, with permission to read them."
+            )

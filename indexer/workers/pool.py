@@ -1,0 +1,159 @@
+"""Worker processes that can crash or hang one at a time.
+
+The standard pools re-import the caller's main script, break as a whole when one worker dies, and
+cannot stop a single call.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from itertools import islice
+from typing import IO, Any, Protocol, TypeVar, cast
+
+from indexer.errors import WorkerError
+from indexer.media.video import is_video
+from indexer.store.records import Problem, SourceFile
+
+T = TypeVar("T")
+
+_START = "import sys; sys.path[:] = sys.argv[1:]; from indexer.workers.worker import main; main()"
+_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_TICK_SECONDS = 0.5
+_SECONDS_A_MEGABYTE = 2
+_PATIENCE_FOR_VIDEOS = 20
+_BROKEN_PIPE = (EOFError, OSError, ValueError, pickle.UnpicklingError)
+
+
+class Pool(Protocol):
+    def run(
+        self, job: Callable[[SourceFile], T | Problem], files: Iterable[SourceFile]
+    ) -> Iterator[list[tuple[SourceFile, T | Problem]]]: ...
+
+    def close(self) -> None: ...
+
+
+class _WorkerLostError(Exception):
+    pass
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self.hung = False
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START, *map(os.path.abspath, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**os.environ, **_ENVIRONMENT},
+            start_new_session=True,  # Ctrl-C is for the parent, which then stops us.
+        )
+        self._calls = cast(IO[bytes], self.process.stdin)
+        self._replies = cast(IO[bytes], self.process.stdout)
+        self._errors = cast(IO[bytes], self.process.stderr)
+
+    def await_start(self) -> None:
+        complaint = self._errors.read().decode(errors="replace").strip()
+        try:
+            pickle.load(self._replies)
+        except _BROKEN_PIPE:
+            if self.process.wait() < 0:
+                raise _WorkerLostError from None
+            raise WorkerError(
+                f"A worker process could not start ({complaint.rpartition(chr(10))[2]}). "
+                "Check the free memory, or install Lookalike again."
+            ) from None
+
+    def call(self, function: Callable[[Any], T], argument: object, seconds: float) -> T:
+        finished = threading.Event()
+        threading.Thread(target=self._watch, args=(finished, seconds), daemon=True).start()
+        try:
+            pickle.dump((function, argument), self._calls)
+            self._calls.flush()
+            result, error = pickle.load(self._replies)
+        except _BROKEN_PIPE:
+            raise _WorkerLostError from None
+        finally:
+            finished.set()
+        if error is not None:
+            raise error
+        return cast(T, result)
+
+    def _watch(self, finished: threading.Event, seconds: float) -> None:
+        # Counting ticks, not reading a clock, forgives the time spent suspended.
+        for _ in range(max(1, round(seconds / _TICK_SECONDS))):
+            if finished.wait(_TICK_SECONDS):
+                return
+        self.hung = True
+        self.process.kill()
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        for pipe in (self._calls, self._replies, self._errors):
+            with suppress(OSError):
+                pipe.close()
+
+
+class WorkerPool:
+    """Each thread drives one process, which it starts when first needed and again if lost."""
+
+    def __init__(self, size: int, timeout: float) -> None:
+        self._size, self._timeout = size, timeout
+        self._threads = ThreadPoolExecutor(size)
+        self._workers: dict[int, _Worker] = {}
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for worker in self._workers.values():
+                worker.process.kill()
+        self._threads.shutdown(cancel_futures=True)
+        for worker in self._workers.values():
+            worker.close()
+
+    def run(
+        self, job: Callable[[SourceFile], T | Problem], files: Iterable[SourceFile]
+    ) -> Iterator[list[tuple[SourceFile, T | Problem]]]:
+        """Yield outcomes as they come, and an empty list now and then while none do."""
+        waiting = iter(files)
+        running: dict[Future[T | Problem], SourceFile] = {}
+        while True:
+            for file in islice(waiting, 8 * self._size - len(running)):
+                running[self._threads.submit(self._attempt, job, file)] = file
+            if not running:
+                return
+            done = wait(running, _TICK_SECONDS, FIRST_COMPLETED).done
+            yield [(running.pop(future), future.result()) for future in done]
+
+    def _attempt(self, job: Callable[[SourceFile], T | Problem], file: SourceFile) -> T | Problem:
+        seconds = self._timeout + _SECONDS_A_MEGABYTE * file.stamp.size / 1e6
+        seconds *= _PATIENCE_FOR_VIDEOS if is_video(file.path) else 1
+        reason = "reading it crashed the worker twice; it may be damaged or too big for the memory"
+        for _ in range(2):  # The first crash may not have been this file's doing.
+            try:
+                return self._own_worker().call(job, file, seconds)
+            except _WorkerLostError:
+                with self._lock:
+                    lost = self._workers.pop(threading.get_ident())
+                lost.close()
+                if lost.hung:
+                    reason = f"still not read after {seconds:.0f} seconds; try a longer --timeout"
+                    break
+        return Problem(file.path, reason, failed=True, stamp=file.stamp)
+
+    def _own_worker(self) -> _Worker:
+        with self._lock:
+            if self._closed:
+                raise WorkerError("The build was stopped.")
+            if worker := self._workers.get(threading.get_ident()):
+                return worker
+            worker = self._workers[threading.get_ident()] = _Worker()
+        worker.await_start()
+        return worker

@@ -1,0 +1,1 @@
+"""Writes results for people: text, tables, pages and maps."""

@@ -1,0 +1,79 @@
+"""Writes tables that a spreadsheet shows as text, and that `learn` reads back."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from indexer.errors import InputError
+from indexer.labels.listing import ImageLabels, Label
+from indexer.store.labels import LabelStore
+from indexer.store.snapshot import Snapshot
+from indexer.values import date_span, read_number
+from lookalike.output.destinations import replacing
+
+_FORMULA = re.compile(r"'*[-=+@\t\r]")
+_NEGATIVE = re.compile(r"-\d+(\.\d+)?")
+
+
+def as_text(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running the cell."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NEGATIVE.fullmatch(cell) else cell
+
+
+def path_cell(path: str, table: str) -> str:
+    """Relative to the table where the image lies beside or under it, so both can move together."""
+    if re.search(r"[\ud800-\udfff\r\n]", path):  # bytes that no table can hold
+        return Path(path).as_uri()
+    relative = path.removeprefix(os.path.join(os.path.dirname(os.path.realpath(table)), ""))
+    return os.path.join(".", relative) if re.match(r"[-=+@'~\s]|file:", relative) else relative
+
+
+def write_labels(
+    path: str, snapshot: Snapshot, images: Iterable[ImageLabels], predicted: bool
+) -> int:
+    """Predictions get columns of their own, so that they never pass for given labels."""
+    if not (fields := snapshot.fields):
+        raise InputError("The index has no labels to export. Add some with 'lookalike learn'.")
+    names = [field.name for field in fields]
+    guessed = [field.name for field in fields if predicted and field.kind == "category"]
+    extra = [f"{name} ({part})" for name in guessed for part in ("predicted", "confidence")]
+    count, plain = 0, _plain_spellings(snapshot)
+    csv.writer(header := io.StringIO()).writerow(map(as_text, ["path", *names, *extra]))
+    # The byte-order mark tells Excel that the file is UTF-8.
+    with replacing(path, ".csv", f"\ufeff{header.getvalue()}", "utf-8-sig") as file:
+        file.write(header.getvalue())
+        writer = csv.writer(file)
+        for image in images:
+            cells = [
+                plain.get((image.id, name)) or _cells(image.labels.get(name), "given")[0]
+                for name in names
+            ]
+            cells += [c for name in guessed for c in _cells(image.labels.get(name), "predicted")]
+            if any(cells):
+                writer.writerow([path_cell(image.path, path), *map(as_text, cells)])
+                count += 1
+    return count
+
+
+def _plain_spellings(snapshot: Snapshot) -> dict[tuple[int, str], str]:
+    """For the numbers and dates that could be read in another way away from their own table."""
+    plain = {}
+    with snapshot.catalog() as catalog:
+        store = LabelStore(catalog.connection)
+        for field in (field for field in snapshot.fields if field.kind in ("number", "date")):
+            for image, name, value, number in store.of_field(field.name):
+                if number is None:
+                    continue
+                if field.kind == "date" and not date_span(value):
+                    day = f"{number:08.0f}"
+                    plain[image, name] = f"{day[:4]}-{day[4:6]}-{day[6:]}"
+                elif field.kind == "number" and ("," in value or read_number(value) != number):
+                    plain[image, name] = repr(number).removesuffix(".0")
+    return plain
+
+
+def _cells(label: Label | None, source: str) -> tuple[str, str]:
+    return (label.value, str(label.confidence)) if label and label.source == source else ("", "")

@@ -1,0 +1,60 @@
+"""Text to and from users, for the command line and the web alike."""
+
+from collections.abc import Mapping
+from dataclasses import is_dataclass
+from typing import Any
+
+from indexer.errors import InputError
+from indexer.labels.listing import Label
+from indexer.media.images import Box
+from indexer.store.records import Problem
+from search.results import Hit
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, and bytes of a file name that are not UTF-8."""
+    text = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return text.translate(_CONTROLS)
+
+
+def plain(value: object) -> Any:
+    """What JSON holds for a result."""
+    if isinstance(value, Hit):
+        return value.to_json()
+    if isinstance(value, Problem):
+        return {"path": value.path, "reason": value.reason}
+    return vars(value) if is_dataclass(value) else str(value)
+
+
+def parse_box(text: str) -> Box:
+    try:
+        x, y, width, height = map(float, text.split(","))
+    except ValueError:
+        raise InputError(
+            f"{text!r} is not a box. Give four numbers, as in 40,60,200,150."
+        ) from None
+    return x, y, width, height
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def label_summary(labels: Mapping[str, Label]) -> str:
+    """A prediction shows its confidence; a given label does not."""
+    return ", ".join(
+        f"{name}={label.value}" + (f" ({label.confidence:.0%})" * (label.source == "predicted"))
+        for name, label in labels.items()
+    )
+
+
+def when(hit: Hit) -> str:
+    """Where in a video a hit is; nothing for a still."""
+    if hit.time is None:
+        return ""
+    first, *others = (f"{time // 60:.0f}:{time % 60:04.1f}" for time in (hit.time, *hit.moments))
+    more = f" (also {', '.join(others[:3])}{', ...' * (len(others) > 3)})" if others else ""
+    return f" at {first}{more}"
+
+
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}

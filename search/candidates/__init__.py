@@ -1,0 +1,1 @@
+"""Finds which parts are worth a closer look."""

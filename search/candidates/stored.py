@@ -1,0 +1,109 @@
+"""Indexed images as queries, from what the index stores and without their files."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import faiss
+import numpy as np
+
+from indexer.arrays import Bools, Bytes, Doubles, Floats, Ints
+from indexer.encoding.signatures import Signatures, aggregate
+from indexer.features.extractors.sift import DESCRIPTOR_NORM, MIRRORED_BINS
+from indexer.media.images import scaling
+from indexer.store.segment import StoredImage
+from indexer.store.snapshot import Snapshot
+from search.candidates import best as retrieve
+from search.query import View
+
+_BLOCK = 64
+_BY_CODE = 64
+_RESIDUAL_LENGTH = 0.4 * DESCRIPTOR_NORM  # about how far a descriptor lies from its word
+
+
+class StoredQuery(NamedTuple):
+    position: int
+    signatures: Signatures
+    by_code: Ints  # the positions with the nearest embedding codes
+
+
+class Neighbourhood(NamedTuple):
+    """Other stills, in no order, with what each channel says of them."""
+
+    positions: Ints
+    cosines: Doubles
+    deviations: Doubles  # (n, 2): above unrelated images by local features, plain and mirrored
+
+
+def view_of(image: StoredImage) -> View:
+    grey = cv2.cvtColor(image.thumbnail_pixels(), cv2.COLOR_RGB2GRAY)
+    grey = cv2.resize(grey, image.working_size, interpolation=cv2.INTER_CUBIC)
+    to_full = scaling(image.working_size, (0, 0, *image.size))
+    return View(False, image.keypoints, np.asarray(grey, np.uint8), to_full)
+
+
+class StoredQueries:
+    def __init__(self, snapshot: Snapshot, among: Bools, count: int) -> None:
+        """Each image of `among` will be compared with the others, `count` by each channel."""
+        self._snapshot, self._among, self._count = snapshot, among, count
+
+    def blocks(self) -> Iterator[list[StoredQuery]]:
+        """An inverted file is turned back into images, one segment at a time."""
+        first = 0
+        for segment in self._snapshot.segments:
+            wanted = np.flatnonzero(self._among[first : first + len(segment)])
+            words, rows, codes = segment.postings.entries()
+            order = np.argsort(rows.astype(np.min_scalar_type(len(segment))), kind="stable")
+            ends = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=len(segment)))])
+            del rows
+            for start in range(0, len(wanted), _BLOCK):
+                block = wanted[start : start + _BLOCK]
+                nearest = self._by_code(segment.vector_codes[block])
+                own = (order[ends[row] : ends[row + 1]] for row in block)
+                yield [
+                    StoredQuery(first + int(row), Signatures(words[mine], codes[mine]), near)
+                    for row, mine, near in zip(block, own, nearest, strict=True)
+                ]
+            first += len(segment)
+
+    def around(self, query: StoredQuery, mirrored: bool, count: int | None = None) -> Neighbourhood:
+        snapshot, count = self._snapshot, count or self._count
+        sides = [query.signatures, self._mirrored(query.signatures)][: 1 + mirrored]
+        scores = [retrieve.signature_scores(snapshot, side) for side in sides]
+        local = np.max(scores, axis=0)
+        mean, deviation = retrieve.background(snapshot, local)
+        by_local = retrieve.best_allowed(local, self._among, snapshot.keys, count + 1)
+        positions = np.setdiff1d(np.union1d(by_local, query.by_code), [query.position])
+        vector = snapshot.vectors(np.array([query.position]))[0]
+        deviations = (np.stack([side[positions] for side in scores], axis=1) - mean) / deviation
+        return Neighbourhood(positions, retrieve.cosines(snapshot, vector, positions), deviations)
+
+    def _by_code(self, codes: Bytes) -> Ints:
+        if not codes.shape[1]:
+            return np.zeros((len(codes), 0), np.int64)
+        positions, everyone = self._codes
+        count = min(max(_BY_CODE, 3 * self._count), len(positions))
+        nearest: Ints = positions[faiss.knn_hamming(codes, everyone, count)[1]]
+        return nearest
+
+    @cached_property
+    def _codes(self) -> tuple[Ints, Bytes]:
+        """In the order of content, so that ties fall alike however images were batched."""
+        positions = np.flatnonzero(self._among)
+        positions = positions[np.argsort(self._snapshot.keys[positions], kind="stable")]
+        codes = np.concatenate([segment.vector_codes for segment in self._snapshot.segments])
+        return positions, codes[positions]
+
+    def _mirrored(self, signatures: Signatures) -> Signatures:
+        """A word and its signature give a descriptor back well enough to mirror it."""
+        model = self._snapshot.model
+        signs = np.unpackbits(signatures.codes, axis=1).astype(np.float32) * 2 - 1
+        descriptors = model.vocabulary.anchors(signatures.words) + signs @ self._unhash
+        flipped = np.rint(descriptors).clip(0, 255).astype(np.uint8)[:, MIRRORED_BINS]
+        return aggregate(flipped, model.vocabulary, model.residual_hash)
+
+    @cached_property
+    def _unhash(self) -> Floats:
+        inverse = np.linalg.pinv(self._snapshot.model.residual_hash.projection)
+        return np.asarray(np.rint(inverse * _RESIDUAL_LENGTH / np.linalg.norm(inverse)), np.float32)

@@ -1,0 +1,1 @@
+"""Compares whole collections: groups of copies, leaks, and pairs for 3D reconstruction."""

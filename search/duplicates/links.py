@@ -1,0 +1,129 @@
+"""Compares two indexed images: whether one is a copy of the other, and of which part."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from indexer.arrays import Bools, Doubles
+from indexer.features.thumbnail import THUMBNAIL_SIDE
+from indexer.media.images import scaling
+from indexer.store.segment import StoredImage
+from indexer.store.snapshot import Snapshot
+from search.candidates.stored import view_of
+from search.verify.content import Comparison, compare
+from search.verify.copies import is_copy
+from search.verify.evidence import Evidence, Finding, verify
+from search.verify.geometry import project
+from search.verify.overlap import share_covered
+
+Fitting = Literal["whole", "crop", "pasted", "unclear"]
+
+_GRID = 16
+_WHOLE = 0.8
+_SEAM, _NO_SEAM = 1.9, 1.45
+_STEP = 1.1  # thumbnail pixels to either side of an edge
+
+
+@dataclass(frozen=True)
+class Link:
+    """The `inner` image lies within the `outer`, or mostly does."""
+
+    inner: int
+    outer: int
+    fitting: Fitting
+    lesser: int | None  # the one that seems to be made from the other
+    shared: dict[int, Bools]  # for each of the two, the cells of a 16x16 grid that they agree on
+
+
+def link(snapshot: Snapshot, one: int, other: int, cosine: float, views: Bools) -> Link | None:
+    """`views` says whether to try them as they are, and whether in a mirror."""
+    inner, outer = snapshot.image(one), snapshot.image(other)
+    evidence = _evidence(inner, outer, cosine, views)
+    if evidence is None:
+        return None
+    to_inner = np.linalg.inv(evidence.fit.transform)
+    of_inner = share_covered(project(to_inner, evidence.polygon), inner.working_size)
+    if share_covered(evidence.polygon, outer.working_size) > 1.1 * of_inner:
+        # Thumbnails are compared on the coarser grid, or the finer one has detail to disagree with.
+        one, other, inner, outer = other, one, outer, inner
+        evidence = _evidence(inner, outer, cosine, np.arange(2) == evidence.view.mirrored)
+    if evidence is None or evidence.finding is not Finding.PROVEN:
+        return None
+    content = compare(evidence.view, outer, evidence.fit)
+    if not is_copy(evidence, content):
+        return None
+    fitting, outer_is_lesser = _fitting(evidence, inner, outer)
+    lesser = None if outer_is_lesser is None else other if outer_is_lesser else one
+    shared = dict(zip((one, other), _shared(evidence, outer, content), strict=True))
+    return Link(one, other, fitting, lesser, shared)
+
+
+def _evidence(
+    inner: StoredImage, outer: StoredImage, cosine: float, views: Bools
+) -> Evidence | None:
+    view = view_of(inner)
+    tried = [view.in_mirror() if mirrored else view for mirrored in np.flatnonzero(views)]
+    found = (verify(each, outer, cosine, is_region=False) for each in tried)
+    return max(filter(None, found), key=lambda evidence: evidence.strength, default=None)
+
+
+def _shared(evidence: Evidence, outer: StoredImage, content: Comparison) -> tuple[Bools, Bools]:
+    shape = (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
+    from_inner = np.linalg.inv(scaling(shape, (0, 0, *outer.working_size))) @ evidence.fit.transform
+    from_inner = from_inner @ scaling(shape, (0, 0, *evidence.view.size))
+    agreed = (content.overlap & ~content.disagreeing).astype(np.float32)
+    back = cv2.warpPerspective(agreed, np.linalg.inv(from_inner), shape)
+    planes = (back[:, ::-1] if evidence.view.mirrored else back), agreed
+    small = [cv2.resize(plane, (_GRID, _GRID), interpolation=cv2.INTER_AREA) for plane in planes]
+    return small[0] >= 0.6 * small[0].max(), small[1] >= 0.6 * small[1].max()
+
+
+def _fitting(
+    evidence: Evidence, inner: StoredImage, outer: StoredImage
+) -> tuple[Fitting, bool | None]:
+    """How the inner lies in the outer, and whether the outer is the lesser; None for neither.
+
+    Geometry cannot tell a crop from a pasted-in picture, but only the second leaves a seam.
+    """
+    share = share_covered(evidence.polygon, outer.working_size)
+    corners = (evidence.polygon + 0.5) * THUMBNAIL_SIDE / outer.working_size - 0.5
+    edges = list(_edges(outer.thumbnail_pixels().astype(np.float32), corners))
+    ratios = [ratio for ratio, _ in edges]
+    if ratios and np.exp(np.log(ratios).mean()) > _SEAM:
+        return "whole" if share >= _WHOLE else "pasted", True
+    if share >= _WHOLE:
+        return "whole", None
+    # One edge is too little to go by, since two pictures may meet in like tones.
+    if (
+        sum(textured for _, textured in edges) >= 2
+        and np.median(ratios) < _NO_SEAM
+        and max(ratios) < _SEAM
+    ):
+        return "crop", False
+    # In doubt, the lesser is the one whose loss would lose no detail.
+    inside = share_covered(
+        project(np.linalg.inv(evidence.fit.transform), evidence.polygon), inner.working_size
+    )
+    return "unclear", bool(inside * np.prod(inner.size) > 1.2 * share * np.prod(outer.size))
+
+
+def _edges(thumbnail: "np.ndarray", corners: Doubles) -> Iterator[tuple[float, bool]]:
+    """For each edge within the image: its change of colour over that beside it; and any texture."""
+    for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):
+        middle, length = (start + end) / 2, np.hypot(*(end - start))
+        if length < 4 or np.abs(middle - (THUMBNAIL_SIDE - 1) / 2).max() > THUMBNAIL_SIDE / 2 - 0.8:
+            continue
+        normal = (end - start)[::-1] * [1, -1] / length
+        points = start + (end - start) * np.linspace(0.1, 0.9, 16)[:, None, None]
+        x, y = (
+            (points + normal * _STEP * np.array([[-3], [-1], [1], [3]]))
+            .astype(np.float32)
+            .transpose(2, 0, 1)
+        )
+        colours = cv2.remap(thumbnail, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        steps = np.abs(np.diff(np.asarray(colours, np.float64), axis=1)).mean(axis=2)
+        across, beside = steps[:, 1], steps[:, ::2].mean(axis=1)
+        yield float(np.exp(np.log((across + 2) / (beside + 2)).mean())), bool(beside.mean() > 2)

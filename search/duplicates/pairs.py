@@ -1,0 +1,61 @@
+"""The pairs of images that are worth matching for a 3D reconstruction."""
+
+import os
+from collections.abc import Iterator
+
+import numpy as np
+
+from indexer.arrays import Ints
+from indexer.cores import Map
+from indexer.encoding.signatures import Signatures
+from indexer.progress import Progress, ProgressCallback
+from indexer.store.snapshot import Snapshot
+from search.candidates import best as retrieve
+from search.candidates.stored import StoredQueries, StoredQuery
+
+_LEAST_POSTINGS = 100_000
+_USUAL_POSTINGS = 8  # times what a query would read if all lists were of one length
+
+
+def find_pairs(
+    snapshot: Snapshot, top: int, each: Map, progress: ProgressCallback
+) -> Iterator[tuple[str, str]]:
+    """Each still with its `top` best, every pair once, named from the indexed folder."""
+    stills = snapshot.live & np.isnan(snapshot.times)
+    total = int(np.count_nonzero(stills))
+    if total < 2:
+        return iter(())
+    queries = StoredQueries(snapshot, stills, 2 * top)
+    lengths = np.sum([segment.postings.lengths() for segment in snapshot.segments], axis=0)
+    budget = max(_LEAST_POSTINGS, _USUAL_POSTINGS * snapshot.settings.posted * lengths.mean())
+
+    def partners(query: StoredQuery) -> Ints:
+        # Thousands of copies of one image make long lists, which each of them would read in full.
+        words, codes = query.signatures.words, query.signatures.codes
+        order = np.argsort(lengths[words], kind="stable")
+        kept = np.sort(order[np.cumsum(lengths[words[order]]) <= budget])
+        query = query._replace(signatures=Signatures(words[kept], codes[kept]))
+        positions, cosines, deviations = queries.around(query, mirrored=False)
+        scores = cosines + retrieve.local_term(deviations[:, 0])
+        best = positions[retrieve.best(scores, positions, snapshot.keys, top)]
+        return np.stack([np.full_like(best, query.position), best], axis=1)
+
+    found: list[Ints] = []
+    for block in queries.blocks():
+        found += each(partners, block)
+        progress(Progress("Pairing images", len(found), total))
+    names = _names(snapshot, np.flatnonzero(stills))
+    in_order = sorted(names, key=names.__getitem__)
+    rank = np.zeros(len(stills), np.int64)
+    rank[in_order] = np.arange(total)
+    pairs = np.unique(np.sort(rank[np.concatenate(found)], axis=1), axis=0)
+    return ((names[in_order[first]], names[in_order[second]]) for first, second in pairs)
+
+
+def _names(snapshot: Snapshot, positions: Ints) -> dict[int, str]:
+    """With several indexed folders, from the one that holds them all."""
+    with snapshot.catalog() as catalog:
+        root = os.path.commonpath(catalog.sources())
+    paths = snapshot.paths(positions.tolist())
+    names = (os.path.relpath(path, root).replace(os.sep, "/") for path in paths)
+    return dict(zip(positions.tolist(), names, strict=True))

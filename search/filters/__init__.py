@@ -1,0 +1,1 @@
+"""Parses conditions, and finds the images that meet them. A new filter goes here."""

@@ -1,0 +1,1 @@
+"""Lifts and sinks candidates by labels, preferences, feedback and words."""

@@ -1,0 +1,92 @@
+"""Lays the query over a stored thumbnail, and measures how far the two pictures agree."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from indexer.arrays import Bools, Doubles, Floats
+from indexer.features.thumbnail import THUMBNAIL_SIDE
+from indexer.media.images import scaling
+from indexer.store.segment import StoredImage
+from search.query import View
+from search.verify.geometry import Fit, jacobians, project
+
+_SHAPE = (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
+_WINDOW = 2.5  # thumbnail pixels over which correlation is taken
+_DETAIL = 4.0  # the least variance that counts as detail
+_NOISE = 0.3
+_AGREES = 0.6
+_NEAR = 7.0  # thumbnail pixels from an inlier
+# Subjects sit towards the middle; marks, captions and charts mostly do not.
+_BELL = np.exp(-(((np.arange(THUMBNAIL_SIDE) - (THUMBNAIL_SIDE - 1) / 2) / 22) ** 2))
+_CENTRE_WEIGHT = np.outer(_BELL, _BELL)
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Means over the detailed part of the overlap. Blank areas neither agree nor disagree."""
+
+    pixels: int  # how many thumbnail pixels the means rest on
+    correlation: float  # local, from -1 to 1
+    agreeing: float  # the share that correlates well
+    unsupported: float  # the share with no inlier nearby
+
+
+@dataclass(frozen=True)
+class Comparison:
+    both: Agreement  # wherever either picture has detail
+    query: Agreement  # wherever the query has
+    image: Agreement  # wherever the stored image has
+    # On the thumbnail's grid:
+    greys: Floats  # (64, 64, 2): the query and the stored image
+    overlap: Bools
+    disagreeing: Bools
+
+
+def compare(view: View, image: StoredImage, fit: Fit) -> Comparison:
+    to_thumbnail = np.linalg.inv(scaling(_SHAPE, (0, 0, *image.working_size)))
+    warped, mask = _warp(view, to_thumbnail @ fit.transform, fit.inliers.source[:, :2])
+    stored = cv2.cvtColor(image.thumbnail_pixels(), cv2.COLOR_RGB2GRAY).astype(np.float32)
+
+    def smooth(planes: Floats, sigma: float) -> Floats:
+        """Blur within the overlap alone."""
+        stack = np.dstack([planes * mask, mask])
+        blurred = cv2.GaussianBlur(stack, (0, 0), sigma, borderType=cv2.BORDER_CONSTANT)
+        return np.asarray(blurred[..., :-1] / (blurred[..., -1:] + 1e-6), np.float32)
+
+    pair = np.dstack([warped, stored])
+    detail = smooth(pair, 0.7) - smooth(pair, 2.0)
+    moments = smooth(np.dstack([detail**2, detail[..., 0] * detail[..., 1]]), _WINDOW)
+    query_variance, image_variance, covariance = moments.transpose(2, 0, 1)
+    correlation = covariance / np.sqrt((query_variance + _NOISE) * (image_variance + _NOISE))
+    far = _distance_to(project(to_thumbnail, fit.inliers.target[:, :2])) > _NEAR
+
+    def agreement(variance: Floats) -> Agreement:
+        detailed = (variance > _DETAIL) & (mask[..., 0] > 0)
+        weights = _CENTRE_WEIGHT[detailed] / max(_CENTRE_WEIGHT[detailed].sum(), 1e-9)
+        values = correlation[detailed]
+        means = (float(weights @ plane) for plane in (values, values > _AGREES, far[detailed]))
+        return Agreement(len(weights), *means)
+
+    either = np.maximum(query_variance, image_variance)
+    both, query, image_ = map(agreement, (either, query_variance, image_variance))
+    disagreeing = (either > _DETAIL) & (correlation < _AGREES)
+    return Comparison(both, query, image_, pair, mask[..., 0] > 0, disagreeing)
+
+
+def _warp(view: View, transform: Doubles, inliers: Floats) -> tuple[Floats, Floats]:
+    """The query on the thumbnail's grid, from the pyramid level nearest in scale, and its mask."""
+    area = np.linalg.det(jacobians(transform, inliers.mean(axis=0, keepdims=True))[0])
+    level = int(np.clip(-np.log2(abs(area) + 1e-12) / 2, 0, len(view.pyramid) - 1))
+    grey = view.pyramid[level].astype(np.float32)
+    transform = transform @ np.diag([2.0**level, 2.0**level, 1])
+    warped = cv2.warpPerspective(np.dstack([grey, np.ones_like(grey)]), transform, _SHAPE)
+    return warped[..., 0].astype(np.float32), (warped[..., 1:] > 0.99).astype(np.float32)
+
+
+def _distance_to(points: Doubles) -> Floats:
+    x, y = np.rint(points).clip(0, THUMBNAIL_SIDE - 1).astype(int).T
+    elsewhere = np.ones(_SHAPE, np.uint8)
+    elsewhere[y, x] = 0
+    return np.asarray(cv2.distanceTransform(elsewhere, cv2.DIST_L2, 3), np.float32)

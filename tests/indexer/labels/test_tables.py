@@ -1,0 +1,164 @@
+"""Tables as people really save them."""
+
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lookalike
+from indexer.tables import read_attributes, tidy
+from indexer.values import read_column
+from lookalike.output.tables import as_text
+
+from support import labels_of
+
+CLEAN = "path,title,price\nimages/0.png,Café,1.5\nimages/1.png,Mill,20\n"
+SPELLINGS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "capital": CLEAN.replace("path", "Path"),
+    "padded": CLEAN.replace(",", " , ").replace("\n", " \n "),
+    "empty rows and cells": CLEAN.replace("\n", ",\n\n,,,\n") + "images/2.png,,\n",
+    "title": "Spring catalogue,,\n\n" + CLEAN,
+    "backslashes": CLEAN.replace("images/", ".\\images\\"),
+    "decomposed": CLEAN.replace("é", "e\u0301"),
+    "repeated row": CLEAN + "images/1.png,Mill,20\n",
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_spellings_give_the_clean_result(spelling, folder, index, tmp_path):
+    (tmp_path / "t.csv").write_bytes(SPELLINGS[spelling].encode())
+    assert lookalike.learn(tmp_path / "t.csv", index).unknown == []
+    assert labels_of(index) == {
+        str(folder / "0.png"): {"title": "Café", "price": "1.5"},
+        str(folder / "1.png"): {"title": "Mill", "price": "20"},
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"", "no header"),
+        (b"name,title\nimages/0.png,a\n", "'path' column"),
+        (b"path,title\n", "no rows"),
+        (b"path,title\nimages/0.png,Caf\xe9\n", "not UTF-8"),
+        (b'path,title\nimages/0.png,"open\nimages/1.png,b\n', "Line 2 .* quote"),
+        (b"path,title\nimages/0.png,a,b\n", "Line 2 .* no heading"),
+        (b"path,title\nimages/0.png,a\nimages/0.png,b\n", "Line 3 .* earlier line"),
+        (b"path,title,Title\nimages/0.png,a,b\n", "two columns"),
+        (b"path,title\n0.png,a\n", "None of the 1 rows"),
+        (b"path,date\nimages/0.png,44197\n", "count of days"),
+        (b"path,made\nimages/0.png,01/02/1921\n", "two ways"),
+    ],
+)
+def test_what_cannot_be_read_is_named(content, words, folder, index, tmp_path):
+    (tmp_path / "t.csv").write_bytes(content)
+    with pytest.raises(lookalike.InputError, match=words):
+        lookalike.learn(tmp_path / "t.csv", index)
+
+
+@pytest.mark.parametrize(
+    ("texts", "kind", "meanings"),
+    [
+        (["$1,234.50", "(3)", "7"], "number", [1234.5, -3, 7]),
+        (["1.234,5 €", "0,25"], "number", [1234.5, 0.25]),
+        (["13/02/1921", "01/02/1921"], "date", [19210213, 19210201]),
+        (["4 March 1921", "1922-05", "1923"], "date", [19210304, 19220501, 19230101]),
+        (["Mill", "7"], None, []),
+    ],
+)
+def test_numbers_and_dates(texts, kind, meanings):
+    found, meaning = read_column("x", texts, comma_separated=False)
+    assert (found, list(meaning.values())) == (kind, meanings)
+
+
+def test_attributes_may_be_numbers_ticks_or_words(tmp_path):
+    (tmp_path / "a.csv").write_text("animal;legs;flies;coat\ncat;4;;fur\nhen;2;Yes;feathers\n")
+    table = read_attributes(tmp_path / "a.csv")
+    assert table.attributes == ["legs", "flies", "coat::fur", "coat::feathers"]
+    assert table.values == [[4, 0, 1, 0], [2, 1, 0, 1]]
+
+
+@given(st.text("'=+-@1a", min_size=1, max_size=5))
+def test_guarding_a_cell_can_be_undone(cell):
+    assert tidy(as_text(cell)) == cell
+    assert as_text(cell)[0] not in "=+@"
+
+
+def learn(tmp_path, index, header, *cells, first=0, delimiter=",", **options):
+    lines = [f"images/{n}.png{delimiter}{cell}" for n, cell in enumerate(cells, first)]
+    (tmp_path / "t.csv").write_text("\n".join([f"path{delimiter}{header}", *lines]))
+    return lookalike.learn(tmp_path / "t.csv", index, method="eigenfaces", **options).fields
+
+
+def found(index, where):
+    with lookalike.open(index) as opened:
+        return sorted(int(hit.path[-5]) for hit in opened.search(where=where))
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "kind"),
+    [
+        ("transaction_date", ["2020-01-01", "2020-01-02", "2020-01-03"], "date"),
+        ("subject", [f"A view of mill {n}" for n in range(4)], "text"),
+        ("class_id", ["1", "2", "3"], "category"),
+        ("sku", ["a1", "a1", "b2", "b2"], "text"),
+        ("price", ["5", "5", "n/a", "NA", "7", "7"], "number"),
+        ("articleType", ["boot", "hat"], "category"),
+    ],
+)
+def test_the_kind_of_a_column(header, cells, kind, folder, index, tmp_path):
+    assert learn(tmp_path, index, header, *cells)[header].kind == kind
+
+
+def test_a_field_keeps_its_kind_unless_told_otherwise(folder, index, tmp_path):
+    learn(tmp_path, index, "price,brand", "1,a", "2,a", "3,b", "4,b")
+    fields = learn(tmp_path, index, "price,brand", "70,c", "ask,d", "ask,e", first=4)
+    assert (found(index, "price>50"), fields["brand"].kind) == ([4], "category")
+    assert lookalike.learn(index=index, stored="brand").fields["brand"].method is None
+    with pytest.raises(lookalike.InputError, match="several ways"):
+        found(index, "price=1,200")
+
+
+def test_an_export_means_the_same_in_another_index(folder, index, tmp_path):
+    other = shutil.copytree(index, tmp_path / "other")
+    rows = "03/04/1921;1,50;a", "25/04/1921;2,5;b"
+    learn(tmp_path, index, "date;price;type", *rows, delimiter=";")
+    learn(tmp_path, index, "date,price", "04/26/1921,9.99", first=2)
+    lookalike.export_labels(tmp_path / "out.csv", index, predicted=True)
+    for target in (index, other):
+        fields = lookalike.learn(tmp_path / "out.csv", target, method="eigenfaces").fields
+        assert list(fields) == ["date", "price", "type"]
+        assert found(target, ["date=1921-04", "price=1.5..10"]) == [0, 1, 2]
+
+
+def test_identical_files_each_get_their_own_labels_back(folder, index, tmp_path):
+    for number in (1, 2):
+        shutil.copy(folder / "0.png", folder / f"{number}.png")
+    lookalike.build(folder, index)
+    learn(tmp_path, index, "title", "a", "b", "c")
+    before = labels_of(index)
+    lookalike.remove(folder, index)
+    lookalike.build(folder, index)
+    assert labels_of(index) == before
+
+
+def test_a_title_and_a_gap_in_an_attribute_table(tmp_path):
+    (tmp_path / "a.csv").write_text("My birds, 2020\ncategory,legs\nhen,2\ncat,4\n")
+    assert read_attributes(tmp_path / "a.csv").categories == ["hen", "cat"]
+    (tmp_path / "a.csv").write_text("category,legs\nhen,2\ncat,4\neel,\n")
+    with pytest.raises(lookalike.InputError, match="'eel' has no 'legs'"):
+        read_attributes(tmp_path / "a.csv")
+
+
+def test_the_categories_may_be_in_any_column_but_a_number_may_not_be_a_word(tmp_path):
+    (tmp_path / "a.csv").write_text("legs,category\n2,hen\n\uff14,cat\n4,cow\n", encoding="utf-8")
+    assert read_attributes(tmp_path / "a.csv").values == [[2], [4], [4]]
+    (tmp_path / "a.csv").write_text("category,legs\nhen,2\ncat,4\neel,none\n")
+    with pytest.raises(lookalike.InputError, match="holds 'none'"):
+        read_attributes(tmp_path / "a.csv")

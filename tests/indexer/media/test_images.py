@@ -1,0 +1,169 @@
+import io
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from indexer.errors import ImageError, InputError
+from indexer.media.formats import IMAGE_SUFFIXES, prepare_pillow
+from indexer.media.images import load_picture
+from search.verify.geometry import project
+
+from pictures import drawing, photo
+
+STORED_AS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_90,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_270,
+}
+
+
+def saved(image, kind, **options):
+    prepare_pillow()
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def difference(picture, expected):
+    return np.abs(picture.pixels - np.asarray(expected.convert("RGB"), float)).mean()
+
+
+@pytest.fixture(scope="module")
+def cat():
+    return photo("chelsea.png").resize((150, 100))
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF"])
+@pytest.mark.parametrize("orientation", STORED_AS)
+def test_every_orientation_comes_out_upright(cat, kind, orientation, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    path = tmp_path / "image"
+    path.write_bytes(saved(cat.transpose(STORED_AS[orientation]), kind, exif=exif.tobytes()))
+    picture = load_picture(path, 640)
+    assert picture.size == cat.size
+    assert difference(picture, cat) < 6
+    part = load_picture(path, 640, (100, 10, 40, 30))
+    assert difference(part, cat.crop((100, 10, 140, 40))) < 8
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind"), [("CMYK", "JPEG"), ("CMYK", "TIFF"), ("LAB", "TIFF"), ("P", "GIF")]
+)
+def test_colour_spaces(cat, mode, kind):
+    stored = cat.quantize() if mode == "P" else cat.convert(mode)
+    assert difference(load_picture(saved(stored, kind), 640), cat) < 6
+
+
+@pytest.mark.parametrize(
+    ("dtype", "white", "kind"),
+    [
+        ("<u2", 65535, "PNG"),
+        ("<u2", 4095, "PNG"),
+        (">u2", 4095, "TIFF"),
+        ("<u2", 1023, "TIFF"),
+        ("<i4", 65535, "TIFF"),
+        ("<f4", 1, "TIFF"),
+    ],
+)
+def test_deep_grey_keeps_its_tones(cat, dtype, white, kind):
+    grey = cat.convert("L")
+    values = (np.asarray(grey) / 255 * white).astype(dtype)
+    values[0, 0] = 65535  # a hot pixel
+    deep = Image.fromarray(values)
+    assert difference(load_picture(saved(deep, kind), 640), grey) < 1
+
+
+@pytest.mark.parametrize("kind", ["TIFF", "GIF", "WEBP", "PNG"])
+def test_the_first_of_many_frames_is_read(cat, kind):
+    data = saved(cat, kind, save_all=True, append_images=[drawing(1, cat.size)])
+    assert difference(load_picture(data, 640), cat) < 6
+
+
+@pytest.mark.parametrize(("ink", "paper"), [("black", "white"), ("white", "black")])
+def test_a_drawing_in_the_alpha_channel_shows(ink, paper):
+    mask = drawing(3).convert("L").point(lambda value: 255 * (value > 150))
+    image = Image.new("RGBA", mask.size, ink)
+    image.putalpha(mask)
+    flat = Image.composite(
+        Image.new("RGB", mask.size, ink), Image.new("RGB", mask.size, paper), mask
+    )
+    assert difference(load_picture(saved(image, "PNG"), 640), flat) == 0
+
+
+@given(st.integers(700, 3000), st.integers(700, 3000), st.floats(0.2, 0.8), st.booleans())
+def test_coordinates_map_back_to_the_full_image(width, height, where, boxed):
+    x, y = int(width * where), int(height * where)
+    image = Image.new("L", (width, height))
+    image.paste(255, (x - 30, y - 30, x + 31, y + 31))
+    box = (x - 100, y - 70, 220, 200) if boxed else None
+    picture = load_picture(saved(image, "JPEG", quality=95), 160, box)
+    weights = picture.pixels[..., 0] * (picture.pixels[..., 0] > 20.0)
+    centre = [(axis * weights).sum() / weights.sum() for axis in np.indices(weights.shape)[::-1]]
+    tolerance = 0.15 * picture.to_full[0, 0]
+    assert project(picture.to_full, np.array([centre]))[0] == pytest.approx((x, y), abs=tolerance)
+
+
+def test_the_exif_date_is_read(cat):
+    exif = Image.Exif()
+    exif.get_ifd(0x8769)[0x9003] = "2019:07:04 10:20:30"
+    assert load_picture(saved(cat, "JPEG", exif=exif), 64).taken == "2019-07-04T10:20:30"
+
+
+def test_a_callers_image_is_left_as_it_was():
+    image = Image.open(io.BytesIO(saved(photo("china.jpg"), "JPEG")))
+    load_picture(image, 32)
+    assert image.size == (640, 427)
+
+
+def test_broken_files_are_named_for_what_they_are():
+    whole = saved(photo("china.jpg"), "JPEG")
+    half = whole[: len(whole) // 2]
+    for data, reason in [
+        (b"", "empty"),
+        (b"\n<!DOCTYPE html><html>", "HTML"),
+        (half, "truncated"),
+        (half.ljust(len(whole), b"\0"), "truncated"),
+        (b"just some words", "not an image"),
+    ]:
+        with pytest.raises(ImageError, match=reason):
+            load_picture(data, 640)
+    assert load_picture(whole + b"trailer\xff\xda" + bytes(4096), 640).size == (640, 427)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("side", [18_000, 100_000])
+def test_too_many_pixels_are_refused_from_the_header(side):
+    small = saved(Image.new("L", (1, 1)), "PNG")
+    header = b"IHDR" + struct.pack(">II", side, side) + small[24:29]
+    with pytest.raises(ImageError, match="300 megapixels"):
+        load_picture(small[:12] + header + struct.pack(">I", zlib.crc32(header)) + small[33:], 640)
+
+
+@pytest.mark.parametrize(
+    "box", [(200, 0, 10, 10), (100, 50, 100, 20), (-20, 0, 50, 50), (0, 0, 0, 5), (0, 0, np.nan, 5)]
+)
+def test_a_box_must_lie_in_the_image(cat, box):
+    with pytest.raises(InputError, match="box"):
+        load_picture(cat, 640, box)
+
+
+def test_real_samples_of_one_picture_agree(data):
+    formats = data / "formats"
+    hopper = Image.open(formats / "mixed/pillow/hopper.png")
+    for path in formats.glob("mixed/pillow/**/hopper*"):
+        expected = hopper.convert("L") if path.suffix == ".pgm" else hopper
+        assert difference(load_picture(path, 640), expected) < 12, path
+    upright = Image.fromarray(load_picture(formats / "orientation/Landscape_1.jpg", 200).pixels)
+    for path in formats.glob("orientation/*.jpg"):
+        assert difference(load_picture(path, 200), upright) < 4, path
+    assert sum(path.suffix.lower() in IMAGE_SUFFIXES for path in formats.rglob("*")) == 225

@@ -1,0 +1,138 @@
+"""Videos: finding a frame, following the folder, and naming the action."""
+
+import io
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import lookalike
+from indexer.media.frames import read_clip
+from indexer.media.video import load_frame
+
+from pictures import acting, drawing, save_drawings, save_video, slides, trimmed
+from support import counts, labels_of, write_table
+
+
+def first(index, query, **options):
+    with lookalike.open(index) as opened:
+        return opened.search(query, **options)[0]
+
+
+def test_a_still_finds_its_video_once_with_every_moment(folder, index):
+    save_video(folder / "talk.mp4", slides([20, 21, 22, 21, 23]))
+    assert counts(lookalike.build(folder, index)) == {"added": 1, "unchanged": 8}
+    assert (lookalike.status(index).images, lookalike.status(index).rows) == (9, 13)
+    with lookalike.open(index) as opened:
+        hit, *others = opened.search(trimmed(drawing(21)), 50)
+        assert (len(opened), len(opened.search(top=50, where="width>0")), len(others)) == (9, 9, 8)
+    assert (Path(hit.path).name, hit.verdict, hit.copy) == ("talk.mp4", "match", True)
+    assert sorted([hit.time, *hit.moments]) == [1, 3]
+    assert {other.time for other in others} == {None}
+
+
+def test_one_long_video_does_not_crowd_out_the_rest(folder, index, monkeypatch):
+    monkeypatch.setattr("search.pipeline.depth_for", lambda top: top)
+    wide = drawing(5, (256, 192)).resize((512, 384))
+    save_video(folder / "pan.mp4", [wide.crop((4 * n, 0, 4 * n + 380, 384)) for n in range(30)], 2)
+    lookalike.build(folder, index)
+    with lookalike.open(index) as opened:
+        hits = opened.search(trimmed(wide), 4)
+    assert len({hit.path for hit in hits}) == 4
+    assert {Path(hit.path).name for hit in hits[:2]} == {"pan.mp4", "5.png"}
+
+
+@pytest.mark.parametrize("rotation", [90, 180, -90])
+def test_rotation_metadata_is_honoured(folder, index, rotation):
+    stored = drawing(20).rotate(-rotation, expand=True)
+    save_video(folder / "phone.mp4", [stored] * 5, rotation=rotation)
+    lookalike.build(folder, index)
+    hit = first(index, drawing(20))
+    assert hit.size == (256, 192)
+    assert [hit.homography[0][0], hit.homography[1][1]] == pytest.approx([1, 1], abs=0.02)
+
+
+def test_videos_follow_the_folder(tmp_path, index, decoded):
+    (folder := tmp_path / "videos").mkdir()
+    for number in range(3):
+        save_video(folder / f"{number}.mp4", slides([10 * number, 10 * number + 1], 5))
+    lookalike.build(folder, index, model="none")
+    (folder / "0.mp4").unlink()
+    (folder / "1.mp4").rename(folder / "moved.mp4")
+    save_video(folder / "2.mp4", slides([30, 31, 32], 5))
+    assert counts(lookalike.build(folder, index)) == {"removed": 1, "moved": 1, "updated": 1}
+    for step in (
+        lambda: None,
+        lambda: lookalike.compact(index),
+        lambda: lookalike.build(save_drawings(folder, range(50, 56)), index),
+    ):
+        step()
+        found = [first(index, trimmed(drawing(seed))) for seed in (1, 11, 21, 32)]
+        proven = [(Path(hit.path).name, hit.time) for hit in found if hit.verdict == "match"]
+        assert proven == [("moved.mp4", 0.5), ("2.mp4", 1)]
+        assert lookalike.check(index).ok
+
+
+def test_broken_videos_are_reported(folder, index, tmp_path):
+    for suffix in ("mp4", "avi", "mkv"):
+        whole = save_video(tmp_path / f"whole.{suffix}", slides(range(20, 28))).read_bytes()
+        (folder / f"half.{suffix}").write_bytes(whole[: len(whole) // 2])
+    (folder / "empty.mov").touch()
+    shutil.copy(tmp_path / "whole.mp4", folder / ".hidden.mp4")
+    (folder / "list.mp4").write_text("ffconcat version 1.0\nfile .hidden.mp4\n")
+    report = lookalike.build(folder, index)
+    assert (report.added, len(report.failed)) == (0, 5)
+    assert all("truncated or damaged" in problem.reason for problem in report.failed)
+
+
+def test_a_long_video_keeps_a_bounded_number_of_frames(tmp_path):
+    path = save_video(tmp_path / "long.mp4", slides(range(40), 1), rate=1)
+    times = sorted(time for time, _ in read_clip(path, 64, lambda picture: None, most=10).frames)
+    assert times == list(range(0, 40, 4))
+    assert abs(load_frame(path, 256, 33).pixels - np.asarray(drawing(33), int)).mean() < 8
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "mts"])
+def test_seeking_gives_the_very_frame(tmp_path, suffix):
+    fading = [Image.new("RGB", (64, 48), (4 * number,) * 3) for number in range(60)]
+    path = save_video(tmp_path / f"fade.{suffix}", fading, rate=2)
+    for seconds in (0, 1.5, 11.5, 22.5, 29.5, 99):
+        assert load_frame(path, 64, seconds).pixels.mean() == pytest.approx(
+            min(8 * seconds, 236), abs=2.5
+        )
+
+
+def test_motion_names_actions_and_finds_like_clips(tmp_path, index, decoded):
+    (folder := tmp_path / "clips").mkdir()
+    actions = ("bounce", "spin", "sway")
+    for seed in range(12):
+        save_video(folder / f"{actions[seed % 3]}-{seed}.mp4", acting(actions[seed % 3], seed))
+    lookalike.build(folder, index, model="none", preset="compact")
+    with lookalike.open(index) as opened:
+        hits = opened.search(save_video(tmp_path / "query.mp4", acting("sway", 99)), 4)
+    assert [Path(hit.path).stem[:4] for hit in hits] == ["sway"] * 4
+    rows = [
+        {"path": folder / f"{actions[n % 3]}-{n}.mp4", "action": actions[n % 3]} for n in range(9)
+    ]
+    assert (
+        "motion"
+        in lookalike.learn(write_table(tmp_path / "t.csv", rows), index).fields["action"].method
+    )
+    lookalike.compact(index)
+    assert [labels["action"] for labels in labels_of(index, "predicted").values()] == list(actions)
+
+
+def test_real_videos(data, index):
+    lookalike.build(data / "formats" / "video", index)
+    with lookalike.open(index) as opened:
+        for video in opened.browse().images:
+            frame = Image.fromarray(load_frame(video.path, 4000, 3.2).pixels)
+            width, height = frame.size
+            frame.crop((width // 10, height // 10, width, height)).save(
+                query := io.BytesIO(), "JPEG", quality=50
+            )
+            hit = opened.search(query.getvalue())[0]
+            assert hit.path == video.path
+            assert "biking" not in hit.path or abs(hit.time - 3.2) <= 1

@@ -1,0 +1,130 @@
+"""A real Dask scheduler and real worker processes, on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import lookalike
+from indexer.workers import cluster
+
+from pictures import save_drawings
+from support import counts, results, run, wait_until, with_startup_code
+
+distributed = pytest.importorskip("distributed")
+
+# Makes a worker blind to paths with a word in them, as if a drive were not mounted there.
+BLIND = """
+import os
+real = os.stat
+def stat(path, *arguments, **options):
+    if {word!r} in str(path):
+        raise FileNotFoundError(2, "No such file or directory")
+    return real(path, *arguments, **options)
+os.stat = stat
+"""
+OTHER_VERSION = """
+import importlib.metadata as metadata
+real = metadata.version
+metadata.version = lambda name: "0.1" if name == "onnxruntime" else real(name)
+"""
+# Holds a worker at one image until the test lets go, so that the kill lands mid-build.
+STALLING = """
+import os, sys, time
+def on_event(event, arguments):
+    if event == "open" and "-c" in sys.orig_argv and str(arguments[0]).endswith(".png"):
+        open({flag!r}, "w").close()
+        time.sleep(1000)
+sys.addaudithook(on_event)
+"""
+
+
+class Cluster:
+    def __init__(self, home):
+        self.home, self.workers = home, []
+        file = home / "scheduler.json"
+        self.scheduler = self.start("scheduler", "--port", "0", "--scheduler-file", file)
+        wait_until(lambda: file.exists() and file.read_text().endswith("}"))
+        self.address = json.loads(file.read_text())["address"]
+
+    def start(self, *arguments, env=None):
+        loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        return subprocess.Popen(
+            [sys.executable, "-m", "dask", *arguments, *loopback],
+            env={**os.environ, **(env or {})},
+            cwd=self.home,
+            stderr=subprocess.DEVNULL,
+        )
+
+    def add_worker(self, code=None):
+        env = with_startup_code(self.home / f"site{len(self.workers)}", code) if code else None
+        options = ["--nthreads", "1", "--no-nanny", "--local-directory", self.home]
+        self.workers.append(self.start("worker", self.address, *options, env=env))
+        return self.workers[-1]
+
+    def stop(self):
+        for process in (*self.workers, self.scheduler):
+            process.kill()
+            process.wait()
+
+
+@pytest.fixture
+def dask(tmp_path_factory):
+    running = Cluster(tmp_path_factory.mktemp("dask"))
+    yield running
+    running.stop()
+
+
+def test_a_cluster_builds_the_same_index_though_a_worker_is_killed(dask, tmp_path, index):
+    images = save_drawings(tmp_path / "images", range(24))
+    (images / "bad.jpg").write_text("not a picture")
+    doomed = dask.add_worker(STALLING.format(flag=str(tmp_path / "reached")))
+    with ThreadPoolExecutor() as threads:
+        building = threads.submit(lookalike.build, images, index, scheduler=dask.address)
+        wait_until((tmp_path / "reached").exists)
+        dask.add_worker()
+        dask.add_worker()
+        doomed.kill()
+        assert counts(building.result()) == {"added": 24, "failed": 1}
+    lookalike.build(images, local := tmp_path / "local")
+    assert lookalike.status(index).fingerprint == lookalike.status(local).fingerprint
+    assert results(index, [0, 7]) == results(local, [0, 7])
+    assert sorted(os.listdir(index)) == sorted(os.listdir(local))
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        (BLIND.format(word="/images/"), r"cannot see .*images/\d\.png"),
+        (BLIND.format(word="/staging/"), "cannot see the index"),
+        (OTHER_VERSION, r"another version of onnxruntime \(0\.1"),
+        ("import sys; sys.modules['indexer'] = None", "cannot import Lookalike"),
+    ],
+    ids=["images", "index", "version", "missing"],
+)
+def test_an_unfit_worker_is_named(dask, folder, index, code, words):
+    dask.add_worker(code)
+    with pytest.raises(lookalike.WorkerError, match=f"worker tcp://127.0.0.1:.*{words}"):
+        lookalike.build(save_drawings(folder, [9]), index, scheduler=dask.address)
+    status = lookalike.status(index)
+    assert (status.images, status.failed) == (8, [])
+
+
+def test_a_cluster_without_workers(dask, folder, index, monkeypatch):
+    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 1)
+    with pytest.raises(lookalike.WorkerError, match="no workers"):
+        lookalike.build(save_drawings(folder, [9]), index, scheduler=dask.address)
+
+
+def test_an_unreachable_scheduler(tmp_path, index):
+    images = save_drawings(tmp_path / "images", [0])
+    with socket.socket() as closed:  # ours, and never listening
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        done = run("index", images, "--index", index, "--model", "none", "--scheduler", address)
+    assert (done.returncode, len(done.stderr.splitlines()), index.exists()) == (1, 1, False)
+    assert f"Cannot reach a Dask scheduler at {address}" in done.stderr
