@@ -8,18 +8,18 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 
 from indexer.errors import InputError
-from indexer.values import KIND_WORDS, read_column, read_number
+from indexer.values import KIND_WORDS
 
 PATH_COLUMNS = ("path", "file", "filename", "file name", "filepath", "file_name", "image")
 MOST_BYTES = 500_000_000
 
 _DELIMITERS = ",;\t|"
 _HEADER_LINES = 30
-_YES_NO = {"yes": "1", "y": "1", "true": "1", "x": "1", "no": "0", "n": "0", "false": "0", "": "0"}
 # What an export puts before a cell that a spreadsheet would run as a formula.
 _GUARD = re.compile(r"^'(?='*[-=+@])")
 
@@ -30,14 +30,6 @@ class Table:
     columns: list[str]
     rows: list[tuple[int, list[str]]]  # each with its line number
     comma_separated: bool
-
-
-@dataclass(frozen=True)
-class AttributeTable:
-    field: str  # the heading over the categories
-    categories: list[str]
-    attributes: list[str]
-    values: list[list[float]]  # a row a category
 
 
 def tidy(text: str) -> str:
@@ -55,66 +47,23 @@ def read_text(path: str | os.PathLike[str]) -> str:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
 
 
-def read_labels(path: str | os.PathLike[str]) -> Table:
+def read_image_table(path: str | os.PathLike[str]) -> Table:
     """The first column of the result holds the paths."""
-    table = _read(
+    table = read_table(
         path,
         lambda cells: len(cells) > 1 and any(cell.casefold() in PATH_COLUMNS for cell in cells),
         "has no header with a 'path' column and at least one more. Begin it like: path,category",
     )
-    return _led_by(table, PATH_COLUMNS)
+    return led_by(table, PATH_COLUMNS)
 
 
-def _led_by(table: Table, names: Sequence[str]) -> Table:
+def led_by(table: Table, names: Sequence[str]) -> Table:
     """With the column of the first of these names, if there is one, moved to the front."""
     folded = [column.casefold() for column in table.columns]
     first = next((folded.index(name) for name in names if name in folded), 0)
     order = [first, *(number for number in range(len(folded)) if number != first)]
     rows = [(line, [cells[number] for number in order]) for line, cells in table.rows]
     return Table(table.source, [table.columns[n] for n in order], rows, table.comma_separated)
-
-
-def read_attributes(path: str | os.PathLike[str]) -> AttributeTable:
-    """Cells are numbers or yes and no. A column of other words becomes one attribute a word."""
-    table = _read(
-        path,
-        lambda cells: sum(map(bool, cells)) > 1 and sum(map(bool, cells)) >= 0.8 * len(cells),
-        "has no header. Begin it like: category,has_stripes,can_fly",
-        keep_unnamed_first=True,
-    )
-    firsts = [tidy(cells[0]) for _, cells in table.rows]
-    if len(set(firsts)) < len(firsts) or "category" in map(str.casefold, table.columns):
-        table = _led_by(table, (*KIND_WORDS, "name"))
-    described: dict[str, tuple[int, list[str]]] = {}
-    for line, (name, *cells) in table.rows:
-        cells = list(map(tidy, cells))
-        if not tidy(name) or described.setdefault(tidy(name), (line, cells))[1] != cells:
-            raise InputError(
-                f"Line {line} of {path} names no category, or one that is described differently "
-                "above. Give each category one row."
-            )
-    columns: dict[str, list[float]] = {}
-    for number, name in enumerate(table.columns[1:]):
-        texts = [cells[number] for _, cells in described.values()]
-        plain = [_YES_NO.get(text.casefold(), text) for text in texts]
-        kind, meaning = read_column(name, plain, table.comma_separated)
-        numbers = sum(read_number(text) is not None for text in texts)
-        if kind is None and numbers <= len(texts) / 2:
-            for word in dict.fromkeys(filter(None, texts)):
-                columns[f"{name}::{word}"] = [float(text == word) for text in texts]
-        elif bad := next(
-            (text for text in plain if meaning.get(text, read_number(text)) is None), None
-        ):
-            raise InputError(f"In {path}, the column {name!r} holds {bad!r}. Write a number.")
-        elif "" in texts and set(meaning.values()) - {0, 1}:
-            blank = list(described)[texts.index("")]
-            raise InputError(f"In {path}, {blank!r} has no {name!r}. Write a number, or 0.")
-        else:
-            columns[name] = [meaning[text] or 0.0 for text in plain]
-    values = np.array(list(columns.values())).T
-    if len(described) < 2 or not np.isfinite(values).all() or not np.ptp(values, axis=0).any():
-        raise InputError(f"{path} must describe at least two categories that differ, in numbers.")
-    return AttributeTable(table.columns[0], list(described), list(columns), values.tolist())
 
 
 def read_names(path: str | os.PathLike[str]) -> list[str]:
@@ -125,7 +74,22 @@ def read_names(path: str | os.PathLike[str]) -> list[str]:
     return names
 
 
-def _read(
+def path_spellings() -> Iterator[Callable[[str], str]]:
+    """The cell as it stands comes first, since a name may really hold spaces or backslashes."""
+
+    def loose(cell: str) -> str:
+        cell = cell.strip()
+        if cell.startswith("file://"):
+            return unquote(cell.removeprefix("file://"), errors="surrogateescape")
+        return os.path.expanduser(cell.replace("\\", "/"))
+
+    yield str
+    yield loose
+    yield lambda cell: unicodedata.normalize("NFC", loose(cell))
+    yield lambda cell: unicodedata.normalize("NFD", loose(cell))
+
+
+def read_table(
     path: str | os.PathLike[str],
     is_header: Callable[[list[str]], bool],
     complaint: str,

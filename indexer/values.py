@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from typing import Literal
@@ -47,6 +47,19 @@ def suggestion(name: str, known: Iterable[str], main: Sequence[str] = ()) -> str
     names = main or sorted(spelling.values())
     listed = ", ".join(names[:15]) + (", ..." if len(names) > 15 else "")
     return f" There are: {listed}." if listed else ""
+
+
+def find_name(name: str, known: Sequence[str], what: str, way_out: str = "") -> str:
+    """The known spelling of a name that a user typed."""
+    for candidate in known:
+        if candidate.casefold() == name.strip().casefold():
+            return candidate
+    raise InputError(f"There is no {what} {name!r}.{suggestion(name, known) or way_out}")
+
+
+def require_choice(name: str, choices: Collection[str], what: str) -> None:
+    if name not in choices:
+        raise InputError(f"There is no {what} {name!r}. Choose from: {', '.join(choices)}.")
 
 
 def read_number(text: str, decimal: str = ".") -> float | None:

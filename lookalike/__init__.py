@@ -43,16 +43,17 @@ from lookalike.api import (
     remove,
     remove_detector,
     run_detector,
+    saliency,
     serve,
     status,
     train_detector,
+    train_saliency,
     unlearn,
 )
 from lookalike.demonstration import Demo, demo
 from lookalike.index import Index, Page
 from lookalike.output.duplicates import write_duplicates
 from lookalike.output.pages import Result, write_report
-from lookalike.output.saliency_files import saliency, train_saliency
 from search.duplicates.finding import Duplicates
 from search.duplicates.leaks import DuplicatesReport
 from search.evaluation import Evaluation, Scores

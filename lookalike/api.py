@@ -4,21 +4,30 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 
+from indexer.arrays import Bytes
+from indexer.cores import worker_count
 from indexer.errors import InputError
-from indexer.ingest import detecting
+from indexer.ingest import detecting, learning
 from indexer.ingest.detecting import Detections, DetectorReport
 from indexer.ingest.maintenance import CompactReport, compact_index, relocate_images, remove_images
 from indexer.ingest.update import BuildOptions, BuildReport, build_index
 from indexer.labels.listing import ImageLabels, list_labels
+from indexer.labels.options import LearnOptions
 from indexer.labels.train.reports import LearnReport
+from indexer.media.images import ImageSource
 from indexer.progress import ProgressCallback, silent
+from indexer.saliency.learned import write_weights
+from indexer.saliency.methods import method_named, saliency_map
+from indexer.sources.discover import list_images
 from indexer.store.files import IndexFolder
 from indexer.store.health import CheckReport, Status, check_index, read_status
 from indexer.store.records import Problem
 from indexer.store.snapshot import Snapshot
 from lookalike.index import Index, StrPath
+from lookalike.output.destinations import check_destination, drafting
 from lookalike.output.tables import write_labels
 from search.duplicates.leaks import DuplicatesReport, find_leaks
+from search.searcher import Searcher
 
 DEFAULT_INDEX = ".lookalike"
 
@@ -48,7 +57,7 @@ def build(
         model, model_dir, workers, timeout, retry_failed, repair, text, preset, scheduler
     )
     roots = [os.path.realpath(path) for path in _paths(folders)]
-    return build_index(roots, IndexFolder(_location(index)), options, progress)
+    return build_index(roots, _folder(index), options, progress)
 
 
 def open(
@@ -63,27 +72,27 @@ def open(
 
 def status(index: StrPath | None = None) -> Status:
     """What the index holds, and which files it could not take."""
-    return read_status(IndexFolder(_location(index)))
+    return read_status(_folder(index))
 
 
 def check(index: StrPath | None = None, *, progress: ProgressCallback = silent) -> CheckReport:
     """Verify every file of the index against its checksum."""
-    return check_index(IndexFolder(_location(index)), progress)
+    return check_index(_folder(index), progress)
 
 
 def compact(index: StrPath | None = None, *, progress: ProgressCallback = silent) -> CompactReport:
     """Merge the segments, and give back the space of removed images."""
-    return compact_index(IndexFolder(_location(index)), progress)
+    return compact_index(_folder(index), progress)
 
 
 def remove(paths: StrPath | Iterable[StrPath], index: StrPath | None = None) -> int:
     """Forget images, or folders of them, and return how many. The files are not touched."""
-    return remove_images(IndexFolder(_location(index)), _paths(paths))
+    return remove_images(_folder(index), _paths(paths))
 
 
 def relocate(old: StrPath, new: StrPath, index: StrPath | None = None) -> int:
     """Point the index at a folder that has moved, and return how many images it holds."""
-    return relocate_images(IndexFolder(_location(index)), *_paths([old, new]))
+    return relocate_images(_folder(index), *_paths([old, new]))
 
 
 def learn(
@@ -99,12 +108,10 @@ def learn(
     progress: ProgressCallback = silent,
 ) -> LearnReport:
     """Store the labels of a table or of a folder's subfolders, and predict them for the rest."""
-    from indexer.ingest import learning  # scikit-learn is slow to import.
-
     table, described, listed = map(_optional, (labels, attributes, among))
     taught, kept = ([n] if isinstance(n, str) else list(n) for n in (categorical, stored))
-    options = learning.LearnOptions(described, listed, method, taught, kept, workers)
-    return learning.learn(IndexFolder(_location(index)), table, options, progress)
+    options = LearnOptions(described, listed, method, taught, kept)
+    return learning.learn(_folder(index), table, options, workers, progress)
 
 
 def unlearn(
@@ -116,16 +123,14 @@ def unlearn(
     progress: ProgressCallback = silent,
 ) -> LearnReport:
     """Forget a field, or only its labels for the images at or under `paths`."""
-    from indexer.ingest import learning
-
-    return learning.unlearn(IndexFolder(_location(index)), field, _paths(paths), workers, progress)
+    return learning.unlearn(_folder(index), field, _paths(paths), workers, progress)
 
 
 def labels(
     paths: StrPath | Iterable[StrPath] = (), index: StrPath | None = None
 ) -> Iterator[ImageLabels]:
     """The given and predicted labels of the images at or under `paths`, or of all."""
-    return list_labels(Snapshot.open(IndexFolder(_location(index))), _paths(paths))
+    return list_labels(Snapshot.open(_folder(index)), _paths(paths))
 
 
 def export_labels(
@@ -136,7 +141,7 @@ def export_labels(
     predicted: bool = False,
 ) -> int:
     """Write the given labels as a table that `learn` reads, and return its number of rows."""
-    with closing(Snapshot.open(IndexFolder(_location(index)))) as snapshot:
+    with closing(Snapshot.open(_folder(index))) as snapshot:
         return write_labels(
             _paths(file)[0], snapshot, list_labels(snapshot, _paths(paths)), predicted
         )
@@ -151,10 +156,14 @@ def duplicates(
     progress: ProgressCallback = silent,
 ) -> DuplicatesReport:
     """Group the copies in the index, or find which images of another folder it already has."""
-    with open(index, workers=workers, model_dir=model_dir) as opened:
-        if against is None:
+    if against is None:
+        with open(index, workers=workers) as opened:
             return DuplicatesReport(opened.duplicates(progress), [])
-        return find_leaks(opened, status(index).sources, _paths(against)[0], progress)
+    with (
+        closing(Snapshot.open(_folder(index))) as snapshot,
+        closing(Searcher([snapshot], workers, model_dir)) as searcher,
+    ):
+        return find_leaks(searcher, _paths(against)[0], progress)
 
 
 def train_detector(
@@ -169,8 +178,8 @@ def train_detector(
     progress: ProgressCallback = silent,
 ) -> DetectorReport:
     """Learn a window detector from folders of examples or a table of boxes, into the index."""
-    examples = detecting.TrainingSet(*map(_optional, (positive, negative, boxes)))
-    return detecting.train(IndexFolder(_location(index)), name, examples, method, workers, progress)
+    examples = detecting.ExampleSources(*map(_optional, (positive, negative, boxes)))
+    return detecting.train(_folder(index), name, examples, method, workers, progress)
 
 
 def run_detector(
@@ -182,11 +191,44 @@ def run_detector(
     progress: ProgressCallback = silent,
 ) -> tuple[Iterator[Detections], list[Problem]]:
     """Scan the index. Returns every still's boxes, and the files that could not be read."""
-    return detecting.run(IndexFolder(_location(index)), name, min_score, workers, progress)
+    return detecting.run(_folder(index), name, min_score, workers, progress)
 
 
 def remove_detector(name: str, index: StrPath | None = None) -> None:
-    detecting.forget(IndexFolder(_location(index)), name)
+    detecting.forget(_folder(index), name)
+
+
+def saliency(
+    image: ImageSource,
+    method: str | None = None,
+    *,
+    weights: StrPath | None = None,
+    model_dir: StrPath | None = None,
+) -> Bytes:
+    """A grey map of the image's size, lighter where its subject is.
+
+    The default method is "patches", or "learned" if there are `weights`.
+    """
+    return saliency_map(image, method_named(method, weights, model_dir))
+
+
+def train_saliency(
+    folder: StrPath,
+    weights: StrPath,
+    *,
+    model_dir: StrPath | None = None,
+    workers: int | None = None,
+    progress: ProgressCallback = silent,
+) -> int:
+    """Learn from each image in `folder` that has a NAME.mask.png, and return how many do."""
+    from indexer.saliency.train.masks import train_weights  # scikit-learn is slow to import.
+
+    check_destination(weights, ".npz", "saliency_weights")
+    paths, threads = list_images(folder := os.fspath(folder))[0], worker_count(workers)
+    learned, count = train_weights(folder, paths, model_dir, threads, progress)
+    with drafting(weights) as draft, draft.open("wb") as file:
+        write_weights(file, learned)
+    return count
 
 
 def serve(
@@ -212,6 +254,10 @@ def serve(
 
 def _optional(path: StrPath | None) -> str | None:
     return None if path is None else _paths(path)[0]
+
+
+def _folder(index: StrPath | None) -> IndexFolder:
+    return IndexFolder(_location(index))
 
 
 def _location(index: StrPath | None) -> StrPath:

@@ -10,19 +10,19 @@ from typing import Self, Unpack
 from indexer.cores import single_threaded
 from indexer.errors import InputError, LookalikeError
 from indexer.features.embeddings.pretrained import ModelDir
-from indexer.media.images import Box, ImageSource
-from indexer.progress import Progress, ProgressCallback, silent
+from indexer.media.images import ImageSource
+from indexer.media.parts import Box
+from indexer.progress import ProgressCallback, silent
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
 from indexer.store.watch import CommitWatch
-from search import evaluation
 from search.duplicates.finding import Duplicates, find_duplicates
 from search.duplicates.pairs import find_pairs
-from search.evaluation import Evaluation
-from search.filters import facets
+from search.evaluation import Evaluation, evaluate
 from search.filters.conditions import Conditions, parse_conditions
-from search.filters.selection import MIN_CONFIDENCE
-from search.hits import plain_hits
+from search.filters.facets import count_facets, in_path_order
+from search.filters.where import MIN_CONFIDENCE
+from search.hits import Ranked, make_hits
 from search.options import SearchKeywords, SearchOptions
 from search.results import Hit
 from search.searcher import Searcher
@@ -105,16 +105,7 @@ class Index:
         self, queries: StrPath, progress: ProgressCallback = silent, *, rerank: bool = True
     ) -> Evaluation:
         """Score the index against a JSON Lines file of queries and their relevant images."""
-        truths = evaluation.read_truth(queries)
-        self._require_some_of([path for truth in truths for path in truth.relevant], queries)
-        measures = []
-        results = self.search_many([t.query for t in truths], evaluation.DEPTH, rerank=rerank)
-        for truth, hits in zip(truths, results, strict=True):
-            if isinstance(hits, LookalikeError):
-                raise hits
-            measures.append(evaluation.measure(truth, hits))
-            progress(Progress("Searching", len(measures), len(truths)))
-        return evaluation.summarise(truths, measures)
+        return evaluate(self._open(), queries, rerank, progress)
 
     def duplicates(self, progress: ProgressCallback = silent) -> list[Duplicates]:
         """Groups of copies of one picture, the largest first. They may overlap."""
@@ -138,39 +129,25 @@ class Index:
     ) -> Page:
         """The images that meet the conditions, in the order of their paths."""
         snapshot = self._single()
-        positions = facets.in_path_order(snapshot)
-        positions = positions[
-            facets.meeting(snapshot, parse_conditions(where), min_confidence)[positions]
-        ]
-        return Page(len(positions), plain_hits(snapshot, positions[offset : offset + limit]))
+        positions = in_path_order(snapshot, parse_conditions(where), min_confidence)
+        shown = positions[offset : offset + limit].tolist()
+        return Page(len(positions), make_hits(snapshot, list(map(Ranked, shown))))
 
     def facets(
         self, where: Conditions = (), *, min_confidence: float = MIN_CONFIDENCE
     ) -> dict[str, dict[str, int]]:
         """For each categorical field, how many images each of its values would leave."""
-        return facets.count_facets(self._single(), parse_conditions(where), min_confidence)
+        return count_facets(self._single(), parse_conditions(where), min_confidence)
 
     def image(self, image_id: int) -> Hit | None:
         """What a hit with this id would say of its image."""
         snapshot = self._single()
-        positions = snapshot.positions_of([image_id])
-        return plain_hits(snapshot, positions)[0] if positions[0] >= 0 else None
+        [position] = snapshot.positions_of([image_id]).tolist()
+        return make_hits(snapshot, [Ranked(position)])[0] if position >= 0 else None
 
     def subject(self, query: ImageSource) -> Box:
         """The box around a query's salient subject, which `focus` would search for."""
         return self._open().subject(query)
-
-    def _require_some_of(self, relevant: Sequence[str], queries: StrPath) -> None:
-        """A score of zero from the wrong index would look like a result."""
-        found = []
-        for snapshot in self._open().snapshots:
-            with snapshot.catalog() as catalog:
-                found += [i for by in ("path", "target") for i in catalog.images_with(by, relevant)]
-        if relevant and not found:
-            raise InputError(
-                f"None of the relevant images of {queries}, such as {relevant[0]}, is in the "
-                "index. Index their folder first; paths count from the file's own folder."
-            )
 
     def _single(self) -> Snapshot:
         snapshot, *others = self._open().snapshots

@@ -14,31 +14,33 @@ from harness import parser, print_table
 from perceptual_hash import hash_distances, perceptual_hash
 
 import lookalike
+from indexer.arrays import unit
 from indexer.cores import single_threaded, thread_pool
 from indexer.encoding.hashes import ProjectionHash
 from indexer.encoding.train.projections import random_rotation
-from indexer.features.embeddings.dinov2 import load_embedder
-from indexer.labels.representations import unit
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
-from search.candidates import best as retrieve
+from search import pipeline
+from search.candidates.embedding import cosines
+from search.candidates.local import LocalScores, feature_scores
 from search.evaluation import DEPTH, Truth, average_precision, read_truth
-from search.pipeline import Shard, rank
-from search.query import Query, describe, extract_query
-from search.rerank.boosts import Steering
+from search.options import SearchOptions
+from search.query import Describer, Query
+from search.rerank.boosts import Boosts
+from search.shards import Shard
 
 SETS = {"objects": ["queries"], "landmarks": ["queries"], "photos": ["covers", "copies"]}
 
 
 def bag_of_words(snapshot: Snapshot, query: Query) -> np.ndarray:
     """The same postings and idf, with the signatures ignored."""
-    model, scores = snapshot.model, []
+    encoder, scores = snapshot.encoder, []
     for local in query.both_ways:
-        signatures = model.signatures(local)
+        signatures = encoder.signatures(local)
         parts = []
         for segment in snapshot.segments:
-            found = segment.neighbours(signatures, model.residual_hash.bits)
-            votes = np.repeat(model.idf[signatures.words] ** 2, found.counts)
+            found = segment.neighbours(signatures, encoder.residual_hash.bits)
+            votes = np.repeat(encoder.idf[signatures.words] ** 2, found.counts)
             parts.append(np.bincount(found.rows, votes, len(segment)) / segment.norms.clip(1e-9))
         scores.append(np.concatenate(parts))
     return np.max(scores, axis=0)
@@ -46,30 +48,26 @@ def bag_of_words(snapshot: Snapshot, query: Query) -> np.ndarray:
 
 def rankings(snapshot: Snapshot, truths: list[Truth]) -> Iterator[dict[str, list[str]]]:
     everything = np.arange(len(snapshot.live))
-    paths, embedder = snapshot.paths(everything), load_embedder(snapshot.settings.model)
-    flat = faiss.IndexFlatIP(len(snapshot.model.vector_hash.projection))
+    paths, describer = snapshot.paths(everything), Describer(snapshot.settings, None)
+    shard = Shard(snapshot, snapshot.live, Boosts(snapshot, {}))
+    flat = faiss.IndexFlatIP(len(snapshot.encoder.vector_hash.projection))
     flat.add(unit(snapshot.vectors(everything)))
     hashes = list(map(perceptual_hash, paths))
 
     def one(truth: Truth) -> dict[str, list[str]]:
-        features = extract_query(truth.query, None, snapshot.settings, embedder)
-        query = describe(features, snapshot.model)
-        local = np.max(
-            [retrieve.local_scores(snapshot, local) for local in query.both_ways], axis=0
-        )
-        mean, deviation = retrieve.background(snapshot, local)
-        fused = retrieve.local_term((local - mean) / deviation)
-        fused += retrieve.cosines(snapshot, query.vector, everything)
+        query = describer.describe(truth.query)
+        local = LocalScores.of(snapshot, (feature_scores(snapshot, s) for s in query.both_ways))
+        fused = local.term(everything) + cosines(snapshot, query.vector, everything)
         orders = {
             "Perceptual hash": np.argsort(
                 hash_distances([perceptual_hash(truth.query)], hashes)[0]
             ),
             "DINOv2 in flat FAISS": flat.search(unit(query.vector[None]), DEPTH)[1][0],
             "Bag of words": np.argsort(-bag_of_words(snapshot, query)),
-            "+ signatures": np.argsort(-local),
+            "+ signatures": np.argsort(-local.best),
             "+ embedding": np.argsort(-fused),
         }
-        hits = rank([Shard(snapshot, Steering(snapshot.live))], [query], DEPTH)
+        hits = pipeline.search([shard], truth.query, SearchOptions(DEPTH), describer)
         ranked = {name: [paths[n] for n in order[:DEPTH]] for name, order in orders.items()}
         return ranked | {"+ verification and expansion": [hit.path for hit in hits]}
 
@@ -79,7 +77,7 @@ def rankings(snapshot: Snapshot, truths: list[Truth]) -> Iterator[dict[str, list
 
 def hash_recalls(snapshot: Snapshot) -> dict[str, float]:
     """How many of the true 10 nearest embeddings are among the 30 nearest codes."""
-    vectors, learned = snapshot.vectors(np.arange(len(snapshot.live))), snapshot.model.vector_hash
+    vectors, learned = snapshot.vectors(np.arange(len(snapshot.live))), snapshot.encoder.vector_hash
     projection = random_rotation(vectors.shape[1])[:, : learned.bits].astype(np.float32)
     blind = ProjectionHash(projection, vectors.mean(axis=0).astype(np.float32) @ projection)
     true = np.argsort(-unit(vectors) @ unit(vectors).T)[:, 1:11]
@@ -94,8 +92,9 @@ def hash_recalls(snapshot: Snapshot) -> dict[str, float]:
 
 
 def assignment(snapshot: Snapshot, truths: list[Truth]) -> dict[str, float]:
-    vocabulary, settings = snapshot.model.vocabulary, replace(snapshot.settings, model="none")
-    found = [extract_query(t.query, None, settings, None).local.descriptors for t in truths[:10]]
+    vocabulary = snapshot.encoder.vocabulary
+    describer = Describer(replace(snapshot.settings, model="none"), None)
+    found = [describer.describe(t.query).local.descriptors for t in truths[:10]]
     descriptors, flat = np.concatenate(found), faiss.IndexFlatL2(128)
     flat.add(vocabulary.words.astype(np.float32))
     vocabulary.assign(descriptors[:1])

@@ -20,8 +20,7 @@ import psutil
 from harness import PeakMemory, command, parser, print_table
 
 import lookalike
-from indexer.features.embeddings.dinov2 import load_embedder
-from indexer.features.embeddings.pretrained import DINOV2_SMALL
+from indexer.features.embeddings import DINOV2_SMALL
 from indexer.features.extract import PRESETS, STANDARD, FeatureSettings
 from search.evaluation import read_truth
 
@@ -122,7 +121,6 @@ def main() -> None:
         needed = 24_000 * sum(n for n, at in indexes.items() if not at.exists()) + SPARE_BYTES
         if (free := shutil.disk_usage(work).free) < needed:
             sys.exit(f"{work} has {free / 1e9:.0f} GB free, and this needs {needed / 1e9:.0f} GB.")
-        load_embedder(DINOV2_SMALL)
         load = distractors.Extracted(
             work / "features", FeatureSettings.of(DINOV2_SMALL, options.preset)
         )

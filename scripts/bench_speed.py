@@ -18,20 +18,20 @@ from harness import command, parser, print_table, run_watched
 
 import lookalike
 from indexer.cores import single_threaded
-from indexer.encoding.encoder import TrainedModel
-from indexer.encoding.train import encoder as training
+from indexer.encoding.encoder import Encoder
 from indexer.features import extract
-from indexer.features.embeddings.dinov2 import load_embedder
-from indexer.features.embeddings.pretrained import DINOV2_SMALL
+from indexer.features.embeddings import DINOV2_SMALL
+from indexer.features.embeddings.dinov2 import Dinov2
 from indexer.features.extractors.sift import extract_sift
+from indexer.ingest import adding
+from indexer.media.images import load_picture
 from indexer.store.files import IndexFolder
 from indexer.store.segment import Segment
 from indexer.store.snapshot import Snapshot
 from indexer.store.writer import Writer
-from search import query, searcher
-from search.candidates import best as retrieve
-from search.verify import evidence as verify
-from search.verify import rounds as proving
+from search import query
+from search.candidates import shortlist
+from search.verify import evidence, rounds
 
 SETTINGS = extract.FeatureSettings.of(DINOV2_SMALL)
 
@@ -57,12 +57,12 @@ class Clock:
 
 def bare_seconds(paths: list[Path], threads: int, clock: Clock) -> float:
     """Decoding, SIFT and the model with nothing around them: the floor of a build."""
-    embedder = load_embedder(DINOV2_SMALL)
+    (embedding := Dinov2(None)).load()
 
     def one(path: Path) -> None:
         pixels = clock.timed("decode", extract.working_picture)(path, SETTINGS.side).pixels
         clock.timed("SIFT", extract_sift)(pixels, SETTINGS.keypoints)
-        clock.timed("model", embedder.embed)(pixels)
+        clock.timed("model", embedding.embed)(pixels)
 
     with single_threaded(), ThreadPoolExecutor(threads) as pool:
         began = time.perf_counter()
@@ -82,13 +82,13 @@ def build_rows(images: Path, work: Path) -> Iterator[list[object]]:
     for stage, seconds in clock.seconds.items():
         yield [f"{stage}, ms an image", 1000 * seconds / len(paths[::3]), None, None]
 
-    clock, load = Clock(), extract.extract
-    few = [load(str(path), SETTINGS, load_embedder(DINOV2_SMALL)) for path in paths[:20]]
+    clock, extractor = Clock(), extract.FeatureExtractor(SETTINGS)
+    few = [extractor.of_picture(load_picture(path, SETTINGS.side)) for path in paths[:20]]
     with closing(Snapshot.open(IndexFolder(work / "1"))) as snapshot, single_threaded():
         for features in few:
-            clock.timed("encoding", TrainedModel.encode)(snapshot.model, features, SETTINGS)
+            clock.timed("encoding", Encoder.encode)(snapshot.encoder, features, SETTINGS)
     yield ["encoding, ms an image", 1000 * clock.seconds["encoding"] / len(few), None, None]
-    clock.watch("training", training, "train_model")
+    clock.watch("training", adding, "train_encoder")
     clock.watch("writing", Writer, "add_images")
     lookalike.build(images, work / "again", workers=2)
     patch.stopall()
@@ -103,18 +103,18 @@ def query_rows(index: Path, queries: list[Path]) -> Iterator[list[object]]:
         list(opened.search_many(queries))
         for stage, owner, name in [
             ("decode", query, "working_picture"),
-            ("SIFT", query, "extract_sift"),
-            ("model", query, "embed"),
-            ("hashing", searcher, "describe"),
-            ("inverted file", retrieve, "local_scores"),
-            ("embedding scan", retrieve, "nearest_by_code"),
-            ("verification", proving, "verify"),
+            ("SIFT", opened._open()._describer.extractor, "local"),
+            ("model", Dinov2, "embed"),
+            ("hashing", rounds, "views_of_query"),
+            ("inverted file", shortlist, "feature_scores"),
+            ("embedding scan", shortlist, "nearest_by_code"),
+            ("verification", rounds, "verify"),
         ]:
             stages.watch(stage, owner, name)
         floors.watch("inverted file", Segment, "neighbours")
         floors.watch("inverted file", faiss.IndexIVFScalarQuantizer, "search")
         floors.watch("embedding scan", faiss, "hammings")
-        floors.watch("verification", verify, "correspond")
+        floors.watch("verification", evidence, "correspond")
         for path in queries:
             stages.timed("whole", opened.search)(path)
         patch.stopall()

@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import lookalike
-from indexer.store.schema import FORMAT_VERSION
+from indexer.store.files import FORMAT_VERSION
 
 TESTS = Path(__file__).parent.parent / "tests"
 sys.path.insert(0, str(TESTS))

@@ -11,8 +11,11 @@ from typing import Any
 import numpy as np
 
 from indexer.arrays import Doubles
-from indexer.errors import InputError
+from indexer.errors import InputError, LookalikeError
+from indexer.progress import Progress, ProgressCallback
+from search.options import SearchOptions
 from search.results import Hit
+from search.searcher import Searcher
 from search.verify.geometry import project
 
 DEPTH = 100
@@ -46,6 +49,28 @@ class Scores:
 @dataclass(frozen=True)
 class Evaluation(Scores):
     kinds: dict[str, Scores]
+
+
+def evaluate(
+    searcher: Searcher, path: str | os.PathLike[str], rerank: bool, progress: ProgressCallback
+) -> Evaluation:
+    truths, measures = read_truth(path), []
+    relevant, found = [image for truth in truths for image in truth.relevant], []
+    for snapshot in searcher.snapshots:
+        with snapshot.catalog() as catalog:
+            found += [i for by in ("path", "target") for i in catalog.images_with(by, relevant)]
+    if relevant and not found:  # A score of zero from the wrong index would look like a result.
+        raise InputError(
+            f"None of the relevant images of {path}, such as {relevant[0]}, is in the "
+            "index. Index their folder first; paths count from the file's own folder."
+        )
+    results = searcher.search_each([t.query for t in truths], SearchOptions(DEPTH, rerank=rerank))
+    for truth, hits in zip(truths, results, strict=True):
+        if isinstance(hits, LookalikeError):
+            raise hits
+        measures.append(measure(truth, hits))
+        progress(Progress("Searching", len(measures), len(truths)))
+    return summarise(truths, measures)
 
 
 def read_truth(path: str | os.PathLike[str]) -> list[Truth]:

@@ -1,48 +1,96 @@
-"""Turns ranked positions into hits."""
+"""Folds ranked parts back into files, as hits. Matches come first, and then the higher scores."""
 
-import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from indexer.arrays import Ints
+from indexer.arrays import Arrays, Ints
 from indexer.labels.listing import labels_at
-from indexer.store.detectors import DetectorStore
 from indexer.store.snapshot import Snapshot
+from search.query import Query
 from search.results import Explanation, Hit
+from search.verify.evidence import Evidence
+from search.verify.proof import Proof, proof_of, proof_of_identity
+from search.weights import WEIGHTS
 
 
 class Ranked(NamedTuple):
     position: int
-    explanation: Explanation
-    proof: Mapping[str, Any]
+    explanation: Explanation = Explanation()
+    proof: Proof | None = None
+    moments: Sequence[float] = ()
+    identical: bool = False
+
+
+def best_parts(
+    snapshot: Snapshot, positions: Ints, terms: Arrays, matches: Mapping[int, Evidence], top: int
+) -> list[Ranked]:
+    """The best part of each of the best `top` files."""
+    scores = np.array(list(terms.values()), np.float64).sum(axis=0)
+    unproven, ids = ~np.isin(positions, list(matches)), snapshot.ids
+    order = np.lexsort((snapshot.digests[positions], -scores, unproven))
+    order = order[np.sort(np.unique(ids[positions[order]], return_index=True)[1])][:top]
+    ranked = []
+    for number, position in zip(order.tolist(), positions[order].tolist(), strict=True):
+        why = Explanation(**{name: round(float(term[number]), 6) for name, term in terms.items()})
+        if evidence := matches.get(position):
+            times = {e.image.part.time for p, e in matches.items() if ids[p] == ids[position]}
+            others = sorted(time for time in times - {evidence.image.part.time} if time is not None)
+            ranked.append(Ranked(position, why, proof_of(evidence), others))
+        else:
+            ranked.append(Ranked(position, why))
+    return ranked
+
+
+def identical_files(query: Query, paths: Mapping[int, str], top: int) -> list[Ranked]:
+    """Files with the query's own bytes, the query itself first."""
+    proof, why = (
+        proof_of_identity(query) if paths else None,
+        Explanation(geometry=WEIGHTS.identical),
+    )
+    own = query.own_paths
+    ordered = sorted(paths, key=lambda position: (paths[position] not in own, paths[position]))
+    return [Ranked(position, why, proof, identical=True) for position in ordered[:top]]
 
 
 def make_hits(snapshot: Snapshot, ranked: Sequence[Ranked]) -> list[Hit]:
     positions = np.array([item.position for item in ranked], np.int64)
-    ids, times = snapshot.ids[positions].tolist(), snapshot.times[positions].tolist()
+    ids, hits = snapshot.ids[positions].tolist(), []
     with snapshot.catalog() as catalog:
-        boxes = DetectorStore(catalog.connection).boxes_of(ids)
-    facts = ids, times, snapshot.paths(positions.tolist()), labels_at(snapshot, positions)
-    return [
-        Hit(
-            id_,
-            path,
-            explanation.total,
-            snapshot.size(position),
-            time=None if math.isnan(time) else round(time, 3),
-            labels=labels,
-            boxes=boxes.get(id_, {}),
-            explanation=explanation,
-            **proof,
-        )
-        for (position, explanation, proof), id_, time, path, labels in zip(
-            ranked, *facts, strict=True
-        )
-    ]
+        boxes = catalog.detectors.boxes_of(ids)
+    facts = ids, snapshot.paths(positions.tolist()), labels_at(snapshot, positions)
+    for item, id_, path, labels in zip(ranked, *facts, strict=True):
+        part, why = snapshot.part(item.position), item.explanation
+        hit = Hit(id_, path, why.total, part.size, copy=item.identical, time=part.time)
+        hit = replace(hit, labels=labels, boxes=boxes.get(id_, {}), explanation=why)
+        hits.append(_with_proof(hit, item.proof, item.moments) if item.proof else hit)
+    return hits
 
 
-def plain_hits(snapshot: Snapshot, positions: Ints) -> list[Hit]:
-    """With no score and no proof."""
-    return make_hits(snapshot, [Ranked(p, Explanation(), {}) for p in positions.tolist()])
+def merged(shards: Sequence[list[Hit]], own_paths: Sequence[str], top: int) -> list[Hit]:
+    """A file that several shards hold is listed once."""
+
+    def rank(hit: Hit) -> tuple[bool, float, bool, str]:
+        return hit.verdict != "match", -hit.score, hit.path not in own_paths, hit.path
+
+    hits = [replace(hit, shard=number) for number, found in enumerate(shards) for hit in found]
+    first: dict[str, Hit] = {}
+    for hit in sorted(hits, key=rank):
+        first.setdefault(hit.path, hit)
+    return list(first.values())[:top]
+
+
+def _with_proof(hit: Hit, proof: Proof, moments: Sequence[float]) -> Hit:
+    return replace(
+        hit,
+        verdict="match",
+        inliers=len(proof.pairs),
+        mirrored=proof.mirrored,
+        homography=(proof.homography / (proof.homography[2, 2] or 1)).tolist(),
+        polygon=proof.polygon.round(1).tolist(),
+        correspondences=proof.pairs.round(1).tolist(),
+        copy=proof.copy,
+        moments=list(moments),
+    )

@@ -9,9 +9,10 @@ import numpy as np
 from PIL import Image
 
 from indexer.errors import InputError
-from indexer.media.images import Box, ImageSource
+from indexer.media.images import ImageSource
+from indexer.media.parts import Box
 from search.filters.conditions import Conditions
-from search.filters.selection import MIN_CONFIDENCE
+from search.filters.where import MIN_CONFIDENCE
 
 Images = ImageSource | Iterable[ImageSource]
 

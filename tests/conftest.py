@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import lookalike
-from indexer.ingest import jobs
-from indexer.ingest import update as builder
+from indexer.ingest import jobs, update
+from indexer.workers.worker import attempt
 
 from pictures import PHOTOS, photo, save_drawings, save_swatches
 from support import ROOT, taught_rows, write_table
@@ -43,7 +43,7 @@ class InlinePool:
         pass
 
     def run(self, job, files):
-        return ([(file, job(file))] for file in files)
+        return ([(file, attempt(job, file))] for file in files)
 
     def close(self):
         pass
@@ -52,14 +52,14 @@ class InlinePool:
 @pytest.fixture
 def decoded(monkeypatch):
     """Builds run inline, and this list gathers the paths that they decode."""
-    paths, extract = [], jobs.extract
+    paths, read = [], jobs.read_with_motion
 
     def counting(path, *rest):
         paths.append(path)
-        return extract(path, *rest)
+        return read(path, *rest)
 
-    monkeypatch.setattr(builder, "WorkerPool", InlinePool)
-    monkeypatch.setattr(jobs, "extract", counting)
+    monkeypatch.setattr(update, "WorkerPool", InlinePool)
+    monkeypatch.setattr(jobs, "read_with_motion", counting)
     return paths
 
 

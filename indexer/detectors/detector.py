@@ -1,13 +1,15 @@
 """Slides a window classifier over positions and scales, and merges what overlaps."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from indexer.arrays import Bytes, Doubles
-from indexer.detectors.windows import Classifier, HaarClassifier, HogClassifier
+from indexer.detectors.windows import WINDOW_CLASSIFIERS, Classifier
+from indexer.media.colour import to_grey
+from indexer.media.parts import Picture
 
 DETECTION_SIDE = 640
 LOWEST_SCORE = 0.02  # Nothing fainter is kept.
@@ -24,12 +26,17 @@ class Detector:
     classifier: Classifier
     aspect: float  # the width of its boxes over their height
 
-    def detect(self, grey: Bytes) -> Doubles:
-        """Rows of x, y, width, height and a score from 0 to 1, the best first."""
+    @classmethod
+    def of(cls, method: str, aspect: float, arrays: Sequence["np.ndarray"]) -> "Detector":
+        return cls(WINDOW_CLASSIFIERS[method](*arrays), aspect)
+
+    def boxes_in(self, picture: Picture) -> Doubles:
+        """Rows of full-size x, y, width and height, and a score from 0 to 1, the best first."""
         least = np.log(LOWEST_SCORE / (1 - LOWEST_SCORE)) / _SHARPNESS
-        boxes = merge(self.windows(grey, least))
+        boxes = merge(self.windows(to_grey(picture.pixels), least))
         boxes[:, 4] = 1 / (1 + np.exp(-_SHARPNESS * boxes[:, 4]))
-        return boxes
+        boxes[:, :4] = (boxes[:, :4] * (max(picture.size) / max(picture.grid))).round(1)
+        return boxes.round(4)
 
     def windows(self, grey: Bytes, least: float) -> Doubles:
         """The best windows that the classifier gives at least this much, unmerged."""
@@ -52,17 +59,6 @@ class Detector:
             level = resized(grey, (int(shape[0]), int(shape[1])))
             yield np.pad(level, [(pad[1],) * 2, (pad[0],) * 2], "edge"), shape / size, pad
             zoom = zoom / _ZOOM_STEP
-
-    def to_arrays(self) -> dict[str, "np.ndarray"]:
-        return {"aspect": np.array([self.aspect]), **vars(self.classifier)}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, "np.ndarray"]) -> "Detector":
-        parts = dict(arrays)
-        aspect = float(parts.pop("aspect")[0])
-        return cls(
-            HogClassifier(**parts) if "weights" in parts else HaarClassifier(**parts), aspect
-        )
 
 
 def resized(grey: Bytes, size: tuple[int, int]) -> Bytes:

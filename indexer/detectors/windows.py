@@ -83,3 +83,4 @@ def contrast_of(mean: Doubles, mean_square: Doubles) -> Doubles:
 
 
 Classifier = HogClassifier | HaarClassifier
+WINDOW_CLASSIFIERS: dict[str, type[Classifier]] = {"hog": HogClassifier, "haar": HaarClassifier}

@@ -1,16 +1,25 @@
-"""Everything that is taken from an image's pixels, before any trained model is applied."""
+"""Everything that is taken from a file's pixels, before it is encoded."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
 from indexer.arrays import SignedBytes
-from indexer.features.embeddings.dinov2 import Embedder
-from indexer.features.embeddings.pretrained import DINOV2_SMALL, NO_MODEL
-from indexer.features.extractors.sift import LocalFeatures, extract_sift
+from indexer.errors import ModelError
+from indexer.features.embeddings import DINOV2_SMALL, EMBEDDINGS, NO_MODEL
+from indexer.features.embeddings.pretrained import ModelDir
+from indexer.features.extractors import EXTRACTORS, ROOT_SIFT
+from indexer.features.local import LocalFeatures
+from indexer.features.motion import MotionCounter
 from indexer.features.thumbnail import encode_thumbnail
-from indexer.media.images import Box, ImageSource, Picture, load_picture
+from indexer.media.images import ImageSource, load_picture, naming
+from indexer.media.parts import Box, Contents, Part, PartKind, Picture
+from indexer.media.reading import MOST_PARTS, kind_of, read_parts
+
+T = TypeVar("T")
 
 _SMALLEST_SIDE = 256  # SIFT finds next to nothing in an icon until it is enlarged.
 
@@ -29,6 +38,7 @@ class FeatureSettings:
     posted: int = 480  # entered in the inverted file
     signature_bits: int = 128
     queried: int = 1000  # taken from a query, since two images do not agree on which are the best
+    extractor: str = ROOT_SIFT
 
     @classmethod
     def of(cls, model: str, preset: str = STANDARD) -> "FeatureSettings":
@@ -40,24 +50,43 @@ class FeatureSettings:
 
 
 @dataclass(frozen=True)
-class ImageFacts:
-    digest: bytes
-    size: tuple[int, int]
-    taken: str | None
-
-
-@dataclass(frozen=True)
-class ImageFeatures:
-    facts: ImageFacts
+class PartFeatures:
+    part: Part
     working_size: tuple[int, int]  # the pixel grid of `local`
     local: LocalFeatures
     vector: SignedBytes  # empty with no model
     thumbnail: bytes
 
 
+class FeatureExtractor:
+    """The embedding and the local extractor that an index's settings name."""
+
+    def __init__(self, settings: FeatureSettings, model_dir: ModelDir = None) -> None:
+        self.settings = settings
+        self.embedding = _named(EMBEDDINGS, settings.model, "model")(model_dir)
+        self.local = _named(EXTRACTORS, settings.extractor, "local extractor")
+
+    def of_picture(self, picture: Picture) -> PartFeatures:
+        picture, settings = enlarged(picture), self.settings
+        local = self.local(picture.pixels, max(settings.keypoints, settings.posted))
+        vector, thumbnail = self.embedding.embed(picture.pixels), encode_thumbnail(picture.pixels)
+        return PartFeatures(picture.part, picture.grid, local, vector, thumbnail)
+
+
+def read_with_motion(
+    source: ImageSource, side: int, use: Callable[[Picture], T], most: int = MOST_PARTS
+) -> Contents[T]:
+    """As `read_parts`, and with the motion of a file whose parts are frames."""
+    counter = MotionCounter()
+    contents = read_parts(source, side, use, most, counter.add)
+    moves = kind_of(source) is PartKind.FRAME
+    return replace(contents, motion=counter.histogram()) if moves else contents
+
+
 def working_picture(source: ImageSource, side: int, box: Box | None = None) -> Picture:
-    """Decode an image at the size at which its features are found."""
-    return enlarged(load_picture(source, side, box))
+    """Decode a still that the user has named, at the size at which its features are found."""
+    with naming(source):
+        return enlarged(load_picture(source, side, box))
 
 
 def enlarged(picture: Picture) -> Picture:
@@ -69,22 +98,10 @@ def enlarged(picture: Picture) -> Picture:
     return replace(picture, pixels=np.asarray(pixels, np.uint8))
 
 
-def embed(picture: Picture, embedder: Embedder | None) -> SignedBytes:
-    return embedder.embed(picture.pixels) if embedder else np.zeros(0, np.int8)
-
-
-def extract(path: str, settings: FeatureSettings, embedder: Embedder | None) -> ImageFeatures:
-    return features_of(load_picture(path, settings.side), settings, embedder)
-
-
-def features_of(
-    picture: Picture, settings: FeatureSettings, embedder: Embedder | None
-) -> ImageFeatures:
-    picture = enlarged(picture)
-    return ImageFeatures(
-        ImageFacts(picture.digest or b"", picture.size, picture.taken),
-        picture.grid,
-        extract_sift(picture.pixels, max(settings.keypoints, settings.posted)),
-        embed(picture, embedder),
-        encode_thumbnail(picture.pixels),
-    )
+def _named(known: Mapping[str, T], name: str, what: str) -> T:
+    if name not in known:
+        raise ModelError(
+            f"The index was built with the {what} {name!r}, and this Lookalike has only "
+            f"{' and '.join(known)}. Upgrade Lookalike, or build a new index."
+        )
+    return known[name]

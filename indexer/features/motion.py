@@ -9,9 +9,6 @@ import numpy as np
 
 from indexer.arrays import Bytes, Floats
 
-FLOW_SIDE = 160
-FLOW_SECONDS = 0.075  # between the two frames of a pair, at least
-
 _ROWS, _COLUMNS, _DIRECTIONS = 4, 3, 8
 _WORDS = _ROWS * _COLUMNS * _DIRECTIONS
 MOTION_SIZE = 3 * _WORDS

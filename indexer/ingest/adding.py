@@ -1,30 +1,32 @@
 """Reads files into the index, training a new generation whenever one is due."""
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
+from typing import TypeVar
 
-from indexer.encoding.encoder import Encoded
-from indexer.encoding.train import encoder as training
-from indexer.features.embeddings.dinov2 import load_embedder
-from indexer.features.embeddings.pretrained import ModelDir
-from indexer.features.extract import ImageFeatures
-from indexer.ingest.jobs import EncodeJob, Staged, StageJob
+from indexer.encoding.encoder import EncodedFile
+from indexer.encoding.train.encoder import train_encoder, vocabulary_size
+from indexer.features.embeddings import Embedding
+from indexer.features.extract import PartFeatures
+from indexer.ingest import sampling
+from indexer.ingest.batches import in_batches, reporting
+from indexer.ingest.jobs import Staged, encode_file, stage_file
 from indexer.ingest.merging import merge_segments
+from indexer.ingest.rereading import reread
+from indexer.media.parts import Contents
 from indexer.progress import Progress, ProgressCallback
 from indexer.sources.changes import Plan, is_as_indexed
 from indexer.store.records import Generation, KnownImage, Problem, SourceFile
 from indexer.store.schema import REPAIRING
-from indexer.store.segment import rows_of
 from indexer.store.staging import Staging
 from indexer.store.writer import Writer
-from indexer.workers.pool import Pool
+from indexer.workers.pool import Job, Pool
 
-COMMIT_SECONDS = 30.0
-COMMIT_IMAGES = 2000
+T = TypeVar("T")
 
-Outcomes = list[tuple[SourceFile, Encoded | Problem]]
+COMMIT_ROWS = 2000
 
 
 @dataclass
@@ -42,7 +44,7 @@ class Ingest:
     writer: Writer
     pool: Pool
     threads: int
-    model_dir: ModelDir
+    embedding: Embedding
     progress: ProgressCallback
 
     def __post_init__(self) -> None:
@@ -50,14 +52,13 @@ class Ingest:
         self._staging = Staging(self.writer.folder.staging, self._catalog.feature_settings())
         self._tally = Tally()
         self._failed_before: set[str] = set()
-        self._model_ready = False
 
     def run(self, plan: Plan) -> Tally:
         """Bring known images up to date, retrain if due, and only then read the new ones."""
         self._failed_before = plan.failed_before
         if active := self._catalog.generation():
             self._add(active, plan.changed)
-        new = training.in_sample_order(plan.new if active else plan.new + plan.changed)
+        new = sampling.in_sample_order(plan.new if active else plan.new + plan.changed)
         active = self._catalog.generation()
         if active is None or self._outgrown(active, new) or self._catalog.generation(active=False):
             self._next_generation(new, serving=active is not None)
@@ -74,7 +75,7 @@ class Ingest:
         return self._catalog.images_ever_added() + coming >= generation.outgrown_at
 
     def _next_generation(self, new: list[SourceFile], serving: bool) -> None:
-        """Encode the known images with a new model; the old one serves until that is done."""
+        """Encode the known images with a new encoder; the old one serves until that is done."""
         catalog = self._catalog
         pending = catalog.generation(active=False)
         known = catalog.unplaced_images(pending) if pending else list(catalog.all_images())
@@ -108,19 +109,19 @@ class Ingest:
         keypoints = [staged.keypoints for staged in sample.values()]
         images = round(len(files) * len(sample) / tried)
         ordered = sorted(sample, key=lambda file: sample[file].digest)
-        model = training.train_model(
+        encoder = train_encoder(
             [(file, part) for file in ordered for part in range(sample[file].parts)],
             self._staged,
-            training.vocabulary_size(images * sum(keypoints) / len(sample)),
+            vocabulary_size(images * sum(keypoints) / len(sample)),
             self._staging.settings,
             self.threads,
         )
         coming = sum(file.path not in self._tally.problems for file in new)
-        room = training.room_to_grow(images, sum(map(bool, keypoints)) / len(sample))
+        room = sampling.room_to_grow(images, sum(map(bool, keypoints)) / len(sample))
         if superseded := self._catalog.generation(active=False):
             self._catalog.drop_generation(superseded)
         outgrown_at = self._catalog.images_ever_added() + coming + room
-        generation = self.writer.add_generation(model, outgrown_at)
+        generation = self.writer.add_generation(encoder, outgrown_at)
         self.writer.commit()
         return generation
 
@@ -128,14 +129,14 @@ class Ingest:
         self, files: list[SourceFile], new: set[str]
     ) -> tuple[dict[SourceFile, Staged], int]:
         """Extract the sample, and count the files tried. The next in line replaces a bad one."""
-        waiting = iter(training.in_sample_order(files))
-        wanted = min(training.SAMPLE_IMAGES, len(files))
+        waiting = iter(sampling.in_sample_order(files))
+        wanted = min(sampling.SAMPLE_IMAGES, len(files))
         sample: dict[SourceFile, Staged] = {}
         tried = 0
         while batch := list(islice(waiting, wanted - len(sample))):
-            self._prepare_model()
+            self.embedding.load()
             tried += len(batch)
-            for outcomes in self.pool.run(StageJob(self._staging), batch):
+            for outcomes in self.pool.run(partial(stage_file, self._staging), batch):
                 for file, outcome in outcomes:
                     if isinstance(outcome, Staged):
                         sample[file] = outcome
@@ -145,30 +146,25 @@ class Ingest:
                 self.progress(Progress("Extracting features", len(sample), wanted))
         return sample, tried
 
-    def _staged(self, item: tuple[SourceFile, int]) -> ImageFeatures:
-        if features := self._staging.load(*item):
-            return features
+    def _staged(self, item: tuple[SourceFile, int]) -> PartFeatures:
+        if contents := self._staging.load(item[0]):
+            return contents.parts[item[1]]
         raise self.writer.folder.failure("write", "its staging folder was changed during the build")
 
     def _add(self, generation: Generation, files: list[SourceFile]) -> None:
-        for outcomes in self._encode(generation, files, "Indexing"):
-            self._record([outcome for _, outcome in outcomes if isinstance(outcome, Problem)])
-            encoded = [(file, o) for file, o in outcomes if isinstance(o, Encoded)]
+        outcomes = self.pool.run(self._job(generation), files)
+        for batch in self._batches(outcomes, "Indexing", len(files)):
+            self._record([outcome for _, outcome in batch if isinstance(outcome, Problem)])
+            encoded = [(file, o) for file, o in batch if isinstance(o, Contents)]
             replaced = list(self._catalog.images_with("path", (file.path for file, _ in encoded)))
             self._commit(generation, encoded)
             self._tally.updated += len(replaced)
             self._tally.added += len(encoded) - len(replaced)
 
     def _encode_again(self, generation: Generation, known: Sequence[KnownImage]) -> None:
-        """Encode images that are in the catalog already, provided that they are still the same."""
-        digest_of = {image.file.path: image.digest for image in known}
-        for outcomes in self._encode(generation, [image.file for image in known], "Re-indexing"):
-            encoded = [
-                (file, outcome)
-                for file, outcome in outcomes
-                if isinstance(outcome, Encoded) and outcome.facts.digest == digest_of[file.path]
-            ]
-            self._commit(generation, encoded)
+        outcomes = reread(self.pool, self._job(generation), known)
+        for batch in self._batches(outcomes, "Re-indexing", len(known)):
+            self._commit(generation, [(i.file, o) for i, o in batch if isinstance(o, Contents)])
 
     def _restore(self, generation: Generation) -> None:
         self._encode_again(generation, self._catalog.unplaced_images(generation))
@@ -181,29 +177,22 @@ class Ingest:
                 "found by a search until they are connected and indexed again."
             )
 
-    def _encode(
-        self, generation: Generation, files: list[SourceFile], stage: str
-    ) -> Iterator[Outcomes]:
-        """Yield batches that are small and frequent enough to lose."""
-        if not files:
-            return
-        self._prepare_model()
-        job = EncodeJob(self._staging, self.writer.folder.path, generation.model)
-        batch: Outcomes = []
-        done, rows, due = 0, 0, time.monotonic() + COMMIT_SECONDS
-        for outcomes in self.pool.run(job, files):
-            batch += outcomes
-            done += len(outcomes)
-            self.progress(Progress(stage, done, len(files)))
-            rows += sum(len(rows_of(o)) for _, o in outcomes if isinstance(o, Encoded))
-            full = rows >= COMMIT_IMAGES or done == len(files)
-            if batch and (full or time.monotonic() >= due):
-                yield sorted(batch, key=lambda outcome: outcome[0].path)
-                batch, rows, due = [], 0, time.monotonic() + COMMIT_SECONDS
+    def _job(self, generation: Generation) -> Job[EncodedFile]:
+        return partial(encode_file, self._staging, self.writer.folder.path, generation.encoder)
 
-    def _commit(self, generation: Generation, encoded: list[tuple[SourceFile, Encoded]]) -> None:
+    def _batches(
+        self, outcomes: Iterable[list[tuple[T, EncodedFile | Problem]]], stage: str, total: int
+    ) -> Iterator[list[tuple[T, EncodedFile | Problem]]]:
+        if total:
+            self.embedding.load()  # Fetched here, once, so that the workers find it cached.
+        arrivals = reporting(outcomes, self.progress, stage, total)
+        return in_batches(arrivals, COMMIT_ROWS, lambda each: len(getattr(each[1], "parts", ())))
+
+    def _commit(
+        self, generation: Generation, encoded: list[tuple[SourceFile, EncodedFile]]
+    ) -> None:
         if encoded:
-            self.writer.add_images(generation, encoded)
+            self.writer.add_images(generation, sorted(encoded, key=lambda each: each[0].path))
         self.writer.commit()
         merge_segments(self.writer, generation, self.progress)
 
@@ -215,9 +204,3 @@ class Ingest:
         stale = [image.id for image in self._catalog.images_with("path", bad)]
         self._catalog.delete_images(stale)
         self._tally.dropped += len(stale)
-
-    def _prepare_model(self) -> None:
-        """Fetch the model here, once, so that the workers find it cached."""
-        if not self._model_ready:
-            load_embedder(self._staging.settings.model, self.model_dir)
-            self._model_ready = True

@@ -1,34 +1,41 @@
 """Trains detectors into an index, and runs them over its images."""
 
 import re
-import time
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
-
-import cv2
+from dataclasses import astuple, dataclass
+from functools import partial
+from typing import NamedTuple
 
 from indexer.cores import single_threaded, thread_pool, worker_count
-from indexer.detectors.detector import DETECTION_SIDE, Detector
+from indexer.detectors.detector import DETECTION_SIDE
+from indexer.detectors.windows import WINDOW_CLASSIFIERS
 from indexer.errors import InputError
 from indexer.features.extract import FeatureSettings
-from indexer.ingest.adding import COMMIT_SECONDS
-from indexer.ingest.jobs import attempt
-from indexer.media.images import load_picture
-from indexer.media.video import is_video
+from indexer.ingest.batches import in_batches, reporting
+from indexer.ingest.jobs import detect, use_lead
+from indexer.ingest.rereading import reread
+from indexer.media.parts import PartKind
+from indexer.media.reading import kind_of
 from indexer.progress import Progress, ProgressCallback
-from indexer.store.columns import read_chunk, write_plain_model
-from indexer.store.detectors import Boxes, DetectorRecord, DetectorStore
-from indexer.store.files import IndexFolder, StoredFile
-from indexer.store.records import Problem, SourceFile
+from indexer.sources.discover import list_images
+from indexer.store.detectors import (
+    Boxes,
+    DetectorRecord,
+    DetectorStore,
+    StoredDetector,
+    write_detector,
+)
+from indexer.store.files import IndexFolder
+from indexer.store.records import Problem
 from indexer.store.snapshot import read_catalog
 from indexer.store.writer import Writer, open_writer
-from indexer.values import suggestion
+from indexer.values import find_name, require_choice
 from indexer.workers.pool import Pool, WorkerPool
 
 MIN_SCORE = 0.5
+
+_COMMIT_SCANS = 10_000
 
 
 @dataclass(frozen=True)
@@ -46,48 +53,48 @@ class Detections:
     boxes: Boxes
 
 
-@dataclass(frozen=True)
-class TrainingSet:
-    positive: str | None
-    negative: str | None
-    boxes: str | None
+class ExampleSources(NamedTuple):
+    positive: str | None  # a folder
+    negative: str | None  # a folder
+    boxes: str | None  # a table
 
 
 def train(
     folder: IndexFolder,
     name: str,
-    examples: TrainingSet,
+    examples: ExampleSources,
     method: str,
     workers: int | None,
     progress: ProgressCallback,
 ) -> DetectorReport:
     """It replaces a detector of that name, and what that one found."""
-    from indexer.detectors.train import examples as scenes  # scikit-learn is slow to import.
-    from indexer.detectors.train import mining  # scikit-learn is slow to import.
+    from indexer.detectors.train.examples import read_boxes, read_windows
+    from indexer.detectors.train.mining import fit_detector  # scikit-learn is slow to import.
 
     if not re.fullmatch(r"\w[\w .-]{0,63}", name) or name != " ".join(name.split()):
         raise InputError(
             f"{name!r} cannot name a detector. Use letters, digits, spaces and hyphens."
         )
-    if method not in mining.DETECTOR_METHODS:
-        raise InputError(
-            f"There is no method {method!r}. Choose {' or '.join(mining.DETECTOR_METHODS)}."
-        )
+    require_choice(method, WINDOW_CLASSIFIERS, "method")
     if not examples.boxes and not (examples.positive and examples.negative):
         raise InputError("A detector needs examples. Give --positive and --negative, or --boxes.")
     folder.require_ours()
     progress(Progress("Reading examples"))
     failed: list[Problem] = []
-    taught = scenes.read_boxes(examples.boxes, name, failed) if examples.boxes else []
+    taught = read_boxes(examples.boxes, name, failed) if examples.boxes else []
     for source, positive in ((examples.positive, True), (examples.negative, False)):
-        taught += scenes.read_folder(source, positive, failed) if source else []
+        found = read_windows(list_images(source)[0], positive, failed) if source else []
+        if source and not found:
+            raise InputError(f"{source} holds no readable images. Name a folder that does.")
+        taught += found
     with single_threaded(), thread_pool(worker_count(workers)) as pool:
-        detector, positives, negatives = mining.train_detector(taught, method, pool.map, progress)
+        detector, positives, negatives = fit_detector(taught, method, pool.map, progress)
     with open_writer(folder, FeatureSettings()) as writer:
-        for record in DetectorStore(writer.catalog.connection).records():
+        for record in writer.catalog.detectors.records():
             if record.name.casefold() == name.casefold():
                 writer.catalog.drop_detector(record)
-        writer.catalog.add_detector(name, write_plain_model(folder, detector.to_arrays()))
+        stored = StoredDetector(method, detector.aspect, astuple(detector.classifier))
+        writer.catalog.add_detector(name, write_detector(folder, stored))
         writer.commit()
     return DetectorReport(name, method, positives, negatives, failed)
 
@@ -102,17 +109,18 @@ def run(
     """Scan what is not scanned yet. From now on, `index` does so for new images."""
     if not 0 <= min_score <= 1:
         raise InputError(f"min_score is {min_score!r}; give one from 0 to 1.")
-    with open_writer(folder) as writer, closing(WorkerPool(worker_count(workers), 60)) as pool:
-        store = DetectorStore(writer.catalog.connection)
+    with open_writer(folder) as writer, closing(WorkerPool(worker_count(workers))) as pool:
+        store = writer.catalog.detectors
         record = _named(store, name)
         if not writer.catalog.image_count():
             raise InputError("The index has no images to scan. Run 'lookalike index FOLDER' first.")
         store.set_min_score(record.name, min_score)
-        failed = scan(writer, pool, record, progress)
+        failed = _scan(writer, pool, record, progress)
+        writer.commit()
 
     def listed() -> Iterator[Detections]:
         with read_catalog(folder) as catalog:
-            for path, boxes in DetectorStore(catalog.connection).all_boxes(record.name, min_score):
+            for path, boxes in catalog.detectors.all_boxes(record.name, min_score):
                 yield Detections(path, boxes)
 
     return listed(), failed
@@ -120,64 +128,41 @@ def run(
 
 def forget(folder: IndexFolder, name: str) -> None:
     with open_writer(folder) as writer:
-        writer.catalog.drop_detector(_named(DetectorStore(writer.catalog.connection), name))
+        writer.catalog.drop_detector(_named(writer.catalog.detectors, name))
         writer.commit()
 
 
-def scan(
+def scan_additions(writer: Writer, pool: Pool, progress: ProgressCallback) -> list[str]:
+    """For every detector that has been run. Returns notes for the user."""
+    return [
+        f"{len(failed):,} images wait to be scanned for {record.name}, such as "
+        f"{failed[0].path}: {failed[0].reason}."
+        for record in writer.catalog.detectors.records()
+        if record.min_score is not None and (failed := _scan(writer, pool, record, progress))
+    ]
+
+
+def _scan(
     writer: Writer, pool: Pool, record: DetectorRecord, progress: ProgressCallback
 ) -> list[Problem]:
     """Commit as it goes. Returns the stills that could not be read, which wait for another run."""
-    catalog = writer.catalog
-    store = DetectorStore(catalog.connection)
-    unscanned = catalog.images_with("id", store.unscanned(record.name))
-    waiting = {image.file: image for image in unscanned if not is_video(image.file.path)}
-    job = _ScanJob(writer.folder.path, catalog.files()[record.file])
-    failed, done, due = [], 0, time.monotonic() + COMMIT_SECONDS
-    for outcomes in pool.run(job, waiting):
-        for file, outcome in outcomes:
+    catalog, failed = writer.catalog, []
+    unscanned = catalog.images_with("id", catalog.detectors.unscanned(record.name))
+    stills = [image for image in unscanned if kind_of(image.file.path) is PartKind.STILL]
+    use = partial(detect, writer.folder.path, catalog.files()[record.file])
+    outcomes = reread(pool, partial(use_lead, use, DETECTION_SIDE), stills)
+    arrivals = reporting(outcomes, progress, f"Looking for {record.name}", len(stills))
+    for batch in in_batches(arrivals, _COMMIT_SCANS):
+        for image, outcome in batch:
             if isinstance(outcome, Problem):
                 failed.append(outcome)
-            elif outcome[0] != waiting[file].digest:
-                failed.append(Problem(file.path, "it has changed; index it again", failed=True))
             else:
-                store.add_scan(record.name, waiting[file].id, waiting[file].digest, outcome[1])
-        done += len(outcomes)
-        progress(Progress(f"Looking for {record.name}", done, len(waiting)))
-        if time.monotonic() >= due:
-            writer.commit()
-            due = time.monotonic() + COMMIT_SECONDS
-    writer.commit()
+                catalog.detectors.add_scan(record.name, image, outcome.parts[0].tolist())
+        writer.commit()
     return failed
 
 
-@dataclass(frozen=True)
-class _ScanJob:
-    index: Path
-    model: StoredFile
-
-    def __call__(self, file: SourceFile) -> tuple[bytes | None, Boxes] | Problem:
-        return attempt(self._scan, file)
-
-    def _scan(self, file: SourceFile) -> tuple[bytes | None, Boxes]:
-        detector = _detector(self.index, self.model)
-        picture = load_picture(file.path, DETECTION_SIDE)
-        boxes = detector.detect(cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY).astype("u1"))
-        boxes[:, :4] = (boxes[:, :4] * (max(picture.size) / max(picture.grid))).round(1)
-        return picture.digest, boxes.round(4).tolist()
-
-
-@lru_cache(maxsize=1)
-def _detector(index: Path, file: StoredFile) -> Detector:
-    return Detector.from_arrays(read_chunk(IndexFolder(index), file, thorough=True))
-
-
 def _named(store: DetectorStore, name: str) -> DetectorRecord:
-    records = store.records()
-    for record in records:
-        if record.name.casefold() == name.casefold():
-            return record
-    hint = (
-        suggestion(name, [r.name for r in records]) or " Make one with 'lookalike detector train'."
-    )
-    raise InputError(f"There is no detector {name!r}.{hint}")
+    records = {record.name: record for record in store.records()}
+    way_out = " Make one with 'lookalike detector train'."
+    return records[find_name(name, list(records), "detector", way_out)]

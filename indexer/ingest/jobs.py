@@ -1,100 +1,86 @@
-"""What a worker does with one file."""
+"""What a worker does with one file. This imports little, so that workers start quickly."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-import cv2
-
-from indexer.encoding.encoder import Encoded, EncodedImage, EncodedVideo, TrainedModel
-from indexer.errors import ImageError
-from indexer.features.embeddings.dinov2 import load_embedder
-from indexer.features.extract import ImageFacts, extract, features_of
-from indexer.media.frames import read_clip
-from indexer.media.images import Picture, UnreadableFileError
-from indexer.media.video import is_video
+from indexer.arrays import Bytes, Doubles, SignedBytes
+from indexer.detectors.detector import Detector
+from indexer.encoding.encoder import EncodedFile, Encoder
+from indexer.features.embeddings.siglip import ImageTower
+from indexer.features.extract import FeatureExtractor, enlarged, read_with_motion
+from indexer.media.images import digest_of
+from indexer.media.parts import Contents, FileFacts, Picture
+from indexer.media.reading import read_picture
+from indexer.store.encoders import read_encoder
 from indexer.store.files import IndexFolder, StoredFile
-from indexer.store.records import Problem, SourceFile
-from indexer.store.segment import read_model
+from indexer.store.records import SourceFile
 from indexer.store.staging import Staging
 
 T = TypeVar("T")
 
-_embedder = cache(load_embedder)
-_STAGED_FRAMES = 8
+_STAGED_PARTS = 8  # that one file lends to the training
+
+# A worker serves many files, and loads each of these once.
+_extractor = cache(FeatureExtractor)
+_image_tower = cache(ImageTower)
 
 
-@dataclass(frozen=True)
-class Staged:
+class Staged(NamedTuple):
     digest: bytes
     keypoints: int
-    parts: int = 1  # A video lends several frames to the training.
+    parts: int
 
 
-@dataclass(frozen=True)
-class StageJob:
+def stage_file(staging: Staging, file: SourceFile) -> Staged:
     """Extract a file's features and keep them for training."""
-
-    staging: Staging
-
-    def __call__(self, file: SourceFile) -> Staged | Problem:
-        return attempt(self._video if is_video(file.path) else self._still, file)
-
-    def _still(self, file: SourceFile) -> Staged:
-        features, settings = self.staging.load(file), self.staging.settings
-        if features is None:
-            features = extract(file.path, settings, _embedder(settings.model))
-            self.staging.save(file, features)
-        return Staged(features.facts.digest, len(features.local))
-
-    def _video(self, file: SourceFile) -> Staged:
-        settings = self.staging.settings
-        use = partial(features_of, settings=settings, embedder=_embedder(settings.model))
-        clip = read_clip(file.path, settings.side, use, _STAGED_FRAMES)
-        for part, (_, features) in enumerate(clip.frames):
-            self.staging.save(file, features, part)
-        return Staged(clip.digest, sum(len(f.local) for _, f in clip.frames), len(clip.frames))
+    if (contents := staging.load(file)) is None:
+        use = _extractor(staging.settings).of_picture
+        contents = read_with_motion(file.path, staging.settings.side, use, _STAGED_PARTS)
+        staging.save(file, contents)
+    keypoints = sum(len(features.local) for features in contents.parts)
+    return Staged(contents.facts.digest, keypoints, len(contents.parts))
 
 
-@dataclass(frozen=True)
-class EncodeJob:
+def encode_file(
+    staging: Staging, index: Path, encoder: StoredFile, file: SourceFile
+) -> EncodedFile:
     """Make a file's index entry."""
+    settings, staged = staging.settings, staging.load(file)
+    encode = partial(_encoder(index, encoder).encode, settings=settings)
+    if staged and not staged.thinned:
+        return Contents(staged.facts, list(map(encode, staged.parts)), motion=staged.motion)
+    extract = _extractor(settings).of_picture
+    return read_with_motion(file.path, settings.side, lambda picture: encode(extract(picture)))
 
-    staging: Staging
-    index: Path
-    model: StoredFile
 
-    def __call__(self, file: SourceFile) -> Encoded | Problem:
-        return attempt(self._encode, file)
+def use_lead(use: Callable[[Picture], T], side: int, file: SourceFile) -> Contents[T]:
+    """Decode only the part that stands for a file."""
+    picture = read_picture(file.path, side)
+    digest = picture.digest or digest_of(file.path) or b""
+    return Contents(FileFacts(digest, picture.size, picture.taken), [use(picture)])
 
-    def _encode(self, file: SourceFile) -> Encoded:
-        settings, model = self.staging.settings, _model(self.index, self.model)
-        if not is_video(file.path):
-            features = self.staging.load(file) or extract(
-                file.path, settings, _embedder(settings.model)
-            )
-            return model.encode(features, settings)
 
-        def encode(picture: Picture) -> EncodedImage:
-            return model.encode(features_of(picture, settings, _embedder(settings.model)), settings)
+def use_pixels(use: Callable[[Bytes], T], picture: Picture) -> T:
+    return use(enlarged(picture).pixels)
 
-        clip = read_clip(file.path, settings.side, encode)
-        return EncodedVideo(ImageFacts(clip.digest, clip.size, None), clip.frames, clip.motion)
+
+def text_vector(pixels: Bytes) -> SignedBytes:
+    return _image_tower().embed(pixels)
+
+
+def detect(index: Path, detector: StoredFile, picture: Picture) -> Doubles:
+    return _detector(index, detector).boxes_in(picture)
 
 
 @lru_cache(maxsize=1)
-def _model(index: Path, file: StoredFile) -> TrainedModel:
-    return read_model(IndexFolder(index), file)
+def _encoder(index: Path, file: StoredFile) -> Encoder:
+    return read_encoder(IndexFolder(index), file)
 
 
-def attempt(work: Callable[[SourceFile], T], file: SourceFile) -> T | Problem:
-    try:
-        return work(file)
-    except UnreadableFileError as error:
-        return Problem(file.path, str(error), failed=True)
-    except ImageError as error:
-        return Problem(file.path, str(error), failed=True, stamp=file.stamp)
-    except (MemoryError, cv2.error) as error:
-        return Problem(file.path, f"its features could not be found ({error!r})", failed=True)
+@lru_cache(maxsize=1)
+def _detector(index: Path, file: StoredFile) -> Detector:
+    from indexer.store.detectors import read_detector  # SQLAlchemy is slow to import.
+
+    return Detector.of(*read_detector(IndexFolder(index), file))

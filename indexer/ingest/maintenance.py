@@ -9,7 +9,6 @@ from indexer.errors import InputError
 from indexer.ingest.merging import merge_segments
 from indexer.progress import Progress, ProgressCallback, silent
 from indexer.sources.discover import PathSet
-from indexer.store.detectors import DetectorStore
 from indexer.store.edits import EditableCatalog
 from indexer.store.files import IndexFolder, StoredFile
 from indexer.store.records import SourceFile
@@ -117,17 +116,17 @@ def discard_damage(writer: Writer, progress: ProgressCallback) -> list[str]:
         return writer.folder.damage(file, thorough=True) is not None
 
     for generation in filter(None, (catalog.generation(), catalog.generation(active=False))):
-        if damaged(generation.model):
+        if damaged(generation.encoder):
             catalog.drop_generation(generation)
         for segment in catalog.segments(generation):
             if any(map(damaged, segment.files)):
                 catalog.abandon_segment(segment)
     catalog.drop_chunks(chunk for chunk in catalog.chunks() if damaged(chunk.file))
-    if (labeller := catalog.labeller_file()) and damaged(labeller):
-        catalog.set_labeller(None)
+    if (predictors := catalog.predictors_file()) and damaged(predictors):
+        catalog.set_predictors(None)
         catalog.set_setting(RELEARNING, True)
     notes = []
-    for record in DetectorStore(catalog.connection).records():
+    for record in catalog.detectors.records():
         if damaged(catalog.files()[record.file]):
             catalog.drop_detector(record)
             notes.append(f"The detector {record.name!r} was damaged. Train it again.")

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from indexer.progress import Progress, ProgressCallback
+from indexer.store.files import FORMAT_VERSION
 from indexer.store.records import Generation, SegmentRecord
 from indexer.store.writer import Writer
 
@@ -31,7 +32,9 @@ def next_merge(segments: Sequence[SegmentRecord], everything: bool) -> list[Segm
         if enough and len(group) > 1:
             return sorted(group, key=lambda segment: segment.id)
     tolerated = 0 if everything else _MOST_DEAD
-    return [segment for segment in segments if segment.dead > tolerated * segment.rows][:1]
+    worn = [segment for segment in segments if segment.dead > tolerated * segment.rows]
+    outdated = [s for s in segments if everything and s.files.arrays.format < FORMAT_VERSION]
+    return (worn + outdated)[:1]
 
 
 def merge_segments(

@@ -8,27 +8,26 @@ from dataclasses import dataclass
 
 from indexer.cores import single_threaded, worker_count
 from indexer.errors import InputError
-from indexer.features.embeddings.dinov2 import load_embedder
-from indexer.features.embeddings.pretrained import DINOV2_SMALL, MODELS, ModelDir
-from indexer.features.embeddings.siglip import load_image_tower
-from indexer.features.extract import PRESETS, STANDARD, FeatureSettings
-from indexer.ingest import detecting
+from indexer.features.embeddings import DINOV2_SMALL, EMBEDDINGS
+from indexer.features.embeddings.pretrained import ModelDir
+from indexer.features.embeddings.siglip import ImageTower
+from indexer.features.extract import PRESETS, STANDARD, FeatureExtractor, FeatureSettings
 from indexer.ingest.adding import Ingest
 from indexer.ingest.columns import fill_columns
+from indexer.ingest.detecting import scan_additions
+from indexer.ingest.learning import relearn
 from indexer.ingest.maintenance import discard_damage, follow_relinked_sources
-from indexer.labels.inputs import MaterialSource
 from indexer.progress import Progress, ProgressCallback
 from indexer.sources.changes import Plan, plan_sync
 from indexer.sources.discover import PathSet, Scan, discover, reason_to_leave
-from indexer.store.detectors import DetectorStore
 from indexer.store.edits import EditableCatalog
 from indexer.store.files import IndexFolder
 from indexer.store.records import Problem
-from indexer.store.schema import LABELLER, RELEARNING, TEXT_SEARCH
-from indexer.store.snapshot import Snapshot
-from indexer.store.writer import Writer, open_writer
+from indexer.store.schema import PREDICTORS, RELEARNING, TEXT_SEARCH
+from indexer.store.writer import open_writer
+from indexer.values import require_choice
 from indexer.workers.cluster import ClusterPool
-from indexer.workers.pool import Pool, WorkerPool
+from indexer.workers.pool import TIMEOUT_SECONDS, Pool, WorkerPool
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class BuildOptions:
     model: str | None = None
     model_dir: ModelDir = None
     workers: int | None = None
-    timeout: float = 60.0
+    timeout: float = TIMEOUT_SECONDS
     retry_failed: bool = False
     repair: bool = False
     text: bool | None = None  # None leaves it as it is.
@@ -63,10 +62,8 @@ def build_index(
 ) -> BuildReport:
     """`folders` are real paths. With none, every folder indexed earlier is brought up to date."""
     workers = worker_count(options.workers)
-    if options.model not in (None, *MODELS):
-        raise InputError(f"There is no model {options.model!r}. Choose {' or '.join(MODELS)}.")
-    if options.preset not in (None, *PRESETS):
-        raise InputError(f"There is no preset {options.preset!r}. Choose {' or '.join(PRESETS)}.")
+    require_choice(options.model or DINOV2_SMALL, EMBEDDINGS, "model")
+    require_choice(options.preset or STANDARD, PRESETS, "preset")
     settings = FeatureSettings.of(options.model or DINOV2_SMALL, options.preset or STANDARD)
     folder.require_ours()
     first_scan = None
@@ -75,10 +72,10 @@ def build_index(
         first_scan = _scan(folders, [], folder, progress)
         _require_images(first_scan, folders)
         progress(Progress("Loading the model"))
-        load_embedder(settings.model, options.model_dir)
+        FeatureExtractor(settings, options.model_dir).embedding.load()
     if options.text:
         progress(Progress("Loading the text model"))
-        load_image_tower(options.model_dir)
+        ImageTower(options.model_dir).load()
 
     pool: Pool = (
         WorkerPool(workers, options.timeout)
@@ -92,6 +89,7 @@ def build_index(
     ):
         catalog = writer.catalog
         _choose_settings(catalog, options, folder)
+        extractor = FeatureExtractor(catalog.feature_settings(), options.model_dir)
         notes = discard_damage(writer, progress) if options.repair else []
         writer.require_intact()
         follow_relinked_sources(catalog)
@@ -106,10 +104,9 @@ def build_index(
             catalog.set_text_search(options.text)
         writer.commit()
         if isinstance(pool, ClusterPool):
-            needs = catalog.feature_settings().model, bool(catalog.setting(TEXT_SEARCH))
+            needs = catalog.feature_settings(), bool(catalog.setting(TEXT_SEARCH))
             pool.prepare(folder.staging, *needs, options.model_dir)
-        ingest = Ingest(writer, pool, workers, options.model_dir, progress)
-        tally = ingest.run(plan)
+        tally = Ingest(writer, pool, workers, extractor.embedding, progress).run(plan)
 
         problems = sorted((*plan.problems, *tally.problems.values()), key=lambda p: p.path)
         failed = [problem for problem in problems if problem.failed]
@@ -118,8 +115,14 @@ def build_index(
                 f"None of the {len(failed)} image files could be read. "
                 f"The first is {failed[0].path}: {failed[0].reason}."
             )
-        notes += tally.notes + _annotate(writer, pool, workers, options.model_dir, progress)
-        notes += _detect(writer, pool, progress)
+        notes += tally.notes
+        if catalog.generation() and any(
+            map(catalog.setting, (PREDICTORS, RELEARNING, TEXT_SEARCH))
+        ):
+            if catalog.setting(RELEARNING):
+                relearn(writer, pool, workers, progress)
+            notes += fill_columns(writer, pool, options.model_dir, progress)
+        notes += scan_additions(writer, pool, progress)
         return BuildReport(
             added=tally.added,
             updated=tally.updated,
@@ -132,34 +135,6 @@ def build_index(
             retrained=tally.retrained,
             notes=notes,
         )
-
-
-def _annotate(
-    writer: Writer, pool: Pool, threads: int, model_dir: ModelDir, progress: ProgressCallback
-) -> list[str]:
-    """Give new images what the others have: predicted labels, and vectors for text search."""
-    catalog = writer.catalog
-    if not catalog.generation() or not any(
-        map(catalog.setting, (LABELLER, RELEARNING, TEXT_SEARCH))
-    ):
-        return []
-    if catalog.setting(RELEARNING):
-        from indexer.ingest.learning import relearn  # scikit-learn is slow to import.
-
-        with closing(Snapshot.open(writer.folder)) as snapshot:
-            relearn(writer, MaterialSource(snapshot, pool, progress), threads)
-    with closing(Snapshot.open(writer.folder)) as snapshot:
-        return fill_columns(writer, MaterialSource(snapshot, pool, progress), model_dir)
-
-
-def _detect(writer: Writer, pool: Pool, progress: ProgressCallback) -> list[str]:
-    return [
-        f"{len(failed):,} images wait to be scanned for {record.name}, such as "
-        f"{failed[0].path}: {failed[0].reason}."
-        for record in DetectorStore(writer.catalog.connection).records()
-        if record.min_score is not None
-        and (failed := detecting.scan(writer, pool, record, progress))
-    ]
 
 
 def _scan(

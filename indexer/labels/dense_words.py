@@ -5,6 +5,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from indexer.arrays import Bytes, Floats
+from indexer.media.colour import to_grey
 
 DENSE_SIDE = 288
 PYRAMID_CELLS = 1 + 4 + 16
@@ -19,8 +20,7 @@ def dense_descriptors(pixels: Bytes) -> Floats:
     """Descriptors (rows, columns, 128) of an RGB image."""
     zoom = DENSE_SIDE / max(pixels.shape[:2])
     down, across = (max(8, round(length * zoom / _CELL)) for length in pixels.shape[:2])
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    grey = cv2.resize(grey, (across * _CELL, down * _CELL), interpolation=cv2.INTER_AREA)
+    grey = cv2.resize(to_grey(pixels), (across * _CELL, down * _CELL), interpolation=cv2.INTER_AREA)
     smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 0.7)
     vertical, horizontal = np.gradient(smooth)
     strength = np.hypot(horizontal, vertical)
@@ -35,6 +35,13 @@ def dense_descriptors(pixels: Bytes) -> Floats:
     raw = windows.reshape(*windows.shape[:2], -1).clip(0)  # A running sum can end just below 0.
     rooted: Floats = np.sqrt(raw / np.maximum(raw.sum(axis=2, keepdims=True), _FLAT))
     return rooted
+
+
+def some_descriptors(pixels: Bytes, count: int) -> Floats:
+    descriptors = dense_descriptors(pixels)
+    return np.random.default_rng(0).permutation(descriptors.reshape(-1, descriptors.shape[2]))[
+        :count
+    ]
 
 
 def spatial_pyramid(pixels: Bytes, vocabulary: Floats) -> Floats:

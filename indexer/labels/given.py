@@ -3,16 +3,14 @@
 import os
 import re
 import statistics
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from urllib.parse import unquote
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from indexer.errors import InputError
 from indexer.store.catalog import Catalog
 from indexer.store.labels import Field, Given, LabelStore
-from indexer.tables import Table, tidy
+from indexer.tables import Table, path_spellings, tidy
 from indexer.values import KIND_WORDS, Kind, read_column, words_of
 
 FOLDER_FIELD = "category"
@@ -92,11 +90,11 @@ def enter(store: LabelStore, cells: Cells, learned: Mapping[str, bool]) -> list[
         if bad := re.search(r"[=<>~]|!$", name):
             raise InputError(f"A filter could not name the column {name!r}. Drop its {bad[0]!r}.")
         field = known.get(name.casefold()) or Field(name, "text")
-        wanted = learned.get(name.casefold(), field.options.get("learned"))
+        wanted = learned.get(name.casefold(), field.learned)
         kind, given = _interpret(
             field, column, store.of_field(field.name), wanted, cells.comma_separated
         )
-        entered.append(Field(field.name, kind, {**field.options, "learned": wanted}))
+        entered.append(replace(field, kind=kind, learned=wanted))
         store.set_field(entered[-1])
         store.set_labels(given)
     return entered
@@ -166,18 +164,3 @@ def _find_images(catalog: Catalog, base: str, written: set[str]) -> dict[str, in
             }
             id_of |= {cell: found[path] for cell, path in path_of.items() if path in found}
     return id_of
-
-
-def path_spellings() -> Iterator[Callable[[str], str]]:
-    """The cell as it stands comes first, since a name may really hold spaces or backslashes."""
-
-    def loose(cell: str) -> str:
-        cell = cell.strip()
-        if cell.startswith("file://"):
-            return unquote(cell.removeprefix("file://"), errors="surrogateescape")
-        return os.path.expanduser(cell.replace("\\", "/"))
-
-    yield str
-    yield loose
-    yield lambda cell: unicodedata.normalize("NFC", loose(cell))
-    yield lambda cell: unicodedata.normalize("NFD", loose(cell))

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from indexer.arrays import Ints
-from indexer.store.labels import LabelStore
 from indexer.store.snapshot import Snapshot
+from indexer.values import date_span, read_number
 
 _BATCH = 5000
 
@@ -33,11 +33,10 @@ def labels_at(snapshot: Snapshot, positions: Ints) -> list[dict[str, Label]]:
         return [{} for _ in positions]
     ids = snapshot.ids[positions].tolist()
     with snapshot.catalog() as catalog:
-        given = LabelStore(catalog.connection).of_images(ids)
-    predictors = {p.name: p for p in snapshot.labeller.predictors} if snapshot.labeller else {}
+        given = catalog.labels.of_images(ids)
     found: list[dict[str, Label]] = [{} for _ in ids]
     for name in (field.name for field in snapshot.fields):
-        if predictor := predictors.get(name):
+        if predictor := snapshot.predictors.by_field.get(name):
             guesses = snapshot.guesses(name, positions)
             best = zip(
                 guesses.classes[:, 0].tolist(), guesses.probabilities[:, 0].tolist(), strict=True
@@ -63,6 +62,22 @@ def list_labels(snapshot: Snapshot, paths: Sequence[str]) -> Iterator[ImageLabel
         for image in sorted(group, key=lambda image: image.file.path)
     ]
     return _listed(snapshot, list(dict.fromkeys(images)))
+
+
+def plain_spellings(snapshot: Snapshot) -> dict[tuple[int, str], str]:
+    """For the numbers and dates that could be read in another way away from their own table."""
+    plain = {}
+    with snapshot.catalog() as catalog:
+        for field in (field for field in snapshot.fields if field.kind in ("number", "date")):
+            for image, name, value, number in catalog.labels.of_field(field.name):
+                if number is None:
+                    continue
+                if field.kind == "date" and not date_span(value):
+                    day = f"{number:08.0f}"
+                    plain[image, name] = f"{day[:4]}-{day[4:6]}-{day[6:]}"
+                elif field.kind == "number" and ("," in value or read_number(value) != number):
+                    plain[image, name] = repr(number).removesuffix(".0")
+    return plain
 
 
 def _listed(snapshot: Snapshot, images: list[tuple[str, int]]) -> Iterator[ImageLabels]:

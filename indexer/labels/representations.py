@@ -1,17 +1,18 @@
-"""The vectors that label predictors see, and the raw materials that they are made from."""
+"""The vectors that label predictors see, and the inputs that they are made from."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from indexer.arrays import Bytes, Floats, SignedBytes
+from indexer.arrays import Bytes, Floats, SignedBytes, unit
 from indexer.labels.colour_histogram import colour_histogram
 from indexer.labels.dense_words import PYRAMID_CELLS
+from indexer.media.colour import to_grey
 
 # A row an image. All but "pyramid", which needs the image file, come from what the index stores.
-Materials = Mapping[str, Floats]
+Inputs = Mapping[str, Floats]
 
 _PIXELS_SIDE = 32
 
@@ -19,23 +20,23 @@ _PIXELS_SIDE = 32
 @dataclass(frozen=True)
 class Representation:
     needs: frozenset[str]
-    make: Callable[[Materials], Floats]
+    make: Callable[[Inputs], Floats]
 
 
-def _plain(material: str) -> Representation:
-    return Representation(frozenset([material]), lambda materials: materials[material])
+def _plain(name: str) -> Representation:
+    return Representation(frozenset([name]), lambda inputs: inputs[name])
 
 
 def _blend(colour_share: float) -> Representation:
-    def make(materials: Materials) -> Floats:
-        parts = materials["embedding"], np.sqrt(materials["colour"])
+    def make(inputs: Inputs) -> Floats:
+        parts = inputs["embedding"], np.sqrt(inputs["colour"])
         return np.hstack([parts[0] * (1 - colour_share) ** 0.5, parts[1] * colour_share**0.5])
 
     return Representation(frozenset(["embedding", "colour"]), make)
 
 
-def _bag_of_words(materials: Materials) -> Floats:
-    whole = materials["pyramid"][:, : materials["pyramid"].shape[1] // PYRAMID_CELLS]
+def _bag_of_words(inputs: Inputs) -> Floats:
+    whole = inputs["pyramid"][:, : inputs["pyramid"].shape[1] // PYRAMID_CELLS]
     bag: Floats = whole / whole.sum(axis=1, keepdims=True)
     return bag
 
@@ -52,30 +53,28 @@ REPRESENTATIONS = {
 }
 
 
-def stored_materials(
+def inputs_of(representations: Iterable[str]) -> set[str]:
+    return {need for name in representations for need in REPRESENTATIONS[name].needs}
+
+
+def stored_inputs(
     wanted: Collection[str],
     vectors: SignedBytes,
     motions: Bytes,
     thumbnails: Callable[[], Sequence[Bytes]],
 ) -> dict[str, Floats]:
     """`thumbnails` is called only if something is wanted of them."""
-    materials = {"embedding": unit(vectors)}
+    inputs = {"embedding": unit(vectors)}
     if "motion" in wanted:
-        materials["motion"] = unit(motions)
+        inputs["motion"] = unit(motions)
     makers = {"colour": colour_histogram, "pixels": _pixel_vector}
     if names := makers.keys() & wanted:
         decoded = thumbnails()
-        materials |= {name: np.stack(list(map(makers[name], decoded))) for name in names}
-    return materials
-
-
-def unit(vectors: "np.ndarray") -> Floats:
-    values = vectors.astype(np.float32)
-    scaled: Floats = values / np.maximum(np.linalg.norm(values, axis=-1, keepdims=True), 1e-9)
-    return scaled
+        inputs |= {name: np.stack(list(map(makers[name], decoded))) for name in names}
+    return inputs
 
 
 def _pixel_vector(thumbnail: Bytes) -> Floats:
-    grey = cv2.cvtColor(thumbnail, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    grey = to_grey(thumbnail).astype(np.float32)
     small = cv2.resize(grey, (_PIXELS_SIDE, _PIXELS_SIDE), interpolation=cv2.INTER_AREA).ravel()
     return unit(small - small.mean())

@@ -1,12 +1,12 @@
-"""One form for every trained classifier, applied without scikit-learn."""
+"""Applies a trained classifier, without scikit-learn."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 import faiss
 import numpy as np
 
 from indexer.arrays import Floats
+from indexer.store.predictors import Scorer
 
 _SPARE_VOTE = 0.2  # keeps a class that no neighbour has from being impossible
 
@@ -45,37 +45,24 @@ def kernel(distances: Floats, gamma: float) -> Floats:
     return np.exp(-gamma * distances) if gamma else 1 - distances
 
 
-def _nothing() -> Floats:
-    return np.zeros((0, 0), np.float32)
+def class_scores(scorer: Scorer, rows: Floats) -> Floats:
+    """(n, classes); higher is likelier, on a scale of the classifier's own."""
+    if scorer.projection.size:
+        rows = rows @ scorer.projection
+    if scorer.basis.size:
+        apart = DISTANCES[scorer.distance](rows, scorer.basis)
+        rows = (
+            _votes(apart, scorer.neighbours) if scorer.neighbours else kernel(apart, scorer.gamma)
+        )
+    scores: Floats = rows @ scorer.weights + scorer.bias
+    return np.log(scores + _SPARE_VOTE) if scorer.neighbours else scores
 
 
-@dataclass(frozen=True)
-class Scorer:
-    """Project, compare with a basis, then weigh. Either of the first two steps may be absent."""
-
-    weights: Floats  # (dimensions or basis rows, classes)
-    bias: Floats  # (classes,)
-    projection: Floats = field(default_factory=_nothing)
-    basis: Floats = field(default_factory=_nothing)
-    distance: str = "euclidean"
-    gamma: float = 0.0
-    neighbours: int = 0  # If set, only so many basis rows vote, the nearer the louder.
-
-    def scores(self, rows: Floats) -> Floats:
-        """(n, classes); higher is likelier, on a scale of the classifier's own."""
-        if self.projection.size:
-            rows = rows @ self.projection
-        if self.basis.size:
-            distances = DISTANCES[self.distance](rows, self.basis)
-            rows = self._votes(distances) if self.neighbours else kernel(distances, self.gamma)
-        scores: Floats = rows @ self.weights + self.bias
-        return np.log(scores + _SPARE_VOTE) if self.neighbours else scores
-
-    def _votes(self, distances: Floats) -> Floats:
-        nearest = np.argsort(distances, axis=1, kind="stable")[:, : self.neighbours]
-        votes = np.zeros_like(distances)
-        np.put_along_axis(votes, nearest, np.arange(1, nearest.shape[1] + 1) ** -1.0, axis=1)
-        return votes
+def _votes(distances: Floats, neighbours: int) -> Floats:
+    nearest = np.argsort(distances, axis=1, kind="stable")[:, :neighbours]
+    votes = np.zeros_like(distances)
+    np.put_along_axis(votes, nearest, np.arange(1, nearest.shape[1] + 1) ** -1.0, axis=1)
+    return votes
 
 
 def softmax(logits: "np.ndarray") -> Floats:

@@ -1,10 +1,13 @@
-"""Brings every pixel format to the 8-bit RGB that a viewer would show."""
+"""Brings every pixel format to the 8-bit RGB that a viewer would show, and RGB to grey."""
 
 import io
 from contextlib import suppress
 
+import cv2
 import numpy as np
 from PIL import Image, ImageCms
+
+from indexer.arrays import Bytes
 
 _BAND_PIXELS = 1 << 22
 _LIGHT = 200
@@ -36,6 +39,10 @@ def to_rgb(image: Image.Image) -> Image.Image:
             )
             return managed or image.convert("RGB")
     return image.convert("RGB")
+
+
+def to_grey(pixels: Bytes) -> Bytes:
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
 
 
 def _flatten(image: Image.Image) -> Image.Image:

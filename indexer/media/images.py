@@ -1,4 +1,4 @@
-"""Decodes an image to upright RGB pixels of a bounded size."""
+"""Decodes a still to upright RGB pixels of a bounded size."""
 
 import hashlib
 import io
@@ -8,19 +8,19 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import IO, cast
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from indexer.arrays import Bytes, Doubles
+from indexer.arrays import Bytes
 from indexer.errors import ImageError, InputError, LookalikeError
 from indexer.media import colour
 from indexer.media.formats import DECODERS, MAX_PIXELS, prepare_pillow, unsupported_reason
+from indexer.media.parts import Box, Part, PartKind, Picture
 
 ImageSource = str | os.PathLike[str] | bytes | Image.Image | Bytes
-Box = tuple[float, float, float, float]
 
 CHECK_THE_PATH = "check the path and its permissions"
 
@@ -40,38 +40,19 @@ class UnreadableFileError(ImageError):
     """The file system, not the content, is at fault, so another try may succeed."""
 
 
-@dataclass(frozen=True)
-class Picture:
-    """Reduced pixels of an image, or of one region of it."""
-
-    pixels: Bytes  # (rows, columns, 3)
-    size: tuple[int, int]  # of the whole image, as displayed
-    region: Box  # what `pixels` shows, in full-size pixels
-    taken: str | None = None  # EXIF date and time, in ISO form
-    digest: bytes | None = None  # of the file, where there is one
-
-    @property
-    def grid(self) -> tuple[int, int]:
-        """The width and height of `pixels`."""
-        return self.pixels.shape[1], self.pixels.shape[0]
-
-    @property
-    def to_full(self) -> Doubles:
-        """The 3x3 map from `pixels` to full-size pixels."""
-        return scaling(self.grid, self.region)
-
-
-def scaling(size: tuple[int, int], region: Box) -> Doubles:
-    """The 3x3 map from a grid of `size` pixels to the region it shows, centre to centre."""
-    x, y, width, height = region
-    across, down = width / size[0], height / size[1]
-    return np.array([[across, 0, x + (across - 1) / 2], [0, down, y + (down - 1) / 2], [0, 0, 1]])
-
-
 def content_digest(file: IO[bytes]) -> bytes:
     """Identify a file by its content."""
     file.seek(0)
     return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").digest()[:16]
+
+
+def digest_of(path: str) -> bytes | None:
+    """None if the file cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            return content_digest(file)
+    except OSError:
+        return None
 
 
 def load_picture(source: ImageSource, side: int, box: Box | None = None) -> Picture:
@@ -92,6 +73,19 @@ def load_picture(source: ImageSource, side: int, box: Box | None = None) -> Pict
         with Image.open(file, formats=DECODERS) as image:
             picture = _reduce(image, side, box, may_draft=True)
             return replace(picture, digest=content_digest(file))
+
+
+def path_of(source: ImageSource) -> str | None:
+    return os.path.abspath(source) if isinstance(source, str | os.PathLike) else None
+
+
+@contextmanager
+def naming(source: ImageSource) -> Iterator[None]:
+    """Turn an ImageError's bare reason into a sentence that names the image."""
+    try:
+        yield
+    except ImageError as error:
+        raise ImageError(f"Cannot read {path_of(source) or 'the query image'}: {error}.") from error
 
 
 def _from_array(array: Bytes) -> Image.Image:
@@ -195,7 +189,7 @@ def _reduce(image: Image.Image, side: int, box: Box | None, may_draft: bool) -> 
         small = small.transpose(_UPRIGHT[orientation])
     if box:
         small, region = _crop(small, region, size)
-    return Picture(np.asarray(colour.to_rgb(small)), size, region, taken)
+    return Picture(np.asarray(colour.to_rgb(small)), Part(PartKind.STILL, 0, size, region), taken)
 
 
 def _read_exif(image: Image.Image) -> tuple[int, str | None]:

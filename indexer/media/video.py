@@ -11,13 +11,11 @@ import numpy as np
 from indexer.errors import ImageError, LookalikeError
 from indexer.media.formats import VIDEO_SUFFIXES, suffix_of
 from indexer.media.images import (
-    ImageSource,
-    Picture,
     UnreadableFileError,
     content_digest,
-    load_picture,
     open_file,
 )
+from indexer.media.parts import Part, PartKind, Picture
 
 # A closed list: playlists and other indirect formats would open further files or addresses.
 _OPTIONS = {
@@ -63,7 +61,7 @@ class Video:
             ending = f"it ends after {max(time, end):.0f} of {self._promised:.0f} seconds"
             raise ImageError(f"the video is truncated or damaged ({ending}); {_REFETCH}")
 
-    def frame_at(self, seconds: float) -> Any:
+    def frame_at(self, seconds: float) -> tuple[float, Any]:
         """The first frame at or after a time, or else the last."""
         seconds, lead = min(seconds, self.duration or seconds), 2.0
         while True:
@@ -76,7 +74,7 @@ class Video:
                 for time, frame in self.frames():
                     if found is None and begin > 0 and time > seconds + 1e-3:
                         break
-                    found = frame
+                    found = time, frame
                     if time >= seconds - 1e-3:
                         break
             except ImageError:
@@ -86,7 +84,7 @@ class Video:
                 return found
             lead *= 4
 
-    def picture(self, frame: Any, side: int) -> Picture:
+    def picture(self, time: float, frame: Any, side: int) -> Picture:
         """As a player shows it: with square pixels, and turned as its metadata says."""
         size = round(frame.width * float(self._stream.sample_aspect_ratio or 1)), frame.height
         scale = min(1.0, side / max(size))
@@ -95,7 +93,7 @@ class Video:
         turns = round(frame.rotation / 90) % 4
         size = (size[1], size[0]) if turns % 2 else size
         pixels = np.ascontiguousarray(np.rot90(reduced.to_ndarray(), turns))
-        return Picture(pixels, size, (0, 0, *size))
+        return Picture(pixels, Part(PartKind.FRAME, round(time, 3), size, (0, 0, *size)))
 
     def digest(self) -> bytes:
         """Ends the decoding, since it moves through the file."""
@@ -125,10 +123,5 @@ def open_video(path: str | os.PathLike[str]) -> Iterator[Video]:
 def load_frame(path: str | os.PathLike[str], side: int, seconds: float | None = None) -> Picture:
     """The frame at a time, or else the middle one."""
     with open_video(path) as video:
-        return video.picture(
-            video.frame_at(video.duration / 2 if seconds is None else seconds), side
-        )
-
-
-def load_still_or_frame(source: ImageSource, side: int, seconds: float | None = None) -> Picture:
-    return load_frame(source, side, seconds) if is_video(source) else load_picture(source, side)
+        found = video.frame_at(video.duration / 2 if seconds is None else seconds)
+        return video.picture(*found, side)

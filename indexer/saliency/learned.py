@@ -1,15 +1,19 @@
-"""Learned saliency: a light model scores superpixels, and neighbours then smooth each other."""
+"""Learned saliency: a linear classifier scores superpixels, and neighbours smooth each other."""
 
+import os
+import zipfile
 from dataclasses import dataclass
+from typing import IO
 
 import cv2
 import numpy as np
 
 from indexer.arrays import Floats
-from indexer.features.embeddings.dinov2 import FINE_GRID, Embedder
-from indexer.media.images import Picture
+from indexer.errors import InputError
+from indexer.features.embeddings.dinov2 import FINE_GRID, PatchFeatures
+from indexer.media.parts import Picture
 from indexer.saliency.contrast import Regions, centre_surround, region_contrast
-from indexer.saliency.patches import patch_saliency, unit_patches
+from indexer.saliency.patches import patch_saliency
 
 CUE_COUNT = 384 + 9
 
@@ -18,9 +22,9 @@ _ITERATIONS = 5
 _PAIRWISE = 1.5
 
 
-def region_cues(picture: Picture, embedder: Embedder) -> tuple[Regions, Floats]:
+def region_cues(picture: Picture, features: PatchFeatures) -> tuple[Regions, Floats]:
     """A row for each superpixel: its patch features, the untrained maps, and its place."""
-    regions, patches = Regions.of(picture.pixels), unit_patches(embedder, picture)
+    regions, patches = Regions.of(picture.pixels), features.of(picture.pixels)
     grid = patches.reshape(FINE_GRID, FINE_GRID, -1)
     y, x = ((regions.places + 0.5) * FINE_GRID - 0.5).T[:, :, None].astype(np.float32)
     sampled = np.hstack(
@@ -47,7 +51,7 @@ def region_cues(picture: Picture, embedder: Embedder) -> tuple[Regions, Floats]:
 
 
 @dataclass(frozen=True)
-class SubjectModel:
+class SaliencyWeights:
     weights: Floats  # (CUE_COUNT,)
     bias: float
 
@@ -61,4 +65,23 @@ class SubjectModel:
         lean = np.tanh(unary / 2)
         for _ in range(_ITERATIONS):
             lean = np.tanh((unary + ties @ lean) / 2)
-        return np.asarray((lean[regions.labels] + 1) / 2, np.float32)
+        found = np.asarray((lean[regions.labels] + 1) / 2, np.float32)
+        return np.asarray(cv2.GaussianBlur(found, (0, 0), 2), np.float32)
+
+
+def write_weights(file: IO[bytes], weights: SaliencyWeights) -> None:
+    np.savez(file, saliency_weights=weights.weights, bias=weights.bias)
+
+
+def read_weights(path: str | os.PathLike[str]) -> SaliencyWeights:
+    try:
+        with open(path, "rb") as file:
+            saved = np.load(file)
+            return SaliencyWeights(
+                saved["saliency_weights"].reshape(CUE_COUNT), float(saved["bias"])
+            )
+    except (OSError, EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile) as error:
+        cause = getattr(error, "strerror", None) or "it holds no saliency weights"
+        raise InputError(
+            f"Cannot read {path}: {cause}. Name a file that 'lookalike saliency --train' wrote."
+        ) from None

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import chain
 
 from indexer.errors import SourceOfflineError
-from indexer.media.images import content_digest
+from indexer.media.images import digest_of
 from indexer.progress import Progress, ProgressCallback
 from indexer.sources.discover import PathSet, Scan, looks_unplugged, reason_to_leave
 from indexer.store.catalog import Catalog
@@ -30,15 +30,6 @@ class Plan:
     failed_before: set[str] = field(default_factory=set)  # the paths of `new` that did
     problems: list[Problem] = field(default_factory=list)
     abandoned_sources: list[str] = field(default_factory=list)  # Their images moved elsewhere.
-
-
-def digest_of(path: str) -> bytes | None:
-    """None if the file cannot be read."""
-    try:
-        with open(path, "rb") as file:
-            return content_digest(file)
-    except OSError:
-        return None
 
 
 def is_as_indexed(image: KnownImage) -> bool:

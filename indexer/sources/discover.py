@@ -6,9 +6,10 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from indexer.errors import InputError
 from indexer.media import formats
 from indexer.media.images import CHECK_THE_PATH
-from indexer.progress import Progress, ProgressCallback
+from indexer.progress import Progress, ProgressCallback, silent
 from indexer.store.records import Problem, SourceFile, Stamp
 
 
@@ -41,6 +42,17 @@ def discover(roots: Iterable[str], index_path: str, progress: ProgressCallback) 
     while walker.links:
         walker.follow(walker.links.popleft())
     return walker.scan
+
+
+def list_images(
+    folder: str, progress: ProgressCallback = silent
+) -> tuple[list[str], list[Problem]]:
+    """The files under a folder that an index would read, in order; and what could not be listed."""
+    if not os.path.isdir(folder):
+        raise InputError(f"{folder} is not a folder. Name one that holds images.")
+    scan = discover([os.path.realpath(folder)], os.devnull, progress)
+    paths = [path for path in sorted(scan.files) if not reason_to_leave(scan.files[path])]
+    return paths, [problem for problem in scan.problems if problem.failed]
 
 
 def reason_to_leave(file: SourceFile) -> Problem | None:

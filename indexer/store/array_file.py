@@ -8,9 +8,24 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.lib import format as npy
 
-from indexer.store.files import Write
+from indexer.arrays import Arrays
+from indexer.store.files import IndexFolder, StoredFile, Write
+from indexer.store.migrations import Role, upgrade_arrays
 
 _ALIGNMENT = 64
+
+
+def write_file(folder: IndexFolder, suffix: str, arrays: Arrays) -> StoredFile:
+    whole = {name: [array] for name, array in arrays.items()}
+    return folder.write(suffix, lambda write: write_arrays(write, whole))
+
+
+def read_file(folder: IndexFolder, file: StoredFile, role: Role, thorough: bool = True) -> Arrays:
+    """The arrays as the current format has them. `thorough` verifies the checksum first."""
+    try:
+        return upgrade_arrays(read_arrays(folder.map(file, thorough)), role, file.format)
+    except (ValueError, KeyError, SyntaxError) as error:
+        raise folder.damaged(file) from error
 
 
 def write_arrays(write: Write, arrays: Mapping[str, Sequence["np.ndarray"]]) -> None:

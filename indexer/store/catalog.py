@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Integer, cast, exists, func, select, text
 
@@ -10,20 +10,13 @@ from indexer.errors import IndexDamagedError, InputError
 from indexer.features.extract import FeatureSettings
 from indexer.store import schema
 from indexer.store.columns import ChunkRecord
+from indexer.store.database import chunked
+from indexer.store.detectors import DetectorStore
 from indexer.store.files import REBUILD, StoredFile
+from indexer.store.labels import LabelStore
 from indexer.store.records import Generation, KnownImage, Problem, SegmentRecord, SourceFile, Stamp
 from indexer.store.schema import images, placements, problems, segments, tombstones
 from indexer.store.segment import SegmentFiles
-
-T = TypeVar("T")
-
-_VARIABLES_A_STATEMENT = 900
-
-
-def chunked(values: Sequence[T]) -> Iterator[Sequence[T]]:
-    """Pieces that fit SQLite's limit on the variables of one statement."""
-    for start in range(0, len(values), _VARIABLES_A_STATEMENT):
-        yield values[start : start + _VARIABLES_A_STATEMENT]
 
 
 def under(column: Column[Any], path: str) -> ColumnElement[bool]:
@@ -36,6 +29,11 @@ def under(column: Column[Any], path: str) -> ColumnElement[bool]:
 class Catalog:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
+        self.labels, self.detectors = LabelStore(connection), DetectorStore(connection)
+
+    def format_version(self) -> int:
+        """Of the index as it is on disk."""
+        return int(self.connection.scalar(text("PRAGMA user_version")))
 
     def setting(self, name: str) -> Any:
         table = schema.settings
@@ -43,8 +41,9 @@ class Catalog:
 
     def feature_settings(self) -> FeatureSettings:
         try:
-            return FeatureSettings(**self.setting("features"))
-        except (TypeError, ValueError) as error:
+            stored = self.setting(schema.FEATURES)
+            return FeatureSettings(*(stored[name] for name in schema.FEATURE_NAMES))
+        except (TypeError, ValueError, KeyError) as error:
             raise IndexDamagedError(f"The index's catalog is damaged. {REBUILD}") from error
 
     def sources(self) -> list[str]:
@@ -53,13 +52,17 @@ class Catalog:
     def files(self) -> dict[str, StoredFile]:
         return {row.name: StoredFile(*row) for row in self.connection.execute(select(schema.files))}
 
+    def file_names(self) -> set[str]:
+        """Unlike `files`, this also works after a writer has rolled back an upgrade."""
+        return set(self.connection.scalars(select(schema.files.c.name)))
+
     def generation(self, active: bool = True) -> Generation | None:
         """The generation that serves queries, or the one that is being built to replace it."""
         table = schema.generations
         row = self.connection.execute(select(table).where(table.c.active == active)).first()
         if row is None:
             return None
-        return Generation(row.id, self.files()[row.model], row.words, row.outgrown_at)
+        return Generation(row.id, self.files()[row.encoder], row.words, row.outgrown_at)
 
     def segments(self, generation: Generation) -> list[SegmentRecord]:
         files = self.files()
@@ -74,8 +77,8 @@ class Catalog:
         query = select(tombstones.c.row).where(tombstones.c.segment == segment.id)
         return self.connection.scalars(query).all()
 
-    def labeller_file(self) -> StoredFile | None:
-        name = self.setting(schema.LABELLER)
+    def predictors_file(self) -> StoredFile | None:
+        name = self.setting(schema.PREDICTORS)
         return self.files()[name] if name else None
 
     def chunks(self) -> list[ChunkRecord]:

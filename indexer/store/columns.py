@@ -1,24 +1,23 @@
 """Values that are added to images after they are indexed, such as predicted labels.
 
-A column is a list of immutable chunks. Its rows are keyed by image id and content, not by segment,
+A column is a list of immutable chunks. Its rows go by image id and digest, not by segment,
 so they outlast merges and retraining, and lapse by themselves when a file changes.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from indexer.arrays import Bools, Ints
-from indexer.errors import IndexDamagedError
-from indexer.labels.prediction import Labeller
-from indexer.store.array_file import read_arrays, write_arrays
-from indexer.store.files import REPAIR, IndexFolder, StoredFile
+from indexer.arrays import Arrays, Bools, Floats, Ints, SignedBytes
+from indexer.store.files import StoredFile
 
 PREDICTIONS = "predictions"
 TEXT_VECTORS = "text_vectors"
+KEPT_CLASSES = 8
 
-Chunk = Mapping[str, "np.ndarray"]  # "ids" ascending, "keys", and the values
+_BLOCK_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -28,32 +27,52 @@ class ChunkRecord:
     file: StoredFile
 
 
-def write_chunk(folder: IndexFolder, arrays: Mapping[str, "np.ndarray"]) -> StoredFile:
-    order = np.argsort(arrays["ids"], kind="stable")
-    ordered = {name: [array[order]] for name, array in arrays.items()}
-    return folder.write("arrays", lambda write: write_arrays(write, ordered))
+class Guesses(NamedTuple):
+    """One field's likeliest classes for some images, the best first."""
+
+    classes: "np.ndarray"  # (n, KEPT_CLASSES) uint16
+    probabilities: "np.ndarray"  # the same shape, float16; calibrated, and low for a stranger
+    given: "np.ndarray"  # (n,) bool
+
+    @classmethod
+    def none(cls, count: int) -> "Guesses":
+        shape = (count, KEPT_CLASSES)
+        return cls(np.zeros(shape, np.uint16), np.zeros(shape, np.float16), np.zeros(count, bool))
+
+    def expected(self, per_class: "np.ndarray") -> Floats:
+        """The mean of a value that each class has, weighted by probability."""
+        weighted = per_class[self.classes] * self.probabilities.astype(np.float32)
+        values: Floats = weighted.sum(axis=1)
+        return values
+
+    def sure(self, min_confidence: float) -> Bools:
+        """Whether each image has a best guess of at least this probability."""
+        confidence = self.probabilities[:, 0].astype(np.float32)
+        return (confidence >= min_confidence) & (confidence > 0)
+
+    def named(self, field: str) -> dict[str, "np.ndarray"]:
+        """The arrays under the names that they are stored by."""
+        names = (f"{name}/{field}" for name in ("classes", "probabilities", "given"))
+        return dict(zip(names, self, strict=True))
 
 
-def read_chunk(folder: IndexFolder, file: StoredFile, thorough: bool = False) -> Chunk:
-    try:
-        return read_arrays(folder.map(file, thorough))
-    except (ValueError, SyntaxError) as error:
-        message = f"The index file {folder.data / file.name} is damaged. {REPAIR}"
-        raise IndexDamagedError(message) from error
+def text_row(vector: SignedBytes) -> Arrays:
+    length = np.linalg.norm(vector.astype(np.float32))
+    return {"vectors": vector[None], "lengths": np.array([length])}
 
 
 class Column:
-    """Looks up images, given the ids and keys of a snapshot's positions."""
+    """Looks up images, given the ids and digests of a snapshot's positions."""
 
-    def __init__(self, chunks: Sequence[Chunk], ids: Ints, keys: Ints) -> None:
-        self.chunks, self._ids, self._keys = chunks, ids, keys
+    def __init__(self, chunks: Sequence[Arrays], ids: Ints, digests: Ints) -> None:
+        self.chunks, self._ids, self._digests = chunks, ids, digests
 
-    def locate(self, positions: Ints) -> Iterator[tuple[Chunk, Ints, Ints]]:
+    def locate(self, positions: Ints) -> Iterator[tuple[Arrays, Ints, Ints]]:
         """Each chunk, with which of the `positions` it holds and in which rows."""
-        ids, keys = self._ids[positions], self._keys[positions]
+        ids, digests = self._ids[positions], self._digests[positions]
         for chunk in self.chunks:
             rows = np.searchsorted(chunk["ids"], ids).clip(max=len(chunk["ids"]) - 1)
-            held = np.flatnonzero((chunk["ids"][rows] == ids) & (chunk["keys"][rows] == keys))
+            held = np.flatnonzero((chunk["ids"][rows] == ids) & (chunk["digests"][rows] == digests))
             yield chunk, held, rows[held]
 
     def has(self, positions: Ints) -> Bools:
@@ -62,17 +81,15 @@ class Column:
             found[held] = True
         return found
 
-    def gather(self, positions: Ints, empty: Mapping[str, "np.ndarray"]) -> None:
+    def gather(self, positions: Ints, empty: Arrays) -> None:
         """Fill arrays that have a row for each position, leaving the rows of absent images."""
         for chunk, held, rows in self.locate(positions):
             for name, array in empty.items():
                 array[held] = chunk[name][rows]
 
-
-def write_plain_model(folder: IndexFolder, arrays: Mapping[str, "np.ndarray"]) -> StoredFile:
-    parts = {name: [array] for name, array in arrays.items()}
-    return folder.write("model", lambda write: write_arrays(write, parts))
-
-
-def read_labeller(folder: IndexFolder, file: StoredFile) -> Labeller:
-    return Labeller.from_arrays(read_chunk(folder, file, thorough=True))
+    def text_vectors(self, positions: Ints) -> Iterator[tuple[Ints, SignedBytes, Floats]]:
+        """In blocks of a bounded size: some of the positions, their vectors, and their lengths."""
+        for chunk, held, rows in self.locate(positions):
+            for start in range(0, len(rows), _BLOCK_ROWS):
+                found, own = (each[start : start + _BLOCK_ROWS] for each in (held, rows))
+                yield positions[found], chunk["vectors"][own], chunk["lengths"][own]

@@ -2,10 +2,10 @@
 
 import os
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict
 from pathlib import Path
+from typing import TypeVar
 
 from sqlalchemy import Connection, NullPool, create_engine, event, insert
 from sqlalchemy.engine import ExceptionContext
@@ -13,9 +13,19 @@ from sqlalchemy.engine import ExceptionContext
 from indexer.errors import IndexBusyError, IndexDamagedError, IndexVersionError, LookalikeError
 from indexer.features.extract import FeatureSettings
 from indexer.store import schema
-from indexer.store.files import CATALOG_DRAFTS, REBUILD, IndexFolder, sync_folder
+from indexer.store.files import CATALOG_DRAFTS, FORMAT_VERSION, REBUILD, IndexFolder, sync_folder
+from indexer.store.migrations import upgrade_catalog
+
+T = TypeVar("T")
 
 _PATIENCE_SECONDS = 30
+_VARIABLES_A_STATEMENT = 900
+
+
+def chunked(values: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Pieces that fit SQLite's limit on the variables of one statement."""
+    for start in range(0, len(values), _VARIABLES_A_STATEMENT):
+        yield values[start : start + _VARIABLES_A_STATEMENT]
 
 
 def create_catalog(folder: IndexFolder, settings: FeatureSettings) -> None:
@@ -25,9 +35,10 @@ def create_catalog(folder: IndexFolder, settings: FeatureSettings) -> None:
         leftover.unlink(missing_ok=True)
     with _connect(folder, lambda: _sqlite(draft, "mode=rwc")) as connection:
         connection.exec_driver_sql(f"PRAGMA application_id = {schema.APPLICATION_ID}")
-        connection.exec_driver_sql(f"PRAGMA user_version = {schema.FORMAT_VERSION}")
+        connection.exec_driver_sql(f"PRAGMA user_version = {FORMAT_VERSION}")
         schema.metadata.create_all(connection)
-        connection.execute(insert(schema.settings).values(name="features", value=asdict(settings)))
+        stored = schema.feature_setting(settings)
+        connection.execute(insert(schema.settings).values(name=schema.FEATURES, value=stored))
         connection.commit()
         # With a write-ahead log, a reader's snapshot never holds up the writer.
         _driver(connection).execute("PRAGMA journal_mode = WAL")
@@ -36,7 +47,8 @@ def create_catalog(folder: IndexFolder, settings: FeatureSettings) -> None:
 
 
 def connect_writer(folder: IndexFolder) -> Connection:
-    return _checked(folder, lambda: _sqlite(folder.catalog, "mode=rw"))
+    """An index of an earlier format is upgraded by the first commit."""
+    return _checked(folder, lambda: _sqlite(folder.catalog, "mode=rw"), writing=True)
 
 
 def connect_reader(folder: IndexFolder) -> Connection:
@@ -45,9 +57,7 @@ def connect_reader(folder: IndexFolder) -> Connection:
     def open_file() -> sqlite3.Connection:
         if os.access(folder.path, os.W_OK) and os.access(folder.catalog, os.W_OK):
             # Read-write only so that the last one out can fold the log away.
-            connection = _sqlite(folder.catalog, "mode=rw")
-            connection.execute("PRAGMA query_only = ON")
-            return connection
+            return _sqlite(folder.catalog, "mode=rw")
         if os.path.exists(f"{folder.catalog}-wal"):
             return _sqlite(folder.catalog, "mode=ro")
         # No log can be made here, and without one another user's writer would not see us.
@@ -56,7 +66,7 @@ def connect_reader(folder: IndexFolder) -> Connection:
             original.backup(private)
         return private
 
-    return _checked(folder, open_file)
+    return _checked(folder, open_file, writing=False)
 
 
 def _sqlite(path: Path, options: str) -> sqlite3.Connection:
@@ -86,22 +96,26 @@ def _connect(folder: IndexFolder, creator: Callable[[], sqlite3.Connection]) -> 
     return engine.connect()
 
 
-def _checked(folder: IndexFolder, creator: Callable[[], sqlite3.Connection]) -> Connection:
+def _checked(
+    folder: IndexFolder, creator: Callable[[], sqlite3.Connection], writing: bool
+) -> Connection:
     connection = _connect(folder, creator)
     try:
         application = connection.exec_driver_sql("PRAGMA application_id").scalar_one()
         version = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
-        if application != schema.APPLICATION_ID:
+        if application != schema.APPLICATION_ID or version < 1:
             raise _damaged(folder, "it is not a Lookalike catalog")
-        if version > schema.FORMAT_VERSION:
+        if version > FORMAT_VERSION:
             raise IndexVersionError(
                 f"The index at {folder.path} has format {version}, which is newer than this "
-                f"Lookalike's format {schema.FORMAT_VERSION}. Upgrade Lookalike to use it."
+                f"Lookalike's format {FORMAT_VERSION}. Upgrade Lookalike to use it."
             )
         # SQLite reads a last page that was cut short as if it ended in zeros.
         page = connection.exec_driver_sql("PRAGMA page_size").scalar_one()
         if folder.catalog.stat().st_size % page and not _has_log(folder):
             raise _damaged(folder, "it is truncated")
+        upgrade_catalog(connection.exec_driver_sql, version, private=not writing)
+        connection.exec_driver_sql(f"PRAGMA query_only = {not writing}")
     except BaseException:
         connection.close()
         raise

@@ -1,19 +1,20 @@
 """Changes to the catalog. They take effect together, when the writer commits."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 from sqlalchemy import ColumnElement, Executable, bindparam, delete, insert, select, update
 
-from indexer.features.extract import FeatureSettings, ImageFacts
+from indexer.features.extract import FeatureSettings
+from indexer.media.parts import FileFacts
 from indexer.store import schema
-from indexer.store.catalog import Catalog, chunked, under
+from indexer.store.catalog import Catalog, under
 from indexer.store.columns import PREDICTIONS, TEXT_VECTORS, ChunkRecord
-from indexer.store.detectors import DetectorRecord, DetectorStore
+from indexer.store.database import chunked
+from indexer.store.detectors import DetectorRecord
 from indexer.store.files import StoredFile
-from indexer.store.labels import LabelStore
 from indexer.store.records import Generation, Problem, SegmentRecord, SourceFile
 from indexer.store.schema import generations, images, placements, problems, segments, tombstones
 from indexer.store.segment import SegmentFiles
@@ -27,7 +28,7 @@ class EditableCatalog(Catalog):
         self.connection.execute(statement.values(name=name, value=value))
 
     def set_feature_settings(self, settings: FeatureSettings) -> None:
-        self.set_setting("features", asdict(settings))
+        self.set_setting(schema.FEATURES, schema.feature_setting(settings))
 
     def add_sources(self, paths: Iterable[str]) -> None:
         rows = [{"path": path} for path in set(paths) - set(self.sources())]
@@ -42,7 +43,7 @@ class EditableCatalog(Catalog):
     def forget_problems(self, path: str) -> None:
         self.connection.execute(delete(problems).where(under(problems.c.path, path)))
 
-    def store_images(self, read: Sequence[tuple[SourceFile, ImageFacts]]) -> list[int]:
+    def store_images(self, read: Sequence[tuple[SourceFile, FileFacts]]) -> list[int]:
         """Enter images and return their ids. One whose path is known keeps its id."""
         known = {i.file.path: i for i in self.images_with("path", (file.path for file, _ in read))}
         next_id = self.images_ever_added() + 1
@@ -60,12 +61,12 @@ class EditableCatalog(Catalog):
                 ids.append(next_id + len(new))
                 new.append({"id": ids[-1], **row, **_file_columns(file)})
         self._bury(stale)
-        if stale:  # New content wears a model out as a new image does.
+        if stale:  # New content wears an encoder out as a new image does.
             worn = generations.c.outgrown_at - len(stale)
             self.connection.execute(update(generations).values(outgrown_at=worn))
         self._for_each(insert(images), new)
         self._for_each(_UPDATE_IMAGE, old)
-        LabelStore(self.connection).reinstate([(r["id"], r["digest"], r["path"]) for r in new])
+        self.labels.reinstate([(r["id"], r["digest"], r["path"]) for r in new])
         return ids
 
     def repoint_images(self, files: Mapping[int, SourceFile]) -> None:
@@ -77,16 +78,16 @@ class EditableCatalog(Catalog):
 
     def delete_images(self, ids: Sequence[int]) -> None:
         self._bury(ids)
-        LabelStore(self.connection).retire(ids)
+        self.labels.retire(ids)
         for chunk in chunked(ids):
             self.connection.execute(delete(images).where(images.c.id.in_(chunk)))
             self.connection.execute(delete(schema.scans).where(schema.scans.c.image.in_(chunk)))
 
-    def add_generation(self, model: StoredFile, words: int, outgrown_at: int) -> Generation:
-        self._add_files([model])
-        row = {"active": False, "model": model.name, "words": words, "outgrown_at": outgrown_at}
+    def add_generation(self, encoder: StoredFile, words: int, outgrown_at: int) -> Generation:
+        self._add_files([encoder])
+        row = {"active": False, "encoder": encoder.name, "words": words, "outgrown_at": outgrown_at}
         result = self.connection.execute(insert(generations).values(row))
-        return Generation(result.lastrowid, model, words, outgrown_at)
+        return Generation(result.lastrowid, encoder, words, outgrown_at)
 
     def activate(self, generation: Generation) -> None:
         if old := self.generation():
@@ -98,7 +99,7 @@ class EditableCatalog(Catalog):
         self.drop_segments(self.segments(generation))
         self.connection.execute(delete(placements).where(placements.c.generation == generation.id))
         self.connection.execute(delete(generations).where(generations.c.id == generation.id))
-        self._drop_files([generation.model])
+        self._drop_files([generation.encoder])
 
     def add_segment(self, generation: Generation, files: SegmentFiles, ids: Sequence[int]) -> None:
         """List a segment, and make it the place of these images. `ids` has one for each row."""
@@ -128,20 +129,20 @@ class EditableCatalog(Catalog):
         self.connection.execute(delete(placements).where(placements.c.segment == record.id))
         self.drop_segments([record])
 
-    def set_labeller(self, file: StoredFile | None) -> None:
+    def set_predictors(self, file: StoredFile | None) -> None:
         """Replace the label predictors, and drop what the old ones predicted."""
         self.drop_chunks(chunk for chunk in self.chunks() if chunk.column == PREDICTIONS)
-        self._drop_files(filter(None, [self.labeller_file()]))
+        self._drop_files(filter(None, [self.predictors_file()]))
         self._add_files(filter(None, [file]))
-        self.set_setting(schema.LABELLER, file.name if file else "")
+        self.set_setting(schema.PREDICTORS, file.name if file else "")
 
     def add_detector(self, name: str, file: StoredFile) -> None:
         self._add_files([file])
-        DetectorStore(self.connection).add(DetectorRecord(name, file.name, None))
+        self.detectors.add(DetectorRecord(name, file.name, None))
 
     def drop_detector(self, record: DetectorRecord) -> None:
         self._drop_files([self.files()[record.file]])
-        DetectorStore(self.connection).drop(record.name)
+        self.detectors.drop(record.name)
 
     def set_text_search(self, wanted: bool) -> None:
         self.set_setting(schema.TEXT_SEARCH, wanted)
@@ -166,19 +167,19 @@ class EditableCatalog(Catalog):
                 chosen.append(placements.c.generation == generation.id)
             places = select(placements.c.segment, placements.c.row).where(*chosen)
             self.connection.execute(insert(tombstones).from_select(["segment", "row"], places))
-            videos = select(*placements.c["segment", "row", "span"])
-            frames = [
+            spans = select(*placements.c["segment", "row", "span"])
+            others = [
                 {"segment": segment, "row": row}
                 for segment, first, span in self.connection.execute(
-                    videos.where(*chosen, placements.c.span > 1)
+                    spans.where(*chosen, placements.c.span > 1)
                 )
                 for row in range(first + 1, first + span)
             ]
-            self._for_each(insert(tombstones), frames)
+            self._for_each(insert(tombstones), others)
             self.connection.execute(delete(placements).where(*chosen))
 
     def _add_files(self, files: Iterable[StoredFile]) -> None:
-        rows = [{"name": file.name, "bytes": file.size, "sha256": file.sha256} for file in files]
+        rows = [dict(zip(schema.files.c.keys(), astuple(file), strict=True)) for file in files]
         self._for_each(insert(schema.files), rows)
 
     def _drop_files(self, files: Iterable[StoredFile]) -> None:

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from indexer.errors import IndexDamagedError, IndexNotFoundError, InputError, StorageError
 
+FORMAT_VERSION = 2
+
 CATALOG = "lookalike.sqlite"
 CATALOG_DRAFTS = [f"{CATALOG}.new{suffix}" for suffix in ("", "-journal", "-wal", "-shm")]
 LOCK = "lookalike.lock"
@@ -31,6 +33,7 @@ class StoredFile:
     name: str
     size: int
     sha256: str
+    format: int = FORMAT_VERSION  # in which it was written
 
 
 class IndexFolder:
@@ -111,13 +114,16 @@ class IndexFolder:
 
     def require_intact(self, stored: StoredFile, thorough: bool = False) -> None:
         if damage := self.damage(stored, thorough):
-            raise IndexDamagedError(f"The index file {self.data / stored.name} {damage}. {REPAIR}")
+            raise self.damaged(stored, damage)
 
     def map(self, stored: StoredFile, thorough: bool = False) -> mmap.mmap:
         """Map a file of the right size; reading past the end of a short one would crash."""
         self.require_intact(stored, thorough)
         with open(self.data / stored.name, "rb") as file:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def damaged(self, stored: StoredFile, how: str = "is damaged") -> IndexDamagedError:
+        return IndexDamagedError(f"The index file {self.data / stored.name} {how}. {REPAIR}")
 
     @contextmanager
     def explaining_failures(self, verb: str) -> Iterator[None]:

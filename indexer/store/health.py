@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from indexer.errors import IndexDamagedError
 from indexer.progress import Progress, ProgressCallback
 from indexer.store.catalog import Catalog
-from indexer.store.detectors import DetectorStore
 from indexer.store.files import REBUILD, REPAIR, IndexFolder
-from indexer.store.labels import LabelStore
 from indexer.store.records import Problem
-from indexer.store.schema import FORMAT_VERSION, TEXT_SEARCH
+from indexer.store.schema import TEXT_SEARCH
 from indexer.store.snapshot import read_catalog
 
 
@@ -18,7 +16,7 @@ from indexer.store.snapshot import read_catalog
 class Status:
     path: str
     images: int  # that a search can find; a video counts once
-    rows: int  # stills, and the frames of videos
+    rows: int  # one for each part
     bytes: int
     model_bytes: int  # the part of `bytes` that does not grow with each image
     words: int
@@ -58,8 +56,8 @@ def read_status(folder: IndexFolder) -> Status:
         active, pending = catalog.generation(), catalog.generation(active=False)
         segments = catalog.segments(active) if active else []
         problems = catalog.problems()
-        detectors = DetectorStore(catalog.connection).records()
-        models = [catalog.labeller_file(), *(g.model for g in (active, pending) if g)]
+        detectors = catalog.detectors.records()
+        models = [catalog.predictors_file(), *(g.encoder for g in (active, pending) if g)]
         models += [catalog.files()[record.file] for record in detectors]
         return Status(
             path=str(folder.path),
@@ -69,12 +67,12 @@ def read_status(folder: IndexFolder) -> Status:
             model_bytes=sum(file.size for file in models if file) + catalog.empty_size(),
             words=active.words if active else 0,
             segments=len(segments),
-            format_version=FORMAT_VERSION,
+            format_version=catalog.format_version(),
             model=catalog.feature_settings().model,
             preset=catalog.feature_settings().preset,
-            fingerprint=active.model.sha256[:16] if active else None,
+            fingerprint=active.encoder.sha256[:16] if active else None,
             retraining=pending is not None,
-            fields={field.name: field.kind for field in LabelStore(catalog.connection).fields()},
+            fields={field.name: field.kind for field in catalog.labels.fields()},
             detectors=[record.name for record in detectors],
             text_search=bool(catalog.setting(TEXT_SEARCH)),
             sources=catalog.sources(),

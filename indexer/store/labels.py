@@ -3,21 +3,36 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
-from indexer.store.catalog import chunked
+from indexer.store.database import chunked
 from indexer.store.schema import fields, images, labels, retired
 from indexer.values import Kind
+
+# The names in a field's `options`, and in the table that its "attributes" hold.
+_OPTIONS = ("learned", "method", "among", "attributes")
+_DESCRIPTIONS = ("categories", "names", "values")
+
+
+class Descriptions(NamedTuple):
+    """What is known of a field's categories without images."""
+
+    categories: list[str]
+    attributes: list[str]
+    values: list[list[float]]  # a row a category
 
 
 @dataclass(frozen=True)
 class Field:
     name: str
     kind: Kind
-    options: dict[str, Any] = field(default_factory=dict)  # how it is learned
+    learned: bool | None = None  # as the user asked; None leaves it to the kind
+    method: str | None = None
+    among: list[str] | None = None  # the only categories to predict
+    descriptions: Descriptions | None = None
 
 
 class Given(NamedTuple):
@@ -32,8 +47,12 @@ class LabelStore:
         self._connection = connection
 
     def fields(self) -> list[Field]:
-        rows = self._connection.execute(select(fields).order_by(fields.c.id))
-        return [Field(row.name, row.kind, row.options) for row in rows]
+        found = []
+        for _, name, kind, options in self._connection.execute(select(fields).order_by("id")):
+            learned, method, among, table = map(options.get, _OPTIONS)
+            described = table and Descriptions(*(table[key] for key in _DESCRIPTIONS))
+            found.append(Field(name, kind, learned, method, among, described))
+        return found
 
     def of_field(self, name: str) -> list[Given]:
         """The labels of the images that are in the index now."""
@@ -69,7 +88,9 @@ class LabelStore:
         return self._connection.scalar(query.join(images, images.c.id == labels.c.image)) or 0
 
     def set_field(self, new: Field) -> None:
-        row = {"kind": new.kind, "options": new.options}
+        table = new.descriptions and dict(zip(_DESCRIPTIONS, new.descriptions, strict=True))
+        options = dict(zip(_OPTIONS, (new.learned, new.method, new.among, table), strict=True))
+        row = {"kind": new.kind, "options": options}
         named = fields.c.name == new.name
         if not self._connection.execute(update(fields).where(named).values(row)).rowcount:
             self._connection.execute(insert(fields).values(name=new.name, **row))

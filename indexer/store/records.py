@@ -52,10 +52,10 @@ class Problem:
 
 @dataclass(frozen=True)
 class Generation:
-    """A trained model, and with it the segments that it encoded."""
+    """An encoder, and with it the segments that it encoded."""
 
     id: int
-    model: StoredFile
+    encoder: StoredFile
     words: int
     outgrown_at: int  # the number of images ever added at which to train anew
 

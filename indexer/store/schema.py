@@ -1,6 +1,7 @@
 """The catalog's tables. docs/index-format.md describes them."""
 
 import os
+from dataclasses import astuple
 
 from sqlalchemy import (
     JSON,
@@ -17,14 +18,25 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
+from indexer.features.extract import FeatureSettings
+
 APPLICATION_ID = int.from_bytes(b"LKLK")
-FORMAT_VERSION = 1
+
+# How the `features` setting spells the fields of FeatureSettings, in their order.
+FEATURE_NAMES = (
+    "model preset side keypoints keypoint_bits posted signature_bits queried extractor".split()
+)
 
 # Names of settings
 REPAIRING = "repairing"  # true while images wait to be read again after damage
 RELEARNING = "relearning"  # true while the label predictors wait to be trained again after damage
-LABELLER = "labeller"  # the name of the file that holds the label predictors
+FEATURES = "features"
+PREDICTORS = "predictors"  # the name of the file that holds the label predictors
 TEXT_SEARCH = "text_search"  # true once the user has opted in
+
+
+def feature_setting(chosen: FeatureSettings) -> dict[str, object]:
+    return dict(zip(FEATURE_NAMES, astuple(chosen), strict=True))
 
 
 class FilePath(TypeDecorator[str]):
@@ -83,6 +95,7 @@ files = Table(
     Column("name", Text, primary_key=True),
     Column("bytes", Integer, nullable=False),
     Column("sha256", Text, nullable=False),
+    Column("format", Integer, nullable=False),
 )
 
 generations = Table(
@@ -90,7 +103,7 @@ generations = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("active", Boolean, nullable=False),
-    Column("model", Text, nullable=False),
+    Column("encoder", Text, nullable=False),
     Column("words", Integer, nullable=False),
     Column("outgrown_at", Integer, nullable=False),
     sqlite_autoincrement=True,
@@ -114,7 +127,7 @@ placements = Table(
     Column("generation", Integer, primary_key=True),
     Column("segment", Integer, nullable=False),
     Column("row", Integer, nullable=False),
-    Column("span", Integer, nullable=False),  # the number of rows: more than 1 for a video
+    Column("span", Integer, nullable=False),  # the number of rows: one for each part
     sqlite_with_rowid=False,
 )
 

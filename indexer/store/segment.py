@@ -1,6 +1,5 @@
-"""Segments: immutable, memory-mapped batches of encoded images."""
+"""Segments: immutable, memory-mapped batches of encoded parts."""
 
-import math
 import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,18 +8,20 @@ from functools import cached_property
 
 import numpy as np
 
-from indexer.arrays import Bools, Bytes, Floats, Ints, SignedBytes
-from indexer.encoding.encoder import Encoded, EncodedImage, EncodedVideo, TrainedModel
-from indexer.encoding.keypoints import Keypoints, unpack_frames
+from indexer.arrays import Bools, Bytes, Doubles, Floats, Ints, SignedBytes
+from indexer.encoding.encoder import EncodedFile
+from indexer.encoding.keypoints import Keypoints, unpack_poses
 from indexer.encoding.signatures import Signatures
 from indexer.errors import IndexDamagedError
 from indexer.features.motion import MOTION_SIZE
 from indexer.features.thumbnail import THUMBNAIL_BYTES, decode_thumbnail
-from indexer.store.array_file import read_arrays, write_arrays
+from indexer.media.parts import Part, PartKind, scaling
+from indexer.store.array_file import read_file, write_arrays
 from indexer.store.files import REPAIR, IndexFolder, StoredFile
 from indexer.store.postings import Entries, Neighbours, Postings, write_postings
 
-_KEYPOINT_ARRAYS = ("frames", "codes")
+_PART_ARRAYS = ("kinds", "pages_or_times", "sizes", "boxes")
+_KEYPOINT_ARRAYS = ("poses", "codes")
 
 _reading_postings = threading.Lock()  # Where /dev/fd shares one offset, readers must take turns.
 
@@ -39,13 +40,18 @@ class SegmentFiles:
 
 
 @dataclass(frozen=True)
-class StoredImage:
-    """What verification needs of one image."""
+class StoredPart:
+    """What verification needs of one part."""
 
-    size: tuple[int, int]
+    part: Part
     working_size: tuple[int, int]
     keypoints: Keypoints
     thumbnail: bytes
+
+    @property
+    def to_full(self) -> Doubles:
+        """The 3x3 map from working pixels to those of the full-size still, frame or page."""
+        return scaling(self.working_size, self.part.box)
 
     def thumbnail_pixels(self) -> Bytes:
         try:
@@ -65,15 +71,14 @@ class Segment:
         # Held open, so that a merge may delete the file before it is first read.
         self._postings_file = open(folder.data / files.postings.name, "rb", buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._postings_file.close)
+        self.arrays = read_file(folder, files.arrays, "segment", thorough)
         try:
-            self.arrays = read_arrays(folder.map(files.arrays, thorough))
             self.ids: Ints = self.arrays["ids"]
-            self.keys: Ints = self.arrays["keys"]
             self.norms: Floats = self.arrays["norms"]
             self.vectors: SignedBytes = self.arrays["vectors"]
             self.vector_codes: Bytes = self.arrays["vector_codes"]
-        except (ValueError, KeyError, SyntaxError) as error:
-            raise self._damaged(files.arrays) from error
+        except KeyError as error:
+            raise folder.damaged(files.arrays) from error
         self.live: Bools = np.ones(len(self.ids), bool)
         self.live[list(dead)] = False
 
@@ -83,24 +88,24 @@ class Segment:
     def neighbours(self, signatures: Signatures, radius: int) -> Neighbours:
         found = self.postings.within(signatures, radius)
         if len(found.rows) and found.rows.view(np.uint64).max() >= len(self):
-            raise self._damaged(self._files.postings)
+            raise self._folder.damaged(self._files.postings)
         return found
 
-    def image(self, row: int) -> StoredImage:
+    def part(self, row: int) -> Part:
+        kind, at, size, box = (self.arrays[name][row].tolist() for name in _PART_ARRAYS)
+        return Part(PartKind(kind), at, tuple(size), tuple(box))
+
+    def stored(self, row: int) -> StoredPart:
         span = slice(*self.starts[row : row + 2])
-        width, height, working_width, working_height = self.arrays["sizes"][row].tolist()
-        frames = unpack_frames(self.arrays["frames"][span], (working_width, working_height))
-        return StoredImage(
-            (width, height),
-            (working_width, working_height),
-            Keypoints(frames, self.arrays["codes"][span]),
-            self.arrays["thumbnails"][row].tobytes(),
-        )
+        size = tuple(self.arrays["working_sizes"][row].tolist())
+        poses = unpack_poses(self.arrays["poses"][span], size)
+        keypoints = Keypoints(poses, self.arrays["codes"][span])
+        return StoredPart(self.part(row), size, keypoints, self.arrays["thumbnails"][row].tobytes())
 
     @cached_property
-    def videos(self) -> Ints:
-        """The first row of each video, in the order of `motions`."""
-        return np.flatnonzero(self.arrays["leads"] & ~np.isnan(self.arrays["times"]))
+    def moving(self) -> Ints:
+        """The rows that have a motion, in the order of `motions`: the leads among the frames."""
+        return np.flatnonzero(self.arrays["leads"] & (self.arrays["kinds"] == PartKind.FRAME))
 
     @cached_property
     def starts(self) -> Ints:
@@ -113,43 +118,36 @@ class Segment:
             with _reading_postings:
                 return Postings(self._postings_file)
         except (RuntimeError, MemoryError) as error:
-            raise self._damaged(self._files.postings) from error
-
-    def _damaged(self, file: StoredFile) -> IndexDamagedError:
-        path = self._folder.data / file.name
-        return IndexDamagedError(f"The index file {path} is damaged. {REPAIR}")
-
-
-def rows_of(entry: Encoded) -> list[tuple[float, EncodedImage]]:
-    """A still has one row, with no time; a video has a row for each frame."""
-    return entry.frames if isinstance(entry, EncodedVideo) else [(math.nan, entry)]
+            raise self._folder.damaged(self._files.postings) from error
 
 
 def write_segment(
-    folder: IndexFolder, words: int, ids: Sequence[int], entries: Sequence[Encoded]
+    folder: IndexFolder, words: int, ids: Sequence[int], files: Sequence[EncodedFile]
 ) -> SegmentFiles:
-    rows = list(map(rows_of, entries))
-    spans = list(map(len, rows))
-    images = [image for frames in rows for _, image in frames]
-    keys = np.frombuffer(b"".join(entry.facts.digest[:8] for entry in entries), "<i8")
-    motions = [entry.motion for entry in entries if isinstance(entry, EncodedVideo)]
-    thumbnails = b"".join(image.thumbnail.ljust(THUMBNAIL_BYTES, b"\0") for image in images)
+    spans = [len(file.parts) for file in files]
+    rows = [row for file in files for row in file.parts]
+    digests = np.frombuffer(b"".join(file.facts.digest[:8] for file in files), "<i8")
+    motions = [file.motion for file in files if file.motion is not None]
+    thumbnails = b"".join(row.thumbnail.ljust(THUMBNAIL_BYTES, b"\0") for row in rows)
     arrays: dict[str, list[np.ndarray]] = {
         "ids": [np.repeat(np.array(ids, np.int64), spans)],
-        "keys": [np.repeat(keys, spans)],
+        "digests": [np.repeat(digests, spans)],
         "leads": [np.array([number == 0 for span in spans for number in range(span)])],
-        "times": [np.array([time for frames in rows for time, _ in frames], np.float32)],
+        "kinds": [np.array([row.part.kind for row in rows], np.uint8)],
+        "pages_or_times": [np.array([row.part.page_or_time for row in rows], np.float32)],
+        "sizes": [np.array([row.part.size for row in rows], np.uint32)],
+        "boxes": [np.array([row.part.box for row in rows], np.float32)],
+        "working_sizes": [np.array([row.working_size for row in rows], np.uint16)],
         "motions": [np.array(motions, np.uint8).reshape(-1, MOTION_SIZE)],
-        "sizes": [np.array([(*i.facts.size, *i.working_size) for i in images], np.uint32)],
-        "norms": [np.array([image.norm for image in images], np.float32)],
-        "counts": [np.array([len(image.frames) for image in images], np.uint16)],
-        "vector_codes": [np.stack([image.vector_code for image in images])],
-        "vectors": [np.stack([image.vector for image in images])],
-        "thumbnails": [np.frombuffer(thumbnails, np.uint8).reshape(len(images), -1)],
-        "frames": [image.frames for image in images],
-        "codes": [image.codes for image in images],
+        "norms": [np.array([row.norm for row in rows], np.float32)],
+        "counts": [np.array([len(row.poses) for row in rows], np.uint16)],
+        "vector_codes": [np.stack([row.vector_code for row in rows])],
+        "vectors": [np.stack([row.vector for row in rows])],
+        "thumbnails": [np.frombuffer(thumbnails, np.uint8).reshape(len(rows), -1)],
+        "poses": [row.poses for row in rows],
+        "codes": [row.codes for row in rows],
     }
-    signatures = [image.signatures for image in images]
+    signatures = [row.signatures for row in rows]
     postings = (
         Entries(s.words, np.full(len(s.words), row), s.codes) for row, s in enumerate(signatures)
     )
@@ -165,7 +163,7 @@ def write_merged(folder: IndexFolder, words: int, segments: Sequence[Segment]) -
             for name, parts in arrays.items():
                 start, end = segment.starts[run] if name in _KEYPOINT_ARRAYS else run
                 if name == "motions":
-                    start, end = np.searchsorted(segment.videos, run)
+                    start, end = np.searchsorted(segment.moving, run)
                 parts.append(segment.arrays[name][start:end])
 
     def renumbered() -> Iterator[Entries]:
@@ -191,8 +189,3 @@ def _write(
         folder.write("arrays", lambda write: write_arrays(write, arrays)),
         folder.write("faiss", lambda write: write_postings(write, words, bits, entries)),
     )
-
-
-def read_model(folder: IndexFolder, file: StoredFile) -> TrainedModel:
-    """Always against its checksum, since every score depends on it."""
-    return TrainedModel.from_arrays(read_arrays(folder.map(file, thorough=True)))

@@ -8,18 +8,21 @@ from functools import cached_property
 from typing import TypeVar, cast
 
 import numpy as np
+from cachetools import LRUCache
 
-from indexer.arrays import Bools, Bytes, Floats, Ints, SignedBytes
+from indexer.arrays import Bools, Bytes, Ints, SignedBytes
 from indexer.errors import IndexDamagedError, IndexNotFoundError, InputError
 from indexer.features.motion import MOTION_SIZE
-from indexer.labels.prediction import Guesses
+from indexer.media.parts import Part
+from indexer.store.array_file import read_file
 from indexer.store.catalog import Catalog
-from indexer.store.columns import PREDICTIONS, Column, read_chunk, read_labeller
+from indexer.store.columns import PREDICTIONS, Column, Guesses
 from indexer.store.database import connect_reader
+from indexer.store.encoders import read_encoder
 from indexer.store.files import IndexFolder
-from indexer.store.labels import LabelStore
+from indexer.store.predictors import Predictors, read_predictors
 from indexer.store.schema import TEXT_SEARCH
-from indexer.store.segment import Segment, StoredImage, read_model
+from indexer.store.segment import Segment, StoredPart
 
 T = TypeVar("T")
 
@@ -67,21 +70,23 @@ class Snapshot:
         self.folder = folder
         self.generation = generation
         self.settings = catalog.feature_settings()
-        self.model = read_model(folder, generation.model)
+        self.encoder = read_encoder(folder, generation.encoder)
         records = catalog.segments(generation)
         self.segments = [Segment(folder, r.files, catalog.dead_rows(r)) for r in records]
         self._starts = np.cumsum([0, *(record.rows for record in records)])
         self._start_of = {
             record.id: int(s) for record, s in zip(records, self._starts, strict=False)
         }
-        self.fields = LabelStore(catalog.connection).fields()
+        self.fields = catalog.labels.fields()
         self.has_text = bool(catalog.setting(TEXT_SEARCH))
-        labeller = catalog.labeller_file()
-        self.labeller = read_labeller(folder, labeller) if labeller else None
-        self._chunks = [(r.column, read_chunk(folder, r.file)) for r in catalog.chunks()]
+        file = catalog.predictors_file()
+        self.predictors = read_predictors(folder, file) if file else Predictors()
+        self._chunks = [
+            (r.column, read_file(folder, r.file, "chunk", thorough=False)) for r in catalog.chunks()
+        ]
         self._catalog = catalog
         self._lock = threading.Lock()
-        self._memory: dict[Hashable, object] = {}
+        self._memory: LRUCache[Hashable, object] = LRUCache(_REMEMBERED)
         self._memory_lock = threading.RLock()
         weakref.finalize(self, catalog.connection.close)  # as soon as the last search lets go
 
@@ -106,32 +111,32 @@ class Snapshot:
 
     @cached_property
     def ids(self) -> Ints:
-        return np.concatenate([np.zeros(0, np.int64), *(s.ids for s in self.segments)])
+        return self._joined("ids", np.int64)
 
     @cached_property
-    def keys(self) -> Ints:
-        """Derived from content: they break ties in the same way however images were batched."""
-        return np.concatenate([np.zeros(0, np.int64), *(s.keys for s in self.segments)])
+    def digests(self) -> Ints:
+        """The start of each file's digest, which breaks ties alike however images were batched."""
+        return self._joined("digests", np.int64)
+
+    @cached_property
+    def kinds(self) -> Bytes:
+        """Each position's PartKind."""
+        return self._joined("kinds", np.uint8)
 
     @cached_property
     def leads(self) -> Bools:
-        """The live positions that stand for a file: each still, and one frame of each video."""
-        leads = np.concatenate([np.zeros(0, bool), *(s.arrays["leads"] for s in self.segments)])
-        return np.asarray(leads & self.live)
+        """The live positions that stand for a file, one for each."""
+        return np.asarray(self._joined("leads", bool) & self.live)
 
-    @cached_property
-    def times(self) -> Floats:
-        """Seconds into a video; NaN for a still."""
-        return np.concatenate(
-            [np.zeros(0, np.float32), *(s.arrays["times"] for s in self.segments)]
-        )
+    def _joined(self, name: str, dtype: type) -> "np.ndarray":
+        return np.concatenate([np.zeros(0, dtype), *(s.arrays[name] for s in self.segments)])
 
     @cached_property
     def count(self) -> int:
         return int(np.count_nonzero(self.leads))
 
     @cached_property
-    def has_frames(self) -> bool:
+    def has_parts(self) -> bool:
         """Whether any file has more than one position."""
         return self.count < int(np.count_nonzero(self.live))
 
@@ -139,15 +144,17 @@ class Snapshot:
         """For the positions that stand for videos; zeros for all others."""
         found = np.zeros((len(positions), MOTION_SIZE), np.uint8)
         for segment, start in zip(self.segments, self._starts, strict=False):
-            here = np.isin(positions - start, segment.videos)
+            here = np.isin(positions - start, segment.moving)
             found[here] = segment.arrays["motions"][
-                np.searchsorted(segment.videos, positions[here] - start)
+                np.searchsorted(segment.moving, positions[here] - start)
             ]
         return found
 
     def without_files(self, mask: Bools, positions: Sequence[int]) -> Bools:
-        """The mask less these positions, and less all other frames of their videos."""
-        if self.has_frames:
+        """The mask less these positions, and less all other parts of their files."""
+        if not positions:
+            return mask
+        if self.has_parts:
             return np.asarray(mask & ~np.isin(self.ids, self.ids[list(positions)]))
         mask = mask.copy()
         mask[list(positions)] = False
@@ -176,7 +183,7 @@ class Snapshot:
 
     def column(self, name: str) -> Column:
         chunks = [chunk for column, chunk in self._chunks if column == name]
-        return Column(chunks, self.ids, self.keys)
+        return Column(chunks, self.ids, self.digests)
 
     def guesses(self, field: str, positions: Ints) -> Guesses:
         """What was predicted for a field; nothing for an image that has not had its turn."""
@@ -185,25 +192,22 @@ class Snapshot:
         return found
 
     def all_guesses(self, field: str) -> Guesses:
-        return self.remember(field, lambda: self.guesses(field, np.arange(len(self.live))))
+        return self.remember(
+            ("guesses", field), lambda: self.guesses(field, np.arange(len(self.live)))
+        )
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Keep the latest few results that take a pass over the whole index."""
         with self._memory_lock:
-            value = self._memory.pop(key) if key in self._memory else compute()
-            self._memory[key] = value
-            if len(self._memory) > _REMEMBERED:
-                del self._memory[next(iter(self._memory))]
-        return cast(T, value)
+            if key not in self._memory:
+                self._memory[key] = compute()
+            return cast(T, self._memory[key])
 
-    def image(self, position: int) -> StoredImage:
-        segment, row = self._place(position)
-        return segment.image(row)
+    def part(self, position: int) -> Part:
+        return Segment.part(*self._place(position))
 
-    def size(self, position: int) -> tuple[int, int]:
-        segment, row = self._place(position)
-        width, height = segment.arrays["sizes"][row, :2].tolist()
-        return width, height
+    def stored(self, position: int) -> StoredPart:
+        return Segment.stored(*self._place(position))
 
     def _place(self, position: int) -> tuple[Segment, int]:
         number = int(np.searchsorted(self._starts, position, side="right")) - 1
@@ -211,7 +215,7 @@ class Snapshot:
 
     def vectors(self, positions: Ints) -> SignedBytes:
         numbers = np.searchsorted(self._starts, positions, side="right") - 1
-        found = np.empty((len(positions), len(self.model.vector_hash.projection)), np.int8)
+        found = np.empty((len(positions), len(self.encoder.vector_hash.projection)), np.int8)
         for number in np.unique(numbers):
             here = numbers == number
             found[here] = self.segments[number].vectors[positions[here] - self._starts[number]]
@@ -228,9 +232,9 @@ class Snapshot:
             )
         return [path_of[id_] for id_ in ids]
 
-    def positions_with_digest(self, digest: bytes) -> dict[int, str]:
+    def positions_with_digest(self, digest: bytes | None) -> dict[int, str]:
         """The positions and paths of the images whose files hold exactly these bytes."""
         with self.catalog() as catalog:
-            path_of = {i.id: i.file.path for i in catalog.images_with("digest", [digest])}
+            path_of = {i.id: i.file.path for i in catalog.images_with("digest", [digest or b""])}
             places = catalog.places(self.generation, list(path_of))
         return {self._start_of[segment] + row: path_of[i] for i, (segment, row) in places.items()}

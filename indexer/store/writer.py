@@ -11,15 +11,19 @@ from contextlib import ExitStack, contextmanager, suppress
 import numpy as np
 from filelock import FileLock, Timeout
 
-from indexer.encoding.encoder import Encoded, TrainedModel
+from indexer.arrays import Arrays, Ints
+from indexer.encoding.encoder import EncodedFile, Encoder
 from indexer.errors import IndexBusyError, LookalikeError
 from indexer.features.extract import FeatureSettings
-from indexer.store.columns import write_plain_model
+from indexer.store.array_file import read_file, write_file
+from indexer.store.columns import ChunkRecord
 from indexer.store.database import connect_writer, create_catalog
 from indexer.store.edits import EditableCatalog
+from indexer.store.encoders import write_encoder
 from indexer.store.files import LOCK, IndexFolder
 from indexer.store.records import Generation, SegmentRecord, SourceFile
-from indexer.store.segment import Segment, rows_of, write_merged, write_segment
+from indexer.store.segment import Segment, write_merged, write_segment
+from indexer.store.snapshot import Snapshot
 
 
 class Writer:
@@ -33,7 +37,7 @@ class Writer:
 
     def clear_litter(self) -> None:
         """Delete unlisted files. A reader that has them mapped keeps its view of them."""
-        for name in set(self.folder.data_names()) - set(self.catalog.files()):
+        for name in set(self.folder.data_names()) - self.catalog.file_names():
             with suppress(OSError):  # Windows keeps mapped files; a later writer will get them.
                 (self.folder.data / name).unlink()
 
@@ -41,19 +45,17 @@ class Writer:
         for file in self.catalog.files().values():
             self.folder.require_intact(file)
 
-    def add_generation(self, model: TrainedModel, outgrown_at: int) -> Generation:
-        file = write_plain_model(self.folder, model.to_arrays())
-        return self.catalog.add_generation(file, len(model.vocabulary), outgrown_at)
+    def add_generation(self, encoder: Encoder, outgrown_at: int) -> Generation:
+        file = write_encoder(self.folder, encoder)
+        return self.catalog.add_generation(file, len(encoder.vocabulary), outgrown_at)
 
     def add_images(
-        self, generation: Generation, encoded: Sequence[tuple[SourceFile, Encoded]]
+        self, generation: Generation, encoded: Sequence[tuple[SourceFile, EncodedFile]]
     ) -> None:
         """Write a segment. An image whose path is already indexed is replaced."""
         ids = self.catalog.store_images([(file, image.facts) for file, image in encoded])
         files = write_segment(self.folder, generation.words, ids, [image for _, image in encoded])
-        id_of_row = [
-            id_ for id_, (_, entry) in zip(ids, encoded, strict=True) for _ in rows_of(entry)
-        ]
+        id_of_row = np.repeat(ids, [len(image.parts) for _, image in encoded]).tolist()
         self.catalog.add_segment(generation, files, id_of_row)
 
     def merge(self, generation: Generation, records: Sequence[SegmentRecord]) -> None:
@@ -69,6 +71,31 @@ class Writer:
             ids = np.concatenate([segment.ids[segment.live] for segment in sources])
             self.catalog.add_segment(generation, files, ids.tolist())
         self.catalog.drop_segments(records)
+
+    def add_chunk(
+        self, snapshot: Snapshot, column: str, batches: Sequence[tuple[Ints, Arrays]]
+    ) -> int:
+        """Store the values of some batches of positions, and return the number of rows."""
+        positions = np.concatenate([positions for positions, _ in batches])
+        arrays = {"ids": snapshot.ids[positions], "digests": snapshot.digests[positions]}
+        arrays |= {name: np.concatenate([v[name] for _, v in batches]) for name in batches[0][1]}
+        order = np.argsort(arrays["ids"], kind="stable")
+        file = write_file(self.folder, "arrays", {name: a[order] for name, a in arrays.items()})
+        self.catalog.add_chunk(ChunkRecord(column, len(order), file))
+        return len(order)
+
+    def merge_chunks(self, snapshot: Snapshot, records: Sequence[ChunkRecord]) -> None:
+        """Replace chunks of one column by one that holds the rows of live images."""
+        batches, taken = [], np.zeros(len(snapshot.live), bool)
+        for record in records:
+            chunk = read_file(self.folder, record.file, "chunk")
+            at = snapshot.positions_of(chunk["ids"])
+            kept = (at >= 0) & (snapshot.digests[at] == chunk["digests"]) & ~taken[at]
+            taken[at[kept]] = True
+            batches.append((at[kept], {name: array[kept] for name, array in chunk.items()}))
+        self.catalog.drop_chunks(records)
+        if taken.any():
+            self.add_chunk(snapshot, records[0].column, batches)
 
 
 @contextmanager

@@ -20,12 +20,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from indexer.errors import WorkerError
-from indexer.features.embeddings.dinov2 import load_embedder
 from indexer.features.embeddings.pretrained import ModelDir
-from indexer.features.embeddings.siglip import load_image_tower
+from indexer.features.embeddings.siglip import ImageTower
+from indexer.features.extract import FeatureExtractor, FeatureSettings
 from indexer.media.images import CHECK_THE_PATH
 from indexer.store.records import Problem, SourceFile
-from indexer.workers.pool import WorkerPool
+from indexer.workers.pool import Job, Outcomes, WorkerPool
 
 T = TypeVar("T")
 
@@ -71,9 +71,11 @@ class ClusterPool:
         self._token = Path(os.devnull, "unprepared")
         self._threads, self._counted, self._last_seen = 0, 0.0, time.monotonic()
 
-    def prepare(self, staging: Path, model: str, text: bool, model_dir: ModelDir) -> None:
+    def prepare(
+        self, staging: Path, settings: FeatureSettings, text: bool, model_dir: ModelDir
+    ) -> None:
         """Say which models the workers need, and where they are to find our token."""
-        self._setup = (self._timeout, model, text, model_dir and os.path.abspath(model_dir))
+        self._setup = (self._timeout, settings, text, model_dir and os.path.abspath(model_dir))
         self._token = staging / f"{self._build}.token"
 
     def close(self) -> None:
@@ -85,9 +87,7 @@ class ClusterPool:
             self._token.unlink()
             self._token.parent.rmdir()
 
-    def run(
-        self, job: Callable[[SourceFile], T | Problem], files: Iterable[SourceFile]
-    ) -> Iterator[list[tuple[SourceFile, T | Problem]]]:
+    def run(self, job: Job[T], files: Iterable[SourceFile]) -> Iterator[Outcomes[T]]:
         """Yield outcomes as they come, and an empty list now and then while none do."""
         from distributed import KilledWorker
 
@@ -104,7 +104,7 @@ class ClusterPool:
                 running[self._submit(job, batch)] = batch
             if not running:
                 return
-            outcomes: list[tuple[SourceFile, T | Problem]] = []
+            outcomes: Outcomes[T] = []
             for future in wait(running, _TICK_SECONDS, FIRST_COMPLETED).done:
                 batch = running.pop(future)
                 try:
@@ -115,7 +115,7 @@ class ClusterPool:
                 outcomes += zip(batch, results, strict=True)
             yield outcomes
 
-    def _submit(self, job: Callable[[SourceFile], Any], batch: list[SourceFile]) -> Future[Any]:
+    def _submit(self, job: Job[Any], batch: list[SourceFile]) -> Future[Any]:
         # As plain bytes, so that a worker compares versions before it meets our classes.
         work = pickle.dumps((job, batch, self._setup))
         future: Future[Any] = self._executor.submit(
@@ -172,12 +172,12 @@ def run_batch(build: str, token: str, work: bytes) -> list[Any] | str:
     if not os.path.exists(token):
         folder = Path(token).parent.parent
         return f"cannot see the index at {folder}. Mount it there under the same path."
-    job, files, (timeout, model, text, model_dir) = pickle.loads(work)
+    job, files, (timeout, settings, text, model_dir) = pickle.loads(work)
     key = (build, threading.get_ident())
     if key not in _pools:
-        load_embedder(model, model_dir)
+        FeatureExtractor(settings, model_dir).embedding.load()
         if text:
-            load_image_tower(model_dir)
+            ImageTower(model_dir).load()
         _pools[key] = WorkerPool(1, timeout)
     outcome_of = {file: outcome for done in _pools[key].run(job, files) for file, outcome in done}
     return [outcome_of[file] for file in files]

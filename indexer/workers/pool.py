@@ -12,27 +12,30 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import IO, Any, Protocol, TypeVar, cast
 
 from indexer.errors import WorkerError
-from indexer.media.video import is_video
+from indexer.media.reading import patience
 from indexer.store.records import Problem, SourceFile
+from indexer.workers.worker import attempt
 
 T = TypeVar("T")
+Job = Callable[[SourceFile], T]  # It is pickled, so it is a module's function or a partial of one.
+Outcomes = list[tuple[SourceFile, T | Problem]]
+
+TIMEOUT_SECONDS = 60.0
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from indexer.workers.worker import main; main()"
 _ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _TICK_SECONDS = 0.5
 _SECONDS_A_MEGABYTE = 2
-_PATIENCE_FOR_VIDEOS = 20
 _BROKEN_PIPE = (EOFError, OSError, ValueError, pickle.UnpicklingError)
 
 
 class Pool(Protocol):
-    def run(
-        self, job: Callable[[SourceFile], T | Problem], files: Iterable[SourceFile]
-    ) -> Iterator[list[tuple[SourceFile, T | Problem]]]: ...
+    def run(self, job: Job[T], files: Iterable[SourceFile]) -> Iterator[Outcomes[T]]: ...
 
     def close(self) -> None: ...
 
@@ -102,7 +105,7 @@ class _Worker:
 class WorkerPool:
     """Each thread drives one process, which it starts when first needed and again if lost."""
 
-    def __init__(self, size: int, timeout: float) -> None:
+    def __init__(self, size: int, timeout: float = TIMEOUT_SECONDS) -> None:
         self._size, self._timeout = size, timeout
         self._threads = ThreadPoolExecutor(size)
         self._workers: dict[int, _Worker] = {}
@@ -118,9 +121,7 @@ class WorkerPool:
         for worker in self._workers.values():
             worker.close()
 
-    def run(
-        self, job: Callable[[SourceFile], T | Problem], files: Iterable[SourceFile]
-    ) -> Iterator[list[tuple[SourceFile, T | Problem]]]:
+    def run(self, job: Job[T], files: Iterable[SourceFile]) -> Iterator[Outcomes[T]]:
         """Yield outcomes as they come, and an empty list now and then while none do."""
         waiting = iter(files)
         running: dict[Future[T | Problem], SourceFile] = {}
@@ -132,13 +133,13 @@ class WorkerPool:
             done = wait(running, _TICK_SECONDS, FIRST_COMPLETED).done
             yield [(running.pop(future), future.result()) for future in done]
 
-    def _attempt(self, job: Callable[[SourceFile], T | Problem], file: SourceFile) -> T | Problem:
+    def _attempt(self, job: Job[T], file: SourceFile) -> T | Problem:
         seconds = self._timeout + _SECONDS_A_MEGABYTE * file.stamp.size / 1e6
-        seconds *= _PATIENCE_FOR_VIDEOS if is_video(file.path) else 1
+        seconds *= patience(file.path)
         reason = "reading it crashed the worker twice; it may be damaged or too big for the memory"
         for _ in range(2):  # The first crash may not have been this file's doing.
             try:
-                return self._own_worker().call(job, file, seconds)
+                return self._own_worker().call(partial(attempt, job), file, seconds)
             except _WorkerLostError:
                 with self._lock:
                     lost = self._workers.pop(threading.get_ident())

@@ -8,9 +8,17 @@ import signal
 import sys
 import threading
 import traceback
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import cv2
 
 from indexer.cores import single_threaded
+from indexer.errors import ImageError
+from indexer.media.images import UnreadableFileError
+from indexer.store.records import Problem, SourceFile
+
+T = TypeVar("T")
 
 _PR_SET_PDEATHSIG = 1
 
@@ -45,3 +53,15 @@ def _listen(calls: "queue.SimpleQueue[Any]") -> None:
             calls.put(pickle.load(sys.stdin.buffer))
     finally:
         os._exit(0)  # The pipe closes when the parent is done, or dead.
+
+
+def attempt(work: Callable[[SourceFile], T], file: SourceFile) -> T | Problem:
+    """A job may raise ImageError, which becomes the Problem of that one file."""
+    try:
+        return work(file)
+    except UnreadableFileError as error:
+        return Problem(file.path, str(error), failed=True)
+    except ImageError as error:
+        return Problem(file.path, str(error), failed=True, stamp=file.stamp)
+    except (MemoryError, cv2.error) as error:
+        return Problem(file.path, f"its features could not be found ({error!r})", failed=True)

@@ -9,7 +9,7 @@ import typer
 import lookalike
 from lookalike.cli.hits import shorten
 from lookalike.cli.options import IndexOption, JsonOption, ModelDirOption, WorkersOption
-from lookalike.cli.output import progress_display, say, show, show_json
+from lookalike.cli.output import progress_display, say, say_failed, show, show_json
 from lookalike.output.destinations import check_destination
 from lookalike.output.duplicates import check_duplicates_path
 from lookalike.output.text import counted, printable
@@ -38,8 +38,7 @@ def duplicates(
         report = lookalike.duplicates(
             index, against=against, workers=workers, model_dir=model_dir, progress=progress
         )
-    for problem in report.failed:
-        say(f"Failed: {problem.path}: {problem.reason}")
+    say_failed(report.failed)
     for group in report.groups:
         if as_json:
             show_json(group)

@@ -15,9 +15,16 @@ from lookalike.cli.options import (
     ModelOption,
     Preset,
     WorkersOption,
-    model_name,
 )
-from lookalike.cli.output import megabytes, progress_display, say, show, show_json, show_table
+from lookalike.cli.output import (
+    megabytes,
+    progress_display,
+    say,
+    say_failed,
+    show,
+    show_json,
+    show_table,
+)
 from lookalike.output.text import counted
 
 _MOST_LISTED = 20
@@ -60,14 +67,14 @@ def index(
         report = lookalike.build(
             folders or [],
             index,
-            model=model_name(model),
+            model=model and model.value,
             model_dir=model_dir,
             workers=workers,
             timeout=timeout,
             retry_failed=retry_failed,
             repair=repair,
             text=text,
-            preset=preset.value if preset else None,
+            preset=preset and preset.value,
             scheduler=scheduler,
             progress=progress,
         )
@@ -88,8 +95,7 @@ def summary(report: lookalike.BuildReport) -> str:
 
 
 def warn_of_problems(report: lookalike.BuildReport) -> None:
-    for problem in report.failed[:_MOST_LISTED]:
-        say(f"Failed: {problem.path}: {problem.reason}")
+    say_failed(report.failed[:_MOST_LISTED])
     reasons = Counter(problem.reason for problem in report.skipped)
     example = {problem.reason: problem.path for problem in reversed(report.skipped)}
     for reason, count in reasons.most_common(_MOST_LISTED):

@@ -6,16 +6,11 @@ from typing import Annotated
 
 import typer
 
+from indexer.features.embeddings import EMBEDDINGS
+from indexer.features.extract import PRESETS
 
-class Model(StrEnum):
-    DINOV2_SMALL = "dinov2-small"
-    NONE = "none"
-
-
-class Preset(StrEnum):
-    STANDARD = "standard"
-    COMPACT = "compact"
-
+Model = StrEnum("Model", {name: name for name in EMBEDDINGS})  # type: ignore[misc]
+Preset = StrEnum("Preset", {name: name for name in PRESETS})  # type: ignore[misc]
 
 IndexOption = Annotated[
     str | None,
@@ -52,7 +47,3 @@ ModelDirOption = Annotated[
         metavar="DIR", help="A folder with the model's model.safetensors, instead of a download."
     ),
 ]
-
-
-def model_name(model: Model | None) -> str | None:
-    return model.value if model else None

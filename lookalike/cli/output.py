@@ -13,6 +13,7 @@ from rich.progress import BarColumn, SpinnerColumn, TextColumn
 from rich.progress import Progress as Bar
 
 from indexer.progress import ProgressCallback
+from indexer.store.records import Problem
 from lookalike import Progress
 from lookalike.output.text import plain, printable
 
@@ -21,6 +22,11 @@ _LOG_SECONDS = 5.0
 
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
+
+
+def say_failed(problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        say(f"Failed: {problem.path}: {problem.reason}")
 
 
 def show(line: str = "") -> None:

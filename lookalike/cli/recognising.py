@@ -7,10 +7,11 @@ import typer
 
 import lookalike
 from indexer.ingest.detecting import MIN_SCORE
+from indexer.saliency.methods import SALIENCY_METHODS, method_named
 from lookalike.cli.hits import shorten
 from lookalike.cli.options import IndexOption, JsonOption, ModelDirOption, WorkersOption
-from lookalike.cli.output import progress_display, say, show, show_json
-from lookalike.output.saliency_files import SALIENCY_METHODS, write_saliency_maps
+from lookalike.cli.output import progress_display, say, say_failed, show, show_json
+from lookalike.output.maps import write_saliency_maps
 from lookalike.output.text import counted
 
 NameArgument = Annotated[str, typer.Argument(help="What it finds, such as car.")]
@@ -50,8 +51,9 @@ def saliency(
         say(f"Learned from {counted(count, 'mask')}, and wrote {weights}")
     if not images or out is None:
         return
+    chosen = method_named(method, weights, model_dir)
     with progress_display() as progress:
-        outcomes = write_saliency_maps(images, out, method, weights, model_dir, workers, progress)
+        outcomes = write_saliency_maps(images, out, chosen, workers, progress)
     for image, outcome in outcomes.items():
         if isinstance(outcome, lookalike.LookalikeError):
             say(str(outcome))
@@ -90,8 +92,7 @@ def train_detector(
             workers=workers,
             progress=progress,
         )
-    for problem in report.failed:
-        say(f"Failed: {problem.path}: {problem.reason}")
+    say_failed(report.failed)
     if as_json:
         return show_json(report)
     taught = f"{counted(report.positives, 'example')} and {report.negatives:,} negative windows"
@@ -113,8 +114,7 @@ def run_detector(
         found, failed = lookalike.run_detector(
             name, index, min_score=min_score, workers=workers, progress=progress
         )
-    for problem in failed:
-        say(f"Failed: {problem.path}: {problem.reason}")
+    say_failed(failed)
     count = 0
     for image in found:
         count += bool(image.boxes)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import lookalike
-from indexer.media.images import Box
+from indexer.media.parts import Box
 from lookalike import Hit, LookalikeError, Result
 from lookalike.cli.hits import show_hits
 from lookalike.cli.indexing import summary, warn_of_problems
@@ -20,14 +20,13 @@ from lookalike.cli.options import (
     ModelOption,
     RerankOption,
     WorkersOption,
-    model_name,
 )
 from lookalike.cli.output import progress_display, say, show_json, show_table
 from lookalike.demonstration import DEFAULT_FOLDER
 from lookalike.output.destinations import check_destination
 from lookalike.output.pages import PAGE_MARK
 from lookalike.output.text import parse_box
-from search.filters.selection import MIN_CONFIDENCE
+from search.filters.where import MIN_CONFIDENCE
 from search.options import SearchKeywords
 
 
@@ -104,7 +103,7 @@ def search(
             report = lookalike.build(
                 folders,
                 index[0] if index else None,
-                model=model_name(model),
+                model=model and model.value,
                 model_dir=model_dir,
                 workers=workers,
                 text=True if text else None,
@@ -176,7 +175,11 @@ def demo(
     """Index some bundled photos, search for edited copies, and write a report."""
     with progress_display() as progress:
         tour = lookalike.demo(
-            out, model=model_name(model), model_dir=model_dir, workers=workers, progress=progress
+            out,
+            model=model and model.value,
+            model_dir=model_dir,
+            workers=workers,
+            progress=progress,
         )
     for result in tour.results:
         show_hits(str(result.query), result.hits, as_json)

@@ -8,10 +8,14 @@ from pathlib import Path
 from typing import TextIO
 
 from indexer.errors import InputError
-from indexer.media.formats import IMAGE_SUFFIXES, RAW_SUFFIXES, VIDEO_SUFFIXES, suffix_of
+from indexer.media.formats import (
+    MEDIA_SUFFIXES,
+    RAW_SUFFIXES,
+    suffix_of,
+)
 
 _MARK_REACH = 200
-_MEDIA = IMAGE_SUFFIXES | RAW_SUFFIXES | VIDEO_SUFFIXES
+_MEDIA = MEDIA_SUFFIXES | RAW_SUFFIXES
 
 
 def check_destination(path: str | os.PathLike[str], suffix: str, mark: str = "") -> None:

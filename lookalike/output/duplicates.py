@@ -41,11 +41,7 @@ def write_duplicates(path: str | os.PathLike[str], groups: Sequence[Duplicates])
             writer = csv.writer(file)
             writer.writerow(["group", "path", "keep"])
             writer.writerows(
-                [
-                    number,
-                    path_cell(member, os.fspath(path)),
-                    "yes" if member == group.keep else "no",
-                ]
+                [number, path_cell(member, str(path)), "yes" if member == group.keep else "no"]
                 for number, group in enumerate(groups, 1)
                 for member in group.paths
             )

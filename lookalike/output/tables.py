@@ -8,10 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from indexer.errors import InputError
-from indexer.labels.listing import ImageLabels, Label
-from indexer.store.labels import LabelStore
+from indexer.labels.listing import ImageLabels, Label, plain_spellings
 from indexer.store.snapshot import Snapshot
-from indexer.values import date_span, read_number
 from lookalike.output.destinations import replacing
 
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
@@ -40,7 +38,7 @@ def write_labels(
     names = [field.name for field in fields]
     guessed = [field.name for field in fields if predicted and field.kind == "category"]
     extra = [f"{name} ({part})" for name in guessed for part in ("predicted", "confidence")]
-    count, plain = 0, _plain_spellings(snapshot)
+    count, plain = 0, plain_spellings(snapshot)
     csv.writer(header := io.StringIO()).writerow(map(as_text, ["path", *names, *extra]))
     # The byte-order mark tells Excel that the file is UTF-8.
     with replacing(path, ".csv", f"\ufeff{header.getvalue()}", "utf-8-sig") as file:
@@ -56,23 +54,6 @@ def write_labels(
                 writer.writerow([path_cell(image.path, path), *map(as_text, cells)])
                 count += 1
     return count
-
-
-def _plain_spellings(snapshot: Snapshot) -> dict[tuple[int, str], str]:
-    """For the numbers and dates that could be read in another way away from their own table."""
-    plain = {}
-    with snapshot.catalog() as catalog:
-        store = LabelStore(catalog.connection)
-        for field in (field for field in snapshot.fields if field.kind in ("number", "date")):
-            for image, name, value, number in store.of_field(field.name):
-                if number is None:
-                    continue
-                if field.kind == "date" and not date_span(value):
-                    day = f"{number:08.0f}"
-                    plain[image, name] = f"{day[:4]}-{day[4:6]}-{day[6:]}"
-                elif field.kind == "number" and ("," in value or read_number(value) != number):
-                    plain[image, name] = repr(number).removesuffix(".0")
-    return plain
 
 
 def _cells(label: Label | None, source: str) -> tuple[str, str]:

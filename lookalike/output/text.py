@@ -6,7 +6,7 @@ from typing import Any
 
 from indexer.errors import InputError
 from indexer.labels.listing import Label
-from indexer.media.images import Box
+from indexer.media.parts import Box
 from indexer.store.records import Problem
 from search.results import Hit
 

@@ -17,9 +17,10 @@ from fastapi.staticfiles import StaticFiles
 
 import lookalike
 from indexer.errors import ImageError, InputError, LookalikeError
-from indexer.media.formats import VIDEO_SUFFIXES, suffix_of
+from indexer.media.formats import suffix_of
 from indexer.media.images import ImageSource
-from indexer.media.video import is_video, load_frame
+from indexer.media.parts import PartKind
+from indexer.media.reading import kind_of, read_picture
 from lookalike.index import Index, StrPath
 from lookalike.output.text import parse_box, plain
 from lookalike.web.forms import MOST_HITS, ImageId, Options, SearchForm
@@ -31,6 +32,7 @@ _STATIC = Path(__file__).parent / "static"
 _REFRESH_SECONDS = 2.0
 _PREVIEW_SIDE = 1280
 _FULL_SIDE = 1 << 14
+_PASSED_ON = {"focus", "matches", "where", "prefer", "avoid", "min_confidence", "text", "rerank"}
 
 Where = Annotated[list[str] | None, Query(max_length=50)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
@@ -116,18 +118,7 @@ def _searching(index: Index, thumbnails: Thumbnails) -> APIRouter:
                 box=None if asked.box is None else parse_box(asked.box),
                 like=[_known(index, image_id).path for image_id in asked.like],
                 unlike=[_known(index, image_id).path for image_id in asked.unlike],
-                **asked.model_dump(
-                    include={
-                        "focus",
-                        "matches",
-                        "where",
-                        "prefer",
-                        "avoid",
-                        "min_confidence",
-                        "text",
-                        "rerank",
-                    }
-                ),
+                **asked.model_dump(include=_PASSED_ON),
             )
         if asked.correspondences:
             lines = [hit.to_json() | {"correspondences": hit.correspondences} for hit in hits]
@@ -140,8 +131,7 @@ def _searching(index: Index, thumbnails: Thumbnails) -> APIRouter:
         with _query(index, form) as (_, source):
             if source is None:
                 raise InputError("There is no image. Send one, or an id.")
-            still = load_frame(source, _FULL_SIDE).pixels if is_video(source) else source
-            return Json({"box": index.subject(still)})
+            return Json({"box": index.subject(_as_still(source, None))})
 
     @router.post("/preview", response_class=Response)
     def preview(image: UploadFile) -> Response:
@@ -218,21 +208,25 @@ def _query(index: Index, form: SearchForm) -> Iterator[tuple[str | None, ImageSo
             yield form.image.filename, source
     elif form.id is None:
         yield None, None
-    elif is_video(path := _known(index, form.id).path) and form.time is not None:
-        yield path, load_frame(path, _FULL_SIDE, form.time).pixels
     else:
-        yield path, path
+        path = _known(index, form.id).path
+        yield path, path if form.time is None else _as_still(path, form.time)
+
+
+def _as_still(source: ImageSource, time: float | None) -> ImageSource:
+    is_still = kind_of(source) is PartKind.STILL
+    return source if is_still else read_picture(source, _FULL_SIDE, time).pixels
 
 
 @contextmanager
 def _uploaded(upload: UploadFile) -> Iterator[ImageSource]:
-    """The name says only whether it is a video, which is read from a file."""
-    suffix = suffix_of(upload.filename or "")
-    if suffix not in VIDEO_SUFFIXES:
+    """The name says only whether it is a still; other kinds are read from a file."""
+    name = f"upload{suffix_of(upload.filename or '')}"
+    if kind_of(name) is PartKind.STILL:
         yield upload.file.read()
         return
     with tempfile.TemporaryDirectory() as scratch:
-        with open(path := os.path.join(scratch, f"upload{suffix}"), "wb") as file:
+        with open(path := os.path.join(scratch, name), "wb") as file:
             shutil.copyfileobj(upload.file, file)
         try:
             yield path

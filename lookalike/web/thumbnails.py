@@ -3,15 +3,15 @@
 import io
 import os
 import threading
-from collections import OrderedDict
 from typing import NamedTuple
 
+from cachetools import LRUCache
 from PIL import Image, ImageDraw
 
 from indexer.cores import worker_count
 from indexer.errors import ImageError
 from indexer.media.images import ImageSource
-from indexer.media.video import load_still_or_frame
+from indexer.media.reading import read_picture
 from search.results import Hit
 
 CACHE_BYTES = 64_000_000
@@ -25,8 +25,7 @@ class Thumbnail(NamedTuple):
 
 class Thumbnails:
     def __init__(self) -> None:
-        self._cache: OrderedDict[object, Thumbnail] = OrderedDict()
-        self._bytes = 0
+        self._cache: LRUCache[object, Thumbnail] = LRUCache(CACHE_BYTES, lambda t: len(t.jpeg))
         self._lock = threading.Lock()
         self._decoders = threading.Semaphore(worker_count(None))  # A large scan takes a gigabyte.
 
@@ -35,22 +34,18 @@ class Thumbnails:
             status = os.stat(image.path)
             key = (image.path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, side, time)
             with self._lock:
-                if key in self._cache:
-                    self._cache.move_to_end(key)
-                    return self._cache[key]
+                if known := self._cache.get(key):
+                    return known
             made = self.render(image.path, side, time)
         except (OSError, ImageError):
             return _placeholder(image.size, side)
         with self._lock:
-            self._bytes += 0 if key in self._cache else len(made.jpeg)
-            self._cache.setdefault(key, made)
-            while self._bytes > CACHE_BYTES:
-                self._bytes -= len(self._cache.popitem(last=False)[1].jpeg)
+            self._cache[key] = made
         return made
 
     def render(self, source: ImageSource, side: int, time: float | None = None) -> Thumbnail:
         with self._decoders:
-            picture = load_still_or_frame(source, side, time)
+            picture = read_picture(source, side, time)
         return Thumbnail(_jpeg(Image.fromarray(picture.pixels)), picture.size)
 
 

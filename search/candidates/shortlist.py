@@ -1,99 +1,76 @@
-"""Gathers the candidates of a query from both channels, and scores them."""
+"""Narrows an index down to the candidates of one query."""
 
-import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from indexer.arrays import Bools, Floats, Ints
+from indexer.arrays import Bools, Doubles, Floats, Ints
 from indexer.cores import Map
+from indexer.media.parts import PartKind
 from indexer.store.snapshot import Snapshot
-from search.candidates import best as retrieve
+from search.candidates.best import best_files
+from search.candidates.embedding import cosines, nearest_by_code
+from search.candidates.local import LocalScores, feature_scores
 from search.query import Query
-from search.verify.evidence import Evidence, Finding
-from search.verify.geometry import MIN_INLIERS
 
-Terms = Callable[[Ints], dict[str, Floats]]
-
-PROOF_BONUS = 20.0  # more than all other terms can differ by, so matches come first
-_INLIER_WEIGHT = 0.2
+_NONE = np.zeros(0)
 
 
-@dataclass
-class Candidate:
-    position: int
-    cosine: float
-    local: float  # the score's term, not the raw similarity
-    view_scores: tuple[float, float]
-    verified: bool = False
-    evidence: Evidence | None = None
+class Candidates(NamedTuple):
+    """Only the candidates of a still have the channels' scores, and only they can be verified."""
 
-    @property
-    def finding(self) -> Finding | None:
-        return self.evidence.finding if self.evidence else None
-
-    @property
-    def geometry(self) -> float:
-        if not self.evidence or self.finding is Finding.OVERLAY:
-            return 0.0
-        support = _INLIER_WEIGHT * math.log(len(self.evidence.fit.inliers) / MIN_INLIERS)
-        return support + PROOF_BONUS * (self.finding is Finding.PROVEN)
+    positions: Ints
+    cosines: Doubles = _NONE
+    local: Doubles = _NONE  # the score's term, not the raw similarity
+    view_scores: Doubles = _NONE  # (n, 2): the raw similarity, as it is and in a mirror
 
 
 def depth_for(top: int) -> int:
     return max(2 * top, 100)
 
 
+def contenders(
+    snapshot: Snapshot, query: Query | None, allowed: Bools, favoured: Ints, count: int
+) -> Ints:
+    """The positions that are worth scoring: those near the query, and the `favoured`."""
+    if query is None:
+        return favoured
+    if query.motion is not None:
+        return np.flatnonzero(allowed & snapshot.leads & (snapshot.kinds == PartKind.FRAME))
+    if not len(query.vector):
+        return np.flatnonzero(allowed)
+    return np.union1d(nearest_by_code(snapshot, query.vector, allowed, count), favoured)
+
+
 def shortlist(
     snapshot: Snapshot,
-    query: Query,
+    query: Query | None,
     allowed: Bools,
+    wide: Ints,
+    boost: Floats | None,
     count: int,
     each: Map,
-    recruits: Ints,
-    terms: Terms | None,
     also: Iterable[int] = (),
-) -> list[Candidate]:
-    """The best by either channel, and by the embedding with the other `terms` added.
+) -> Candidates:
+    """The best by local features; and of the `wide` contenders, the best with and without `boost`.
 
-    They come in the order of the two channels alone, so steering never changes what is verified.
+    They come in the order of the two channels alone, so a boost never changes what is verified.
     """
-    if not allowed.any():
-        return []
-
-    def best(scores: "np.ndarray", among: Ints) -> Ints:
-        return retrieve.best_files(
-            snapshot,
-            lambda wanted: among[retrieve.best(scores, among, snapshot.keys, wanted)],
-            count,
-        )
-
-    plain, mirrored = each(partial(retrieve.local_scores, snapshot), query.both_ways)
-    local = np.maximum(plain, mirrored)
-    mean, deviation = retrieve.background(snapshot, local)
-    by_local = partial(retrieve.best_allowed, local, allowed, snapshot.keys)
-    pools = [retrieve.best_files(snapshot, by_local, count), np.fromiter(also, np.int64)]
+    if query is None and boost is not None:
+        return Candidates(best_files(snapshot, boost, wide, count))
+    if query is None or query.motion is not None or not len(wide):
+        return Candidates(wide)
+    local = LocalScores.of(snapshot, each(partial(feature_scores, snapshot), query.both_ways))
+    chosen = [best_files(snapshot, local.best, allowed, count), np.fromiter(also, np.int64)]
     if len(query.vector):
-        nearby = retrieve.nearest_by_code(snapshot, query.vector, allowed, count)
-        wide = np.union1d(nearby, recruits)
-        similarity = retrieve.cosines(snapshot, query.vector, wide)
-        pools.append(best(similarity, wide))
-    elif terms:
-        wide = np.flatnonzero(allowed)
-        similarity = retrieve.local_term((local[wide] - mean) / deviation)
-    if terms:
-        pools.append(best(similarity + np.sum(list(terms(wide).values()), axis=0), wide))
-    pool = np.unique(np.concatenate(pools))
-    pool = pool[np.argsort(snapshot.keys[pool], kind="stable")]
-    columns = (
-        pool,
-        retrieve.cosines(snapshot, query.vector, pool),
-        retrieve.local_term((local[pool] - mean) / deviation),
-        plain[pool],
-        mirrored[pool],
-    )
-    rows = zip(*(column.tolist() for column in columns), strict=True)
-    candidates = [Candidate(position, cosine, z, (a, b)) for position, cosine, z, a, b in rows]
-    return sorted(candidates, key=lambda candidate: -candidate.cosine - candidate.local)
+        likeness = cosines(snapshot, query.vector, wide)
+        chosen.append(best_files(snapshot, likeness, wide, count))
+    if boost is not None:
+        likeness = likeness if len(query.vector) else local.term(wide)
+        chosen.append(best_files(snapshot, likeness + boost, wide, count))
+    positions = np.unique(np.concatenate(chosen))
+    near, term = cosines(snapshot, query.vector, positions), local.term(positions)
+    order = np.lexsort((snapshot.digests[positions], -near - term))
+    return Candidates(positions[order], near[order], term[order], local.of_views(positions[order]))

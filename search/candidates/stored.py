@@ -4,18 +4,16 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-import cv2
 import faiss
 import numpy as np
 
 from indexer.arrays import Bools, Bytes, Doubles, Floats, Ints
 from indexer.encoding.signatures import Signatures, aggregate
-from indexer.features.extractors.sift import DESCRIPTOR_NORM, MIRRORED_BINS
-from indexer.media.images import scaling
-from indexer.store.segment import StoredImage
+from indexer.features.local import DESCRIPTOR_NORM, MIRRORED_BINS
 from indexer.store.snapshot import Snapshot
-from search.candidates import best as retrieve
-from search.query import View
+from search.candidates.best import best_allowed
+from search.candidates.embedding import cosines
+from search.candidates.local import LocalScores, signature_scores
 
 _BLOCK = 64
 _BY_CODE = 64
@@ -33,14 +31,8 @@ class Neighbourhood(NamedTuple):
 
     positions: Ints
     cosines: Doubles
+    local: Doubles  # the score's term
     deviations: Doubles  # (n, 2): above unrelated images by local features, plain and mirrored
-
-
-def view_of(image: StoredImage) -> View:
-    grey = cv2.cvtColor(image.thumbnail_pixels(), cv2.COLOR_RGB2GRAY)
-    grey = cv2.resize(grey, image.working_size, interpolation=cv2.INTER_CUBIC)
-    to_full = scaling(image.working_size, (0, 0, *image.size))
-    return View(False, image.keypoints, np.asarray(grey, np.uint8), to_full)
 
 
 class StoredQueries:
@@ -70,14 +62,12 @@ class StoredQueries:
     def around(self, query: StoredQuery, mirrored: bool, count: int | None = None) -> Neighbourhood:
         snapshot, count = self._snapshot, count or self._count
         sides = [query.signatures, self._mirrored(query.signatures)][: 1 + mirrored]
-        scores = [retrieve.signature_scores(snapshot, side) for side in sides]
-        local = np.max(scores, axis=0)
-        mean, deviation = retrieve.background(snapshot, local)
-        by_local = retrieve.best_allowed(local, self._among, snapshot.keys, count + 1)
+        local = LocalScores.of(snapshot, (signature_scores(snapshot, side) for side in sides))
+        by_local = best_allowed(local.best, self._among, snapshot.digests, count + 1)
         positions = np.setdiff1d(np.union1d(by_local, query.by_code), [query.position])
-        vector = snapshot.vectors(np.array([query.position]))[0]
-        deviations = (np.stack([side[positions] for side in scores], axis=1) - mean) / deviation
-        return Neighbourhood(positions, retrieve.cosines(snapshot, vector, positions), deviations)
+        near = cosines(snapshot, snapshot.vectors(np.array([query.position]))[0], positions)
+        deviations = local.standardised(local.of_views(positions))
+        return Neighbourhood(positions, near, local.term(positions), deviations)
 
     def _by_code(self, codes: Bytes) -> Ints:
         if not codes.shape[1]:
@@ -91,19 +81,19 @@ class StoredQueries:
     def _codes(self) -> tuple[Ints, Bytes]:
         """In the order of content, so that ties fall alike however images were batched."""
         positions = np.flatnonzero(self._among)
-        positions = positions[np.argsort(self._snapshot.keys[positions], kind="stable")]
+        positions = positions[np.argsort(self._snapshot.digests[positions], kind="stable")]
         codes = np.concatenate([segment.vector_codes for segment in self._snapshot.segments])
         return positions, codes[positions]
 
     def _mirrored(self, signatures: Signatures) -> Signatures:
         """A word and its signature give a descriptor back well enough to mirror it."""
-        model = self._snapshot.model
+        encoder = self._snapshot.encoder
         signs = np.unpackbits(signatures.codes, axis=1).astype(np.float32) * 2 - 1
-        descriptors = model.vocabulary.anchors(signatures.words) + signs @ self._unhash
+        descriptors = encoder.vocabulary.anchors(signatures.words) + signs @ self._unhash
         flipped = np.rint(descriptors).clip(0, 255).astype(np.uint8)[:, MIRRORED_BINS]
-        return aggregate(flipped, model.vocabulary, model.residual_hash)
+        return aggregate(flipped, encoder.vocabulary, encoder.residual_hash)
 
     @cached_property
     def _unhash(self) -> Floats:
-        inverse = np.linalg.pinv(self._snapshot.model.residual_hash.projection)
+        inverse = np.linalg.pinv(self._snapshot.encoder.residual_hash.projection)
         return np.asarray(np.rint(inverse * _RESIDUAL_LENGTH / np.linalg.norm(inverse)), np.float32)

@@ -8,6 +8,7 @@ import numpy as np
 
 from indexer.arrays import Bools
 from indexer.cores import Map
+from indexer.media.parts import PartKind
 from indexer.progress import Progress, ProgressCallback
 from indexer.store.records import KnownImage
 from indexer.store.snapshot import Snapshot
@@ -39,11 +40,11 @@ def find_duplicates(snapshot: Snapshot, each: Map, progress: ProgressCallback) -
     """The largest groups first. Videos count as copies only where their bytes are the same."""
     leads = np.flatnonzero(snapshot.leads)
     twins: dict[int, list[int]] = {}
-    for key, position in zip(snapshot.keys[leads].tolist(), leads.tolist(), strict=True):
-        twins.setdefault(key, []).append(position)
+    for digest, position in zip(snapshot.digests[leads].tolist(), leads.tolist(), strict=True):
+        twins.setdefault(digest, []).append(position)
     distinct = np.zeros(len(snapshot.live), bool)
     distinct[[positions[0] for positions in twins.values()]] = True
-    links = _Finder(snapshot, distinct & np.isnan(snapshot.times), each).run(progress)
+    links = _Finder(snapshot, distinct & (snapshot.kinds == PartKind.STILL), each).run(progress)
     groups = group(links)
     grouped = set().union(*groups)
     groups += [{same[0]} for same in twins.values() if len(same) > 1 and same[0] not in grouped]
@@ -54,7 +55,7 @@ def find_duplicates(snapshot: Snapshot, each: Map, progress: ProgressCallback) -
         rank = {
             twin: bool(lesser.get(member, set()) & members)
             for member in members
-            for twin in twins[int(snapshot.keys[member])]
+            for twin in twins[int(snapshot.digests[member])]
         }
         found.append(_described(snapshot, rank))
     return sorted((d for d in found if len(d.paths) > 1), key=lambda d: (-len(d.paths), d.paths))
@@ -100,13 +101,13 @@ class _Finder:
                 self._spoken_for.add(other)
 
     def _suspects(self, query: StoredQuery, depth: int = _BY_LOCAL) -> list[Suspect]:
-        positions, cosines, deviations = self._queries.around(query, mirrored=True, count=depth)
-        local, keys = deviations.max(axis=1), self._snapshot.keys[positions]
+        positions, cosines, _, deviations = self._queries.around(query, mirrored=True, count=depth)
+        local, digests = deviations.max(axis=1), self._snapshot.digests[positions]
         least = _LEAST_DEVIATIONS if self._count > _SMALL_INDEX and depth == _BY_LOCAL else -np.inf
         if (cosines > 0.9).sum() > _LARGE_FAMILY:  # The background itself is made of copies.
             least = -np.inf
-        by_local = [n for n in np.lexsort((keys, -local))[:depth] if local[n] > least]
-        nearest = np.lexsort((keys, -cosines))[: max(_BY_EMBEDDING, depth // 2)]
+        by_local = [n for n in np.lexsort((digests, -local))[:depth] if local[n] > least]
+        nearest = np.lexsort((digests, -cosines))[: max(_BY_EMBEDDING, depth // 2)]
         chosen = dict.fromkeys([*by_local, *(n for n in nearest if cosines[n] > _LEAST_COSINE)])
         views = (deviations >= _SECOND_VIEW * local[:, None]) | (
             local[:, None] < 2 * _LEAST_DEVIATIONS
@@ -134,7 +135,7 @@ def _described(snapshot: Snapshot, is_derived: dict[int, bool]) -> Duplicates:
     images.sort(
         key=lambda image: (
             is_derived[position_of[image.id]],
-            -int(np.prod(snapshot.size(position_of[image.id]))),
+            -int(np.prod(snapshot.part(position_of[image.id]).size)),
             -image.file.stamp.size,
             image.file.stamp.modified,
             image.file.path,

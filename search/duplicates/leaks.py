@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from indexer.errors import InputError, LookalikeError
-from indexer.media.video import is_video
+from indexer.media.reading import kind_of
 from indexer.progress import Progress, ProgressCallback
-from indexer.sources.discover import PathSet, discover, reason_to_leave
+from indexer.sources.discover import PathSet, list_images
 from indexer.store.records import Problem
-from lookalike.index import Index
 from search.duplicates.finding import Duplicates
+from search.options import SearchOptions
 from search.results import Hit
+from search.searcher import Searcher
 
 _FIRST_DEPTH = 20
 
@@ -22,24 +23,19 @@ class DuplicatesReport:
     failed: list[Problem]  # files of the other folder that could not be checked
 
 
-def find_leaks(
-    index: Index, sources: Sequence[str], folder: str, progress: ProgressCallback
-) -> DuplicatesReport:
+def find_leaks(searcher: Searcher, folder: str, progress: ProgressCallback) -> DuplicatesReport:
     """Each group is one file of the folder, and then its copies elsewhere in the index."""
-    if not os.path.isdir(folder):
-        raise InputError(f"{folder} is not a folder. Name the one that holds the images to check.")
-    inside = PathSet([os.path.realpath(folder)])
-    if all(source in inside for source in sources):
-        raise InputError(
-            f"All that is indexed lies within {folder}, so nothing is left to check it against. "
-            "Name the other folder, or leave out --against."
-        )
-    scan = discover([os.path.realpath(folder)], os.devnull, progress)
-    paths = [path for path in sorted(scan.files) if not reason_to_leave(scan.files[path])]
+    paths, failed = list_images(folder, progress)
+    inside, groups = PathSet([os.path.realpath(folder)]), []
+    with searcher.snapshots[0].catalog() as catalog:
+        if all(source in inside for source in catalog.sources()):
+            raise InputError(
+                f"All that is indexed lies within {folder}, so nothing is left to check it "
+                "against. Name the other folder, or leave out --against."
+            )
     if not paths:
         raise InputError(f"There are no images in {folder}. Name a folder that holds some.")
-    groups, failed = [], [problem for problem in scan.problems if problem.failed]
-    outcomes = index.search_many(paths, _FIRST_DEPTH, rerank=False)
+    outcomes = searcher.search_each(paths, SearchOptions(_FIRST_DEPTH, rerank=False))
     for done, (path, hits) in enumerate(zip(paths, outcomes, strict=True), 1):
         progress(Progress("Checking images", done, len(paths)))
         if isinstance(hits, LookalikeError):
@@ -49,7 +45,7 @@ def find_leaks(
         depth = _FIRST_DEPTH
         # If the folder is itself indexed, its own copies may hide those elsewhere.
         while not (copies := _copies(path, hits, inside)) and len(hits) == depth and hits[-1].copy:
-            hits = index.search(path, depth := 4 * depth, rerank=False)
+            hits = searcher.search(path, SearchOptions(depth := 4 * depth, rerank=False))
         if copies:
             found = [hit.path for hit in copies]
             groups.append(Duplicates([path, *found], found[0], [None, *(h.id for h in copies)]))
@@ -58,5 +54,5 @@ def find_leaks(
 
 def _copies(path: str, hits: Sequence[Hit], inside: PathSet) -> list[Hit]:
     """A link to an indexed file counts: splits are often made of links."""
-    alike = (hit for hit in hits if (hit.time is not None) == is_video(path))
+    alike = (hit for hit in hits if kind_of(hit.path) is kind_of(path))
     return [hit for hit in alike if hit.copy and hit.path not in inside]

@@ -9,15 +9,15 @@ import numpy as np
 
 from indexer.arrays import Bools, Doubles
 from indexer.features.thumbnail import THUMBNAIL_SIDE
-from indexer.media.images import scaling
-from indexer.store.segment import StoredImage
+from indexer.media.parts import scaling
+from indexer.store.segment import StoredPart
 from indexer.store.snapshot import Snapshot
-from search.candidates.stored import view_of
-from search.verify.content import Comparison, compare
+from search.verify.content import Comparison
 from search.verify.copies import is_copy
-from search.verify.evidence import Evidence, Finding, verify
+from search.verify.evidence import Evidence, verify
 from search.verify.geometry import project
 from search.verify.overlap import share_covered
+from search.verify.view import view_of_stored
 
 Fitting = Literal["whole", "crop", "pasted", "unclear"]
 
@@ -40,7 +40,7 @@ class Link:
 
 def link(snapshot: Snapshot, one: int, other: int, cosine: float, views: Bools) -> Link | None:
     """`views` says whether to try them as they are, and whether in a mirror."""
-    inner, outer = snapshot.image(one), snapshot.image(other)
+    inner, outer = snapshot.stored(one), snapshot.stored(other)
     evidence = _evidence(inner, outer, cosine, views)
     if evidence is None:
         return None
@@ -50,10 +50,9 @@ def link(snapshot: Snapshot, one: int, other: int, cosine: float, views: Bools) 
         # Thumbnails are compared on the coarser grid, or the finer one has detail to disagree with.
         one, other, inner, outer = other, one, outer, inner
         evidence = _evidence(inner, outer, cosine, np.arange(2) == evidence.view.mirrored)
-    if evidence is None or evidence.finding is not Finding.PROVEN:
+    if evidence is None or not evidence.proven or (content := evidence.content) is None:
         return None
-    content = compare(evidence.view, outer, evidence.fit)
-    if not is_copy(evidence, content):
+    if not is_copy(evidence.fit, content):
         return None
     fitting, outer_is_lesser = _fitting(evidence, inner, outer)
     lesser = None if outer_is_lesser is None else other if outer_is_lesser else one
@@ -61,16 +60,13 @@ def link(snapshot: Snapshot, one: int, other: int, cosine: float, views: Bools) 
     return Link(one, other, fitting, lesser, shared)
 
 
-def _evidence(
-    inner: StoredImage, outer: StoredImage, cosine: float, views: Bools
-) -> Evidence | None:
-    view = view_of(inner)
+def _evidence(inner: StoredPart, outer: StoredPart, cosine: float, views: Bools) -> Evidence | None:
+    view = view_of_stored(inner)
     tried = [view.in_mirror() if mirrored else view for mirrored in np.flatnonzero(views)]
-    found = (verify(each, outer, cosine, is_region=False) for each in tried)
-    return max(filter(None, found), key=lambda evidence: evidence.strength, default=None)
+    return verify(tried, outer, cosine)
 
 
-def _shared(evidence: Evidence, outer: StoredImage, content: Comparison) -> tuple[Bools, Bools]:
+def _shared(evidence: Evidence, outer: StoredPart, content: Comparison) -> tuple[Bools, Bools]:
     shape = (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
     from_inner = np.linalg.inv(scaling(shape, (0, 0, *outer.working_size))) @ evidence.fit.transform
     from_inner = from_inner @ scaling(shape, (0, 0, *evidence.view.size))
@@ -82,7 +78,7 @@ def _shared(evidence: Evidence, outer: StoredImage, content: Comparison) -> tupl
 
 
 def _fitting(
-    evidence: Evidence, inner: StoredImage, outer: StoredImage
+    evidence: Evidence, inner: StoredPart, outer: StoredPart
 ) -> tuple[Fitting, bool | None]:
     """How the inner lies in the outer, and whether the outer is the lesser; None for neither.
 
@@ -107,7 +103,9 @@ def _fitting(
     inside = share_covered(
         project(np.linalg.inv(evidence.fit.transform), evidence.polygon), inner.working_size
     )
-    return "unclear", bool(inside * np.prod(inner.size) > 1.2 * share * np.prod(outer.size))
+    return "unclear", bool(
+        inside * np.prod(inner.part.size) > 1.2 * share * np.prod(outer.part.size)
+    )
 
 
 def _edges(thumbnail: "np.ndarray", corners: Doubles) -> Iterator[tuple[float, bool]]:

@@ -8,9 +8,10 @@ import numpy as np
 from indexer.arrays import Ints
 from indexer.cores import Map
 from indexer.encoding.signatures import Signatures
+from indexer.media.parts import PartKind
 from indexer.progress import Progress, ProgressCallback
 from indexer.store.snapshot import Snapshot
-from search.candidates import best as retrieve
+from search.candidates.best import best
 from search.candidates.stored import StoredQueries, StoredQuery
 
 _LEAST_POSTINGS = 100_000
@@ -21,7 +22,7 @@ def find_pairs(
     snapshot: Snapshot, top: int, each: Map, progress: ProgressCallback
 ) -> Iterator[tuple[str, str]]:
     """Each still with its `top` best, every pair once, named from the indexed folder."""
-    stills = snapshot.live & np.isnan(snapshot.times)
+    stills = snapshot.leads & (snapshot.kinds == PartKind.STILL)
     total = int(np.count_nonzero(stills))
     if total < 2:
         return iter(())
@@ -35,10 +36,9 @@ def find_pairs(
         order = np.argsort(lengths[words], kind="stable")
         kept = np.sort(order[np.cumsum(lengths[words[order]]) <= budget])
         query = query._replace(signatures=Signatures(words[kept], codes[kept]))
-        positions, cosines, deviations = queries.around(query, mirrored=False)
-        scores = cosines + retrieve.local_term(deviations[:, 0])
-        best = positions[retrieve.best(scores, positions, snapshot.keys, top)]
-        return np.stack([np.full_like(best, query.position), best], axis=1)
+        positions, cosines, local, _ = queries.around(query, mirrored=False)
+        chosen = positions[best(cosines + local, positions, snapshot.digests, top)]
+        return np.stack([np.full_like(chosen, query.position), chosen], axis=1)
 
     found: list[Ints] = []
     for block in queries.blocks():

@@ -5,26 +5,26 @@ from collections.abc import Sequence
 import numpy as np
 
 from indexer.arrays import Bools, Ints
-from indexer.store.detectors import DetectorStore
-from indexer.store.labels import LabelStore
 from indexer.store.snapshot import Snapshot
+from search.filters.built_in import CONTAINS
 from search.filters.conditions import Condition, fold
-from search.filters.selection import CONTAINS, select
+from search.filters.where import select
 
 
-def meeting(snapshot: Snapshot, where: Sequence[Condition], min_confidence: float) -> Bools:
+def _meeting(snapshot: Snapshot, where: Sequence[Condition], min_confidence: float) -> Bools:
     """One position for each file that meets the conditions."""
     selections = select([snapshot], where, min_confidence)[0]
     return np.asarray(np.all([snapshot.leads, *(s.passes for s in selections)], axis=0))
 
 
-def in_path_order(snapshot: Snapshot) -> Ints:
+def in_path_order(snapshot: Snapshot, where: Sequence[Condition], min_confidence: float) -> Ints:
     def compute() -> Ints:
         with snapshot.catalog() as catalog:
             positions = snapshot.positions_of(catalog.ids_by_path())
         return positions[positions >= 0]
 
-    return snapshot.remember("paths", compute)
+    positions = snapshot.remember("path order", compute)
+    return positions[_meeting(snapshot, where, min_confidence)[positions]]
 
 
 def count_facets(
@@ -32,23 +32,20 @@ def count_facets(
 ) -> dict[str, dict[str, int]]:
     """What each choice would leave, the commonest first. A field's own conditions do not count."""
     with snapshot.catalog() as catalog:
-        detectors = DetectorStore(catalog.connection).names()
+        detectors = catalog.detectors.names()
     facets = {}
     for name in [field.name for field in snapshot.fields if field.kind == "category"]:
-        others = meeting(
-            snapshot, [c for c in where if fold(c.field) != fold(name)], min_confidence
-        )
+        rest = [condition for condition in where if fold(condition.field) != fold(name)]
+        others = _meeting(snapshot, rest, min_confidence)
         values, numbers = _values(snapshot, name, min_confidence)
         counts = np.bincount(numbers[others] + 1, minlength=len(values) + 1)[1:]
         order = np.argsort(-counts, kind="stable")
         facets[name] = {values[n]: int(counts[n]) for n in order if counts[n]}
     if detectors and CONTAINS not in map(fold, facets):
         rest = [c for c in where if fold(c.field) != CONTAINS]
+        asked = {name: [*rest, Condition(CONTAINS, "=", name)] for name in detectors}
         facets[CONTAINS] = {
-            name: int(
-                meeting(snapshot, [*rest, Condition(CONTAINS, "=", name)], min_confidence).sum()
-            )
-            for name in detectors
+            n: int(_meeting(snapshot, asked[n], min_confidence).sum()) for n in asked
         }
     return facets
 
@@ -58,14 +55,12 @@ def _values(snapshot: Snapshot, name: str, min_confidence: float) -> tuple[list[
 
     def compute() -> tuple[list[str], Ints]:
         numbers, number_of = np.full(len(snapshot.live), -1), {}
-        for predictor in snapshot.labeller.predictors if snapshot.labeller else ():
-            if predictor.name == name:
-                guesses, number_of = snapshot.all_guesses(name), dict(predictor.number_of)
-                confidence = guesses.probabilities[:, 0].astype(np.float32)
-                sure = (confidence >= min_confidence) & (confidence > 0)
-                numbers[sure] = guesses.classes[sure, 0]
+        if predictor := snapshot.predictors.by_field.get(name):
+            guesses, number_of = snapshot.all_guesses(name), dict(predictor.number_of)
+            sure = guesses.sure(min_confidence)
+            numbers[sure] = guesses.classes[sure, 0]
         with snapshot.catalog() as catalog:
-            given = LabelStore(catalog.connection).of_field(name)
+            given = catalog.labels.of_field(name)
         positions = snapshot.positions_of([label.image for label in given])
         own = np.array([number_of.setdefault(label.value, len(number_of)) for label in given], int)
         numbers[positions[positions >= 0]] = own[positions >= 0]

@@ -7,10 +7,11 @@ import numpy as np
 
 from indexer.arrays import Bools, Doubles, Floats
 from indexer.features.thumbnail import THUMBNAIL_SIDE
-from indexer.media.images import scaling
-from indexer.store.segment import StoredImage
-from search.query import View
+from indexer.media.colour import to_grey
+from indexer.media.parts import scaling
+from indexer.store.segment import StoredPart
 from search.verify.geometry import Fit, jacobians, project
+from search.verify.view import View
 
 _SHAPE = (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
 _WINDOW = 2.5  # thumbnail pixels over which correlation is taken
@@ -44,10 +45,10 @@ class Comparison:
     disagreeing: Bools
 
 
-def compare(view: View, image: StoredImage, fit: Fit) -> Comparison:
+def compare(view: View, image: StoredPart, fit: Fit) -> Comparison:
     to_thumbnail = np.linalg.inv(scaling(_SHAPE, (0, 0, *image.working_size)))
     warped, mask = _warp(view, to_thumbnail @ fit.transform, fit.inliers.source[:, :2])
-    stored = cv2.cvtColor(image.thumbnail_pixels(), cv2.COLOR_RGB2GRAY).astype(np.float32)
+    stored = to_grey(image.thumbnail_pixels()).astype(np.float32)
 
     def smooth(planes: Floats, sigma: float) -> Floats:
         """Blur within the overlap alone."""

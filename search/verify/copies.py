@@ -9,23 +9,25 @@ import numpy as np
 
 from indexer.arrays import Doubles
 from search.verify.content import Comparison
-from search.verify.evidence import Evidence, is_exact
+from search.verify.geometry import Fit, is_exact
+from search.verify.thresholds import THRESHOLDS
 
-_LEAST_PIXELS = 20
 _BLUR = 1.2
 
 
-def is_copy(evidence: Evidence, content: Comparison) -> bool:
+def is_copy(fit: Fit, content: Comparison) -> bool:
     """For a proven match."""
-    if np.count_nonzero(content.overlap) < _LEAST_PIXELS:
-        return is_exact(evidence.fit)
-    middle, high = np.quantile(_tone_errors(content), [0.5, 0.9])
-    agreeing = content.both.agreeing if content.both.pixels else 1
-    # Two shots are all but never exact, so captions and marks are forgiven. But slides on one
-    # template are exact too, and there the inliers keep away from the middle.
-    if is_exact(evidence.fit) and agreeing >= 0.5 and middle <= 10:
-        return content.both.unsupported <= 0.44 or bool(high <= 3)
-    return bool(agreeing >= 0.9 and middle <= 2 and high <= 5.5)
+    limit, exact, both = THRESHOLDS, is_exact(fit), content.both
+    if np.count_nonzero(content.overlap) < limit.toned_pixels:
+        return exact
+    median, high = np.quantile(_tone_errors(content), [0.5, 0.9]).tolist()
+    agreeing = both.agreeing if both.pixels else 1
+    if exact and agreeing >= limit.exact_copy_agreeing and median <= limit.exact_copy_median_error:
+        return (
+            both.unsupported <= limit.exact_copy_unsupported or high <= limit.exact_copy_high_error
+        )
+    close = median <= limit.warped_copy_median_error and high <= limit.warped_copy_high_error
+    return close and agreeing >= limit.warped_copy_agreeing
 
 
 def _tone_errors(content: Comparison) -> Doubles:

@@ -7,14 +7,12 @@ import numpy as np
 
 from indexer.arrays import Bools, Floats, Ints
 from indexer.encoding.keypoints import Keypoints
-
-_MAX_SHARE = 0.315  # of the bits
-_RATIO = 0.88
+from search.verify.thresholds import THRESHOLDS
 
 
 @dataclass(frozen=True)
 class Correspondences:
-    """Tentative pairs of frames (x, y, size, angle), the most distinctive first."""
+    """Tentative pairs of poses (x, y, size, angle), the most distinctive first."""
 
     source: Floats  # (n, 4), in the query
     target: Floats  # (n, 4), in the collection image
@@ -30,14 +28,16 @@ class Correspondences:
 def correspond(query: Keypoints, image: Keypoints) -> Correspondences:
     """Give each feature of the image its nearest in the query, one to one."""
     if min(len(query), len(image)) < 2:
-        return Correspondences(query.frames[:0], image.frames[:0], np.zeros(0, bool))
+        return Correspondences(query.poses[:0], image.poses[:0], np.zeros(0, bool))
     distances, nearest = faiss.knn_hamming(image.codes, query.codes, 2)
-    close = np.flatnonzero(distances[:, 0] <= _MAX_SHARE * 8 * image.codes.shape[1])
+    close = np.flatnonzero(distances[:, 0] <= THRESHOLDS.pair_distance * 8 * image.codes.shape[1])
     close = close[np.argsort(distances[close, 0], kind="stable")]
     close = close[np.unique(nearest[close, 0], return_index=True)[1]]
     ratios = (distances[close, 0] + 1) / (distances[close, 1] + 1)
     order = np.argsort(ratios, kind="stable")
     close = close[order]
     return Correspondences(
-        query.frames[nearest[close, 0]], image.frames[close], ratios[order] < _RATIO
+        query.poses[nearest[close, 0]],
+        image.poses[close],
+        ratios[order] < THRESHOLDS.distinctive_ratio,
     )

@@ -7,18 +7,12 @@ import numpy as np
 
 from indexer.arrays import Bools, Doubles, Floats, Ints
 from search.verify.correspondences import Correspondences
-
-MIN_INLIERS = 6
+from search.verify.thresholds import THRESHOLDS
 
 _HYPOTHESES = 96
 _MIN_VOTES = 4
-_SCALE_TOLERANCE = np.log(1.7)
-_ANGLE_TOLERANCE = np.deg2rad(30)
-_PIXEL_TOLERANCE = 4.0
-_HOMOGRAPHY_INLIERS = 12
-_MIN_THICKNESS = 2.0  # pixels across the inliers' main direction
-_MAX_STRETCH = 4.0
-_MAX_ZOOM = 24.0
+_SCALE_TOLERANCE = np.log(THRESHOLDS.inlier_zoom)
+_ANGLE_TOLERANCE = np.deg2rad(THRESHOLDS.inlier_degrees)
 
 
 @dataclass(frozen=True)
@@ -51,7 +45,7 @@ def fit_transform(pairs: Correspondences) -> Fit | None:
     source, target = _points(pairs[voters])
     zoom = float(np.median(pairs.target[voters, 2] / pairs.source[voters, 2]))
     # Errors are measured in the target; the geometric mean shares them between both images.
-    tolerance = _PIXEL_TOLERANCE * zoom**0.5
+    tolerance = THRESHOLDS.inlier_pixels * zoom**0.5
     estimate = cv2.estimateAffine2D if len(voters) >= 8 else cv2.estimateAffinePartial2D
     affine = estimate(source, target, ransacReprojThreshold=tolerance, maxIters=200)[0]
     if affine is None:
@@ -59,12 +53,26 @@ def fit_transform(pairs: Correspondences) -> Fit | None:
     best = _refine(
         np.vstack([affine, [0, 0, 1]]).astype(np.float64), pairs, tolerance, perspective=False
     )
-    if best is None or max(len(best.inliers), len(voters) - 4) < _HOMOGRAPHY_INLIERS:
+    enough = THRESHOLDS.homography_inliers
+    if best is None or max(len(best.inliers), len(voters) - 4) < enough:
         return best
     start = cv2.findHomography(source, target, cv2.RANSAC, tolerance, maxIters=100)[0]
     fit = _refine(best.transform if start is None else np.asarray(start), pairs, tolerance, True)
-    better = fit and len(fit.inliers) >= _HOMOGRAPHY_INLIERS and _explains_more(fit, best)
+    better = fit and len(fit.inliers) >= enough and _explains_more(fit, best)
     return fit if better else best
+
+
+def is_exact(fit: Fit) -> bool:
+    """True when a turn or a resize explains the inliers, so the viewpoint is the same."""
+    source, target = (points[:, 0] + 1j * points[:, 1] for points in _points(fit.inliers))
+    source, target = source - source.mean(), target - target.mean()
+    factor = np.vdot(source, target) / np.vdot(source, source)
+    across, down = (
+        part(source) * (part(source) @ part(target)) / (part(source) @ part(source))
+        for part in (np.real, np.imag)
+    )
+    misses = np.median(np.abs(target - [factor * source, across + 1j * down]), axis=1)
+    return bool(misses.min() < THRESHOLDS.exact_pixels * abs(factor) ** 0.5)
 
 
 def _points(pairs: Correspondences) -> tuple[Floats, Floats]:
@@ -87,7 +95,7 @@ def _vote(pairs: Correspondences) -> Ints:
     proposer = proposers[row]
     expected = (source[voter] - source[proposer]) * (zoom * turn)[proposer]
     error = np.abs(target[voter] - target[proposer] - expected)
-    agree = error < 2 * _PIXEL_TOLERANCE + 0.25 * np.abs(expected)
+    agree = error < 2 * THRESHOLDS.inlier_pixels + 0.25 * np.abs(expected)
     weights = np.where(pairs.distinctive, 1.0, 0.4)[voter] * agree
     winner = np.bincount(row, weights).argmax()
     supporters: Ints = voter[agree & (row == winner)]
@@ -101,7 +109,7 @@ def _refine(
     agree = _agreeing(transform, pairs, tolerance)
     for _ in range(5):
         count = np.count_nonzero(agree)
-        if count < MIN_INLIERS:
+        if count < THRESHOLDS.fit_inliers:
             return None
         refitted = _least_squares(pairs[agree], perspective)
         if refitted is None:
@@ -110,7 +118,7 @@ def _refine(
         if np.count_nonzero(agree) <= count:
             break
     inliers = _distinct(pairs[agree])
-    if len(inliers) < MIN_INLIERS or _degenerate(transform, inliers):
+    if len(inliers) < THRESHOLDS.fit_inliers or _degenerate(transform, inliers):
         return None
     return Fit(transform, inliers)
 
@@ -157,15 +165,15 @@ def _distinct(pairs: Correspondences) -> Correspondences:
 def _degenerate(transform: Doubles, inliers: Correspondences) -> bool:
     """True for inliers along a line, and for a map that folds, squashes or explodes."""
     for points in _points(inliers):
-        if _thickness(points) < _MIN_THICKNESS:
+        if _thickness(points) < THRESHOLDS.thickness_pixels:
             return True
     (a, b), (c, d) = jacobians(transform, inliers.source[:, :2]).transpose(1, 2, 0)
     rotating, reflecting = np.hypot(a + d, c - b) / 2, np.hypot(a - d, c + b) / 2
     longest, shortest = rotating + reflecting, rotating - reflecting
     return bool(
-        (longest > _MAX_STRETCH * shortest).any()
-        or longest.max() > min(_MAX_ZOOM, _MAX_STRETCH * longest.min())
-        or shortest.min() < 1 / _MAX_ZOOM
+        (longest > THRESHOLDS.most_stretch * shortest).any()
+        or longest.max() > min(THRESHOLDS.most_zoom, THRESHOLDS.most_stretch * longest.min())
+        or shortest.min() < 1 / THRESHOLDS.most_zoom
     )
 
 

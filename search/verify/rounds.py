@@ -1,95 +1,56 @@
-"""Decides which candidates to verify, and sees through marks that many pictures share."""
+"""Decides which candidates to verify, in rounds."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Mapping
 
 import numpy as np
 
 from indexer.cores import Map
 from indexer.store.snapshot import Snapshot
-from search.candidates.shortlist import Candidate
+from search.candidates.shortlist import Candidates
 from search.query import Query
-from search.verify.evidence import Finding, near, verify
+from search.verify.evidence import Evidence, verify
+from search.verify.thresholds import THRESHOLDS
+from search.verify.view import views_of_query
 
-_VERIFIED_BY_LOCAL = 16
-_VERIFIED_BY_FUSED = 14
+# By position: None for a candidate that was verified, and has no geometry in common.
+Verified = Mapping[int, Evidence | None]
+
+_FIRST_BY_LOCAL = 16
+_FIRST_BY_BOTH = 14
 _NEXT_ROUND = 10
-_UNMARKED_SHARE = 0.3
-_SECOND_VIEW = 0.75  # of the better view's score
+_SECOND_VIEW = 0.75  # The mirror is tried if its local score is this share of the better view's.
 
 
-def verified_candidates(
-    snapshot: Snapshot,
-    query: Query,
-    shortlist: Callable[[Query, Iterable[int]], list[Candidate]],
-    top: int,
-    each: Map,
-) -> list[Candidate]:
-    """`shortlist` gives a query's candidates, with any positions that must be among them."""
-    candidates = shortlist(query, ())
-    _verify_heads(snapshot, query, candidates, top, each)
-    if (clean := _without_overlays(query, candidates)) is not None:
-        # A watermark fills the shortlist with its other bearers, so look again without it.
-        earlier = {candidate.position: candidate for candidate in candidates if candidate.verified}
-        proven = [c.position for c in candidates if c.finding is Finding.PROVEN]
-        candidates = shortlist(clean, proven)
-        for candidate in candidates:
-            if seen := earlier.get(candidate.position):
-                candidate.verified, candidate.evidence = True, seen.evidence
-                _doubt(candidate, clean)
-        _verify_heads(snapshot, clean, candidates, top, each)
-    return candidates
-
-
-def _verify_heads(
-    snapshot: Snapshot, query: Query, candidates: list[Candidate], top: int, each: Map
-) -> None:
+def verify_candidates(
+    snapshot: Snapshot, query: Query, candidates: Candidates, known: Verified, top: int, each: Map
+) -> Verified:
     """Verify the head of each ranking, and go deeper for as long as matches keep coming."""
-    by_local = sorted(candidates, key=lambda candidate: -candidate.local)
-    depths = (_VERIFIED_BY_LOCAL, _VERIFIED_BY_FUSED)
+    if not len(candidates.view_scores):
+        return {}
+    positions, views = candidates.positions.tolist(), views_of_query(query, snapshot.encoder)
+    share = np.prod(query.picture.part.box[2:]) / np.prod(query.picture.size)
+    is_region = query.boxed and bool(share <= THRESHOLDS.region_share)
+
+    def verify_one(number: int) -> Evidence | None:
+        plain, mirrored = candidates.view_scores[number]
+        tried = views if mirrored >= _SECOND_VIEW * max(plain, mirrored) else views[:1]
+        cosine = float(candidates.cosines[number])
+        return verify(tried, snapshot.stored(positions[number]), cosine, is_region)
+
+    found = {position: known[position] for position in positions if position in known}
+    rankings = np.argsort(-candidates.local, kind="stable").tolist(), range(len(positions))
+    depths = [_FIRST_BY_LOCAL, _FIRST_BY_BOTH]
     while True:
-        heads = by_local[: depths[0]], candidates[: depths[1]]
-        batch = {c.position: c for head in heads for c in head if not c.verified}
-        list(each(lambda candidate: _verify(snapshot, query, candidate), batch.values()))
-        if (
-            len({snapshot.ids[c.position] for c in candidates if c.finding is Finding.PROVEN})
-            >= top
-        ):
-            return
-        deeper = tuple(
-            depth + _NEXT_ROUND * any(c.finding is Finding.PROVEN for c in head[-_NEXT_ROUND:])
-            for depth, head in zip(depths, heads, strict=True)
-        )
-        if deeper == depths or all(candidate.verified for candidate in candidates):
-            return
-        depths = (deeper[0], deeper[1])
+        heads = [ranking[:depth] for ranking, depth in zip(rankings, depths, strict=True)]
+        new = {positions[n]: n for head in heads for n in head if positions[n] not in found}
+        found.update(zip(new, each(verify_one, new.values()), strict=True))
+        matches = proven(found)
+        coming = [any(positions[n] in matches for n in head[-_NEXT_ROUND:]) for head in heads]
+        enough = len(set(snapshot.ids[list(matches)].tolist())) >= top
+        if enough or not any(coming) or len(found) == len(positions):
+            return found
+        depths = [depth + _NEXT_ROUND * more for depth, more in zip(depths, coming, strict=True)]
 
 
-def _verify(snapshot: Snapshot, query: Query, candidate: Candidate) -> None:
-    image = snapshot.image(candidate.position)
-    found = [
-        verify(view, image, candidate.cosine, query.is_region)
-        for view, score in zip(query.views, candidate.view_scores, strict=True)
-        if score >= _SECOND_VIEW * max(candidate.view_scores) or not view.mirrored
-    ]
-    candidate.verified = True
-    candidate.evidence = max(filter(None, found), key=lambda e: e.strength, default=None)
-
-
-def _without_overlays(query: Query, candidates: list[Candidate]) -> Query | None:
-    """The query less the features of a mark that several other pictures carry, if there is one."""
-    overlays = [c.evidence for c in candidates if c.evidence and c.finding is Finding.OVERLAY]
-    if len(overlays) < 2:
-        return None
-    marked = sum(near(e.view.keypoints.frames, e.fit.inliers.source).astype(int) for e in overlays)
-    kept = np.asarray(marked) < 2
-    return None if kept.all() else query.only(kept)
-
-
-def _doubt(candidate: Candidate, clean: Query) -> None:
-    """Withdraw a narrow proof that rested on the mark."""
-    evidence = candidate.evidence
-    if evidence and evidence.finding is Finding.PROVEN and not evidence.beyond_doubt:
-        unmarked = clean.views[evidence.view.mirrored].keypoints.frames
-        if near(evidence.fit.inliers.source, unmarked, reach=0.01).mean() < _UNMARKED_SHARE:
-            candidate.evidence = replace(evidence, finding=Finding.OVERLAY)
+def proven(verified: Verified) -> dict[int, Evidence]:
+    return {position: found for position, found in verified.items() if found and found.proven}

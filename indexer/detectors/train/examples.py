@@ -4,20 +4,18 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 
 from indexer.arrays import Bytes
 from indexer.detectors.detector import DETECTION_SIDE
-from indexer.detectors.train.mining import Scene
+from indexer.detectors.train.mining import BoxedImage
 from indexer.errors import ImageError, InputError
-from indexer.labels.given import path_spellings
+from indexer.media.colour import to_grey
 from indexer.media.images import load_picture
-from indexer.media.video import is_video
-from indexer.progress import silent
-from indexer.sources.discover import discover, reason_to_leave
+from indexer.media.parts import PartKind
+from indexer.media.reading import kind_of
 from indexer.store.records import Problem
-from indexer.tables import read_labels, tidy
+from indexer.tables import path_spellings, read_image_table, tidy
 from indexer.values import read_column
 
 MOST_IMAGES = 2000  # of each kind; more are thinned out evenly
@@ -27,24 +25,18 @@ _BOX_COLUMNS = [("x", "left"), ("y", "top"), ("width", "w"), ("height", "h")]
 _CLASS_COLUMNS = ("label", "class", "category")
 
 
-def read_folder(folder: str, positive: bool, failed: list[Problem]) -> list[Scene]:
+def read_windows(paths: list[str], positive: bool, failed: list[Problem]) -> list[BoxedImage]:
     """Each positive image is one example, cut to fit. A negative one holds none."""
-    if not os.path.isdir(folder):
-        raise InputError(f"{folder} is not a folder. Name one that holds images.")
-    files = discover([os.path.realpath(folder)], os.devnull, silent).files
-    paths = [p for p in sorted(files) if not reason_to_leave(files[p]) and not is_video(p)]
-    scenes = [
-        Scene(grey, np.array([[0, 0, *grey.shape[::-1]]] * positive, float).reshape(-1, 4))
+    paths = [path for path in paths if kind_of(path) is PartKind.STILL]
+    return [
+        BoxedImage(grey, np.array([[0, 0, *grey.shape[::-1]]] * positive, float).reshape(-1, 4))
         for _, grey, _ in _greys(paths, _EXAMPLE_SIDE if positive else DETECTION_SIDE, failed)
     ]
-    if not scenes:
-        raise InputError(f"{folder} holds no readable images. Name a folder that does.")
-    return scenes
 
 
-def read_boxes(path: str, name: str, failed: list[Problem]) -> list[Scene]:
+def read_boxes(path: str, name: str, failed: list[Problem]) -> list[BoxedImage]:
     """A row with empty cells for a box, or with another class, names an image without the thing."""
-    table = read_labels(path)
+    table = read_image_table(path)
     headings = [column.casefold() for column in table.columns]
     columns = []
     for names in _BOX_COLUMNS:
@@ -76,7 +68,7 @@ def read_boxes(path: str, name: str, failed: list[Problem]) -> list[Scene]:
         middles = own_boxes[:, :2] + own_boxes[:, 2:] / 2
         if ((middles < 0) | (middles > size)).any():
             raise InputError(f"A box in {path} lies outside {image}. Write x, y, width, height.")
-        scenes.append(Scene(grey, own_boxes * (grey.shape[1] / size[0])))
+        scenes.append(BoxedImage(grey, own_boxes * (grey.shape[1] / size[0])))
     if not any(len(scene.boxes) for scene in scenes):
         cause = f"{failed[0].path}: {failed[0].reason}" if failed else f"none is of class {name!r}"
         raise InputError(f"{path} gives no box to learn from ({cause}).")
@@ -93,5 +85,4 @@ def _greys(
         except ImageError as error:
             failed.append(Problem(path, str(error), failed=True))
         else:
-            grey = np.asarray(cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY), np.uint8)
-            yield path, grey, picture.size
+            yield path, to_grey(picture.pixels), picture.size

@@ -7,6 +7,7 @@ from functools import partial
 
 import cv2
 import numpy as np
+from sklearn.svm import LinearSVC
 
 from indexer.arrays import Bools, Bytes, Doubles
 from indexer.cores import Map
@@ -15,7 +16,6 @@ from indexer.detectors.hog import CELL, hog_map
 from indexer.detectors.train.boosting import fit_haar
 from indexer.detectors.windows import Classifier, HogClassifier
 from indexer.errors import InputError
-from indexer.labels.train.classifiers import fit_margin
 from indexer.progress import Progress, ProgressCallback
 
 _ROUNDS = 2
@@ -28,14 +28,19 @@ _WRONG_OVERLAP = 0.35
 
 
 @dataclass(frozen=True)
-class Scene:
+class BoxedImage:
     grey: Bytes
     boxes: Doubles  # (n, 4): every place where the thing is
 
 
 def _fit_hog(patches: Bytes, positive: Bools) -> HogClassifier:
+    """A soft linear SVM, for one class against a larger, harder rest."""
     maps = np.stack(list(map(hog_map, patches)))
-    weights, bias = fit_margin(maps.reshape(len(maps), -1), positive)
+    rows = maps.reshape(len(maps), -1)
+    centre = rows.mean(axis=0)
+    machine = LinearSVC(C=0.03, class_weight="balanced", dual=True, random_state=0, max_iter=300)
+    weights = machine.fit(rows - centre, positive).coef_[0].astype(np.float32)
+    bias = (machine.intercept_ - weights @ centre).astype(np.float32)
     return HogClassifier(weights.reshape(maps.shape[1:]), bias)
 
 
@@ -53,8 +58,8 @@ DETECTOR_METHODS = {
 }
 
 
-def train_detector(
-    scenes: Sequence[Scene], method_name: str, each: Map, progress: ProgressCallback
+def fit_detector(
+    scenes: Sequence[BoxedImage], method_name: str, each: Map, progress: ProgressCallback
 ) -> tuple[Detector, int, int]:
     """The detector, and how many positive and negative windows taught it."""
     method, random = DETECTOR_METHODS[method_name], np.random.default_rng(0)
@@ -91,7 +96,7 @@ def train_detector(
     return detector, len(examples), len(negatives)
 
 
-def _is_bare_example(scene: Scene) -> bool:
+def _is_bare_example(scene: BoxedImage) -> bool:
     return len(scene.boxes) == 1 and bool(scene.boxes[0, 2:].prod() >= 0.9 * scene.grey.size)
 
 
@@ -113,7 +118,7 @@ def _cut(grey: Bytes, box: Doubles, size: tuple[int, int], margin: int = 0) -> B
 
 
 def _random_windows(
-    scenes: Sequence[Scene], aspect: float, random: np.random.Generator
+    scenes: Sequence[BoxedImage], aspect: float, random: np.random.Generator
 ) -> list[tuple[Bytes, Doubles]]:
     roomy = [scene for scene in scenes if not _is_bare_example(scene)]
     windows: list[tuple[Bytes, Doubles]] = []
@@ -135,7 +140,7 @@ def _staged(
     size: tuple[int, int],
     aspect: float,
     random: np.random.Generator,
-) -> Scene:
+) -> BoxedImage:
     """One example amid eight negative windows."""
     height = round(size[1] * random.uniform(1, 1.6))
     tile = (max(1, round(height * aspect)), height)
@@ -144,10 +149,10 @@ def _staged(
     grey, box = examples[int(random.integers(len(examples)))]
     tiles[4] = _cut(grey, _reshaped(box, aspect), tile)
     mosaic = np.asarray(cv2.vconcat([cv2.hconcat(tiles[n : n + 3]) for n in (0, 3, 6)]), np.uint8)
-    return Scene(mosaic, np.array([[*tile, *tile]], float))
+    return BoxedImage(mosaic, np.array([[*tile, *tile]], float))
 
 
-def _mistakes(detector: Detector, scene: Scene) -> Doubles:
+def _mistakes(detector: Detector, scene: BoxedImage) -> Doubles:
     windows = detector.windows(scene.grey, _NEAR_MISS)
     for box in scene.boxes:
         windows = windows[overlaps(box, windows)[0] < _WRONG_OVERLAP]

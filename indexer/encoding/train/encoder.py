@@ -1,8 +1,6 @@
-"""Trains a model on a sample of the collection, and says when it is outgrown."""
+"""Trains an encoder on a sample of the collection."""
 
-import hashlib
 import math
-import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
@@ -10,33 +8,21 @@ import numpy as np
 
 from indexer.arrays import Floats, Ints
 from indexer.cores import thread_pool
-from indexer.encoding.encoder import TrainedModel
+from indexer.encoding.encoder import Encoder
 from indexer.encoding.hashes import ProjectionHash
 from indexer.encoding.train.kmeans import train_vocabulary
 from indexer.encoding.train.projections import learn_balanced, learn_itq, learn_mirrorable
 from indexer.encoding.vocabulary import Vocabulary
-from indexer.features.extract import FeatureSettings, ImageFeatures
-from indexer.features.extractors.sift import DESCRIPTOR_SIZE, MIRRORED_BINS
-from indexer.store.records import SourceFile
+from indexer.features.extract import FeatureSettings, PartFeatures
+from indexer.features.local import DESCRIPTOR_SIZE, MIRRORED_BINS
 
 T = TypeVar("T")
 
-SAMPLE_IMAGES = 4000
 _MOST_WORDS = 1 << 18
 _DESCRIPTORS_A_WORD = 32
 _MOST_DESCRIPTORS = 3_000_000
 _HASH_DESCRIPTORS = 8000
 _VECTOR_BITS = 256
-
-
-def in_sample_order(files: Iterable[SourceFile]) -> list[SourceFile]:
-    """A shuffle in which a file's rank depends on neither its folder nor the other files."""
-
-    def rank(file: SourceFile) -> tuple[bytes, str]:
-        key = os.fsencode(f"{os.path.basename(file.path)}/{file.stamp.size}")
-        return hashlib.blake2b(key, digest_size=8).digest(), file.path
-
-    return sorted(files, key=rank)
 
 
 def vocabulary_size(keypoints: float) -> int:
@@ -45,23 +31,13 @@ def vocabulary_size(keypoints: float) -> int:
     return 1 << round(math.log2(max(words, 1)))
 
 
-def room_to_grow(images: int, with_features: float) -> int:
-    """How many more images a model trained for this many may take before it is replaced.
-
-    Geometric growth keeps the cost of retraining to a constant factor. Blank pages teach nothing,
-    so they count for little.
-    """
-    taught = max(images * with_features, images / 16, 1)
-    return math.ceil(taught * (1 if taught < SAMPLE_IMAGES else 3))
-
-
-def train_model(
+def train_encoder(
     sample: Sequence[T],
-    load: Callable[[T], ImageFeatures],
+    load: Callable[[T], PartFeatures],
     words: int,
     settings: FeatureSettings,
     threads: int,
-) -> TrainedModel:
+) -> Encoder:
     """Train on a bounded share of the sample's features, holding one image at a time besides."""
     budget = min(max(words * _DESCRIPTORS_A_WORD, _HASH_DESCRIPTORS), _MOST_DESCRIPTORS)
     descriptors = np.empty((budget, DESCRIPTOR_SIZE), np.uint8)
@@ -85,7 +61,7 @@ def train_model(
 
     with thread_pool(threads) as pool:
         idf = _idf(vocabulary, pool.map(words_of, sample), len(sample))
-    return TrainedModel(
+    return Encoder(
         vocabulary,
         idf,
         residual_hash=learn_balanced(residuals, settings.signature_bits, whitening=0.75),

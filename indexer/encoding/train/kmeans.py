@@ -8,7 +8,7 @@ import numpy as np
 from indexer.arrays import Bytes, Ints
 from indexer.cores import thread_pool
 from indexer.encoding.vocabulary import Vocabulary
-from indexer.features.extractors.sift import DESCRIPTOR_NORM, DESCRIPTOR_SIZE
+from indexer.features.local import DESCRIPTOR_NORM, DESCRIPTOR_SIZE
 
 _ITERATIONS = 8
 _POINTS_A_CELL = 256

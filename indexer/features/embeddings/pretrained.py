@@ -1,19 +1,21 @@
-"""Finds pretrained weights, checks them, and caches the graphs that are built from them."""
+"""Fetches and checks pretrained weights, and caches and runs the graphs built from them."""
 
 import hashlib
 import os
 import tempfile
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from PIL import Image
+
+from indexer.arrays import Bytes, Floats
 from indexer.errors import ModelError
 
-DINOV2_SMALL = "dinov2-small"
-NO_MODEL = "none"
-MODELS = (DINOV2_SMALL, NO_MODEL)
-WEIGHTS = "model.safetensors"
+WEIGHTS_FILE = "model.safetensors"
 
 ModelDir = str | os.PathLike[str] | None
 
@@ -74,8 +76,33 @@ class Pretrained:
                 f"to a folder with {len(content) // 10**6 + 10} MB free, or {self.way_out}."
             ) from None
 
-    def session(self, name: str) -> Any:
-        """An onnxruntime session on one core, for a cached graph."""
+
+class Network:
+    """A cached graph that runs on one core. Safe to share between threads.
+
+    It takes one image at a time, since int8 activations are scaled by whatever shares their batch.
+    """
+
+    def __init__(self, pretrained: Pretrained, graph: str, build: Callable[[], None]) -> None:
+        """`build` puts the graph in the cache, and is called if it is missing or spoilt there."""
+        self._pretrained, self._graph, self._build = pretrained, graph, build
+        self._session: Any = None
+        self._lock = threading.Lock()
+
+    def load(self) -> None:
+        with self._lock:
+            try:
+                self._session = self._session or self._open()
+            except ModelError:
+                self._build()
+                self._session = self._open()
+
+    def run(self, values: "np.ndarray") -> Floats:
+        self.load()
+        output: Floats = self._session.run(None, {"input": values})[0]
+        return output
+
+    def _open(self) -> Any:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read once, when the library is imported.
         import onnxruntime
 
@@ -83,13 +110,14 @@ class Pretrained:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
+        path = cached(self._graph)
         try:
             return onnxruntime.InferenceSession(
-                cached(name).read_bytes(), options, providers=["CPUExecutionProvider"]
+                path.read_bytes(), options, providers=["CPUExecutionProvider"]
             )
         except Exception as error:  # onnxruntime's errors have no base class of their own.
             raise ModelError(
-                f"Cannot load {cached(name)} ({error}). Upgrade onnxruntime, or {self.way_out}."
+                f"Cannot load {path} ({error}). Upgrade onnxruntime, or {self._pretrained.way_out}."
             ) from error
 
 
@@ -98,3 +126,11 @@ def cached(name: str) -> Path:
     if chosen := os.environ.get("LOOKALIKE_CACHE"):
         return Path(chosen) / name
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lookalike", name)
+
+
+def cut_patches(pixels: Bytes, grid: int, patch: int, mean: Floats, deviation: Floats) -> Floats:
+    """An image squeezed into a square, as one row of standardised pixels for each patch."""
+    square = Image.fromarray(pixels).resize((grid * patch,) * 2, Image.Resampling.BICUBIC)
+    values = np.asarray((np.asarray(square) - mean) / deviation, np.float32)
+    patches = values.reshape(grid, patch, grid, patch, 3)
+    return patches.transpose(0, 2, 4, 1, 3).reshape(grid * grid, -1)

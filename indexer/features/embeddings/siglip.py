@@ -1,21 +1,28 @@
 """SigLIP's two towers, which put images and sentences in one space."""
 
 import string
-from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from indexer.arrays import Bytes, Floats, SignedBytes
+from indexer.arrays import Bytes, Floats, SignedBytes, to_int8
 from indexer.errors import InputError, ModelError
-from indexer.features.embeddings.dinov2 import cut_patches, to_int8
-from indexer.features.embeddings.pretrained import WEIGHTS, ModelDir, Pretrained, cached
+from indexer.features.embeddings.pretrained import (
+    WEIGHTS_FILE,
+    ModelDir,
+    Network,
+    Pretrained,
+    cached,
+    cut_patches,
+)
 
 _PIECES = "spiece.model"
 SIGLIP = Pretrained(
     "google/siglip-base-patch16-224",
     "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     {
-        WEIGHTS: "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
+        WEIGHTS_FILE: "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
         _PIECES: "1e5036bed065526c3c212dfbe288752391797c4bb1a284aa18c9a0b23fcaf8ec",
     },
     subfolder="siglip-base-patch16-224",
@@ -33,48 +40,37 @@ _SPACED = str.maketrans("_-/", "   ")
 _UNPUNCTUATED = str.maketrans("", "", string.punctuation)
 
 
-class ImageTower:
-    def __init__(self) -> None:
-        self._session = SIGLIP.session(_IMAGE_GRAPH)
+class ImageTower(Network):
+    def __init__(self, model_dir: ModelDir = None) -> None:
+        super().__init__(SIGLIP, _IMAGE_GRAPH, partial(_build, model_dir))
 
     def embed(self, pixels: Bytes) -> SignedBytes:
-        patches = cut_patches(pixels, _GRID, _PATCH, _HALF, _HALF)
-        return to_int8(self._session.run(None, {"input": patches})[0][0])
+        return to_int8(self.run(cut_patches(pixels, _GRID, _PATCH, _HALF, _HALF))[0])
 
 
-class TextTower:
-    def __init__(self) -> None:
+class TextTower(Network):
+    def __init__(self, model_dir: ModelDir = None) -> None:
+        super().__init__(SIGLIP, _TEXT_GRAPH, partial(_build, model_dir))
+
+    def _open(self) -> Any:
         from sentencepiece import SentencePieceProcessor
 
-        self._session = SIGLIP.session(_TEXT_GRAPH)
         try:
             self._pieces = SentencePieceProcessor(model_proto=cached(_CACHED_PIECES).read_bytes())
         except (OSError, RuntimeError) as error:
             raise ModelError(f"Cannot load {cached(_CACHED_PIECES)}. Delete it.") from error
+        return super()._open()
 
     def embed(self, words: str) -> Floats:
         """A unit vector. The model was trained on lower case without punctuation."""
         plain = " ".join(words.lower().translate(_SPACED).translate(_UNPUNCTUATED).split())
         if not plain:
             raise InputError(f"The text {words!r} has no words. Describe what to look for.")
+        self.load()
         ids = self._pieces.encode(plain.encode(errors="replace"))[: _TOKENS - 1]
         padded = np.array(ids + [_END] * (_TOKENS - len(ids)), np.int64)
-        vector: Floats = self._session.run(None, {"input": padded})[0][0]
+        vector: Floats = self.run(padded)[0]
         return vector / np.linalg.norm(vector)
-
-
-def load_image_tower(model_dir: ModelDir = None) -> ImageTower:
-    with suppress(ModelError):
-        return ImageTower()
-    _build(model_dir)
-    return ImageTower()
-
-
-def load_text_tower(model_dir: ModelDir = None) -> TextTower:
-    with suppress(ModelError):
-        return TextTower()
-    _build(model_dir)
-    return TextTower()
 
 
 def _build(model_dir: ModelDir) -> None:
@@ -82,6 +78,6 @@ def _build(model_dir: ModelDir) -> None:
     from indexer.features.embeddings import vit
 
     SIGLIP.keep(_CACHED_PIECES, SIGLIP.fetch(_PIECES, model_dir).read_bytes())
-    weights = vit.Weights(SIGLIP.fetch(WEIGHTS, model_dir))
+    weights = vit.Weights(SIGLIP.fetch(WEIGHTS_FILE, model_dir))
     SIGLIP.keep(_TEXT_GRAPH, vit.siglip_text(weights))
     SIGLIP.keep(_IMAGE_GRAPH, vit.siglip_image(weights))

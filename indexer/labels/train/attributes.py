@@ -6,10 +6,9 @@ description then predicts where its images lie, and its own images, if any, corr
 
 import numpy as np
 
-from indexer.arrays import Floats, Ints
-from indexer.labels.representations import unit
-from indexer.labels.scorers import Scorer
+from indexer.arrays import Floats, Ints, unit
 from indexer.labels.train.classifiers import Examples, class_means, spread
+from indexer.store.predictors import Scorer
 
 _SHRINKAGE = 3.0
 _RIDGE = 0.2

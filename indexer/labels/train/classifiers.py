@@ -11,9 +11,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.svm import SVC, LinearSVC
 
-from indexer.arrays import Bools, Floats, Ints
-from indexer.labels.representations import unit
-from indexer.labels.scorers import DISTANCES, Scorer, kernel
+from indexer.arrays import Floats, Ints, unit
+from indexer.labels.scorers import DISTANCES, kernel
+from indexer.store.predictors import Scorer
 
 EXACT_KERNEL_ROWS = 2500
 _NEIGHBOUR_ROWS = 10_000
@@ -60,14 +60,6 @@ def _logistic(examples: Examples) -> Scorer:
 def _linear_svm(examples: Examples) -> Scorer:
     model = LinearSVC(C=0.7 / spread(examples.rows), dual=True, random_state=0)
     return _from_linear(model.fit(examples.rows, examples.labels))
-
-
-def fit_margin(rows: Floats, positive: Bools) -> tuple[Floats, Floats]:
-    """A soft linear SVM for one class against a larger, harder rest: its weights and its bias."""
-    centre = rows.mean(axis=0)
-    model = LinearSVC(C=0.03, class_weight="balanced", dual=True, random_state=0, max_iter=300)
-    weights = model.fit(rows - centre, positive).coef_[0].astype(np.float32)
-    return weights, (model.intercept_ - weights @ centre).astype(np.float32)
 
 
 def _kernel_svm(distance: str, examples: Examples) -> Scorer:

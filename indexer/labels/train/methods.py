@@ -2,9 +2,6 @@
 
 from typing import NamedTuple
 
-from indexer.errors import InputError
-from indexer.labels.representations import REPRESENTATIONS
-
 AUTO = "auto"
 ATTRIBUTES = "attributes"
 _MANY_CLASSES = 300  # Past this, one classifier a class takes too long to try for nothing.
@@ -51,19 +48,10 @@ METHODS: dict[str, list[list[Learner]]] = {
 }
 
 
-def require_method(method: str) -> None:
-    if method not in METHODS:
-        raise InputError(f"There is no method {method!r}. Choose from: {', '.join(METHODS)}.")
-
-
-def learners(method: str, has_embedding: bool, classes: int, videos: bool) -> list[Learner]:
+def learners(method: str, has_embedding: bool, classes: int, all_move: bool) -> list[Learner]:
     """What cross-validation chooses from. The first is the one to use when it cannot."""
     if method == AUTO and classes > _MANY_CLASSES:
         method = "lda"
     listed = METHODS[method][0 if has_embedding else -1]
     usable = {"logistic"} if method == AUTO else {learner.classifier for learner in listed}
-    return [Learner("motion", name) for name in _FOR_MOTION if videos and name in usable] + listed
-
-
-def materials_of(chosen: list[Learner]) -> set[str]:
-    return {need for learner in chosen for need in REPRESENTATIONS[learner.representation].needs}
+    return [Learner("motion", name) for name in _FOR_MOTION if all_move and name in usable] + listed

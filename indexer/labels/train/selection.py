@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax
+from sklearn.model_selection import KFold, StratifiedKFold
 
-from indexer.arrays import Bools, Floats, Ints
+from indexer.arrays import Bools, Floats, Ints, unit
 from indexer.cores import Map
 from indexer.labels.colour_histogram import colour_bins
-from indexer.labels.prediction import Familiarity, Predictor, attribute_vectors
-from indexer.labels.representations import REPRESENTATIONS, Materials, unit
-from indexer.labels.scorers import Scorer, softmax
+from indexer.labels.prediction import attribute_vectors
+from indexer.labels.representations import REPRESENTATIONS, Inputs
+from indexer.labels.scorers import class_scores, softmax
 from indexer.labels.train.attributes import fit_described
 from indexer.labels.train.classifiers import CLASSIFIERS, Examples, spread_over_classes
 from indexer.labels.train.methods import ATTRIBUTES, Learner
+from indexer.store.predictors import Familiarity, Predictor, Scorer
 
 _FOLDS = 5
 _VALIDATED_ROWS = 2500
@@ -24,12 +26,12 @@ _FEWEST_HELD_OUT = 4
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """All that one field is learned from."""
 
     name: str
     classes: list[str]
-    rows: Ints  # into the materials
+    rows: Ints  # into the inputs
     labels: Ints  # numbers of classes; a class that is only described has none
     allowed: Bools  # the classes that may be predicted
     learners: list[Learner]
@@ -46,7 +48,7 @@ class Trial:
     """How a learner did on images that it was not taught with."""
 
     learner: Learner
-    held_out: Ints  # into the lesson's rows
+    held_out: Ints  # into the training set's rows
     logits: Floats  # calibrated
     truth: Ints
     sharpness: float
@@ -60,46 +62,44 @@ class Trial:
         return log_loss(self.logits, self.truth)
 
 
-def teach(
-    lesson: Lesson, materials: Materials, vocabulary: Floats, each: Map
+def train_predictor(
+    data: TrainingSet, inputs: Inputs, vocabulary: Floats, each: Map
 ) -> tuple[Predictor, Learner, Trial | None]:
     """The trial is None where too few images share a label to hold any out."""
-    sample = spread_over_classes(lesson.labels, _VALIDATED_ROWS, at_least=3)
-    folds = _folds(lesson.labels[sample])
+    sample = spread_over_classes(data.labels, _VALIDATED_ROWS, at_least=3)
+    folds = _folds(data.labels[sample])
     trial = None
     if np.count_nonzero(folds >= 0) >= _FEWEST_HELD_OUT:
         trials = each(
-            lambda learner: _try(_Student(lesson, learner, materials, vocabulary), sample, folds),
-            lesson.learners,
+            lambda learner: _try(_Fitter(data, learner, inputs, vocabulary), sample, folds),
+            data.learners,
         )
         # Accuracy alone is too noisy to choose by on a few hundred images.
         trial = max(trials, key=lambda trial: trial.accuracy - 0.25 * trial.loss)
-    student = _Student(
-        lesson, trial.learner if trial else lesson.learners[0], materials, vocabulary
-    )
-    scorer = student.fit(np.arange(len(lesson.rows)))
-    sharpness = trial.sharpness if trial else _cautious_sharpness(student, scorer)
-    offsets = np.where(lesson.allowed, 0, -np.inf).astype(np.float32)
-    if not lesson.seen.all():
-        gain, offset = _handicap_of_unseen(student, sample, folds, sharpness)
-        gains = np.where(lesson.seen, 1, gain).astype(np.float32)
+    fitter = _Fitter(data, trial.learner if trial else data.learners[0], inputs, vocabulary)
+    scorer = fitter.fit(np.arange(len(data.rows)))
+    sharpness = trial.sharpness if trial else _cautious_sharpness(fitter, scorer)
+    offsets = np.where(data.allowed, 0, -np.inf).astype(np.float32)
+    if not data.seen.all():
+        gain, offset = _handicap_of_unseen(fitter, sample, folds, sharpness)
+        gains = np.where(data.seen, 1, gain).astype(np.float32)
         scorer = replace(scorer, weights=scorer.weights * gains, bias=scorer.bias * gains)
-        offsets[~lesson.seen] += offset
-    familiar = student.learner.representation
-    if materials["embedding"].size and familiar != "motion":
+        offsets[~data.seen] += offset
+    familiar = fitter.learner.representation
+    if inputs["embedding"].size and familiar != "motion":
         familiar = "embedding"
     predictor = Predictor(
-        lesson.name,
-        lesson.classes,
-        student.learner.representation,
+        data.name,
+        data.classes,
+        fitter.learner.representation,
         scorer,
         sharpness,
         offsets,
-        _familiarity(familiar, materials, lesson),
-        attributes=lesson.attributes,
-        descriptions=lesson.descriptions,
+        _familiarity(familiar, inputs, data),
+        data.attributes,
+        data.descriptions,
     )
-    return predictor, student.learner, trial
+    return predictor, fitter.learner, trial
 
 
 def log_loss(logits: "np.ndarray", truth: Ints) -> float:
@@ -111,48 +111,57 @@ def log_loss(logits: "np.ndarray", truth: Ints) -> float:
     return -float((1 - doubt) * right.mean() + doubt * np.nanmean(possible))
 
 
-class _Student:
-    """A learner with a lesson before it."""
+class _Fitter:
+    """Fits one learner to any part of a training set."""
 
     def __init__(
-        self, lesson: Lesson, learner: Learner, materials: Materials, vocabulary: Floats
+        self, data: TrainingSet, learner: Learner, inputs: Inputs, vocabulary: Floats
     ) -> None:
-        self.lesson, self.learner = lesson, learner
-        self.rows = _represent(learner.representation, materials, lesson.rows)
+        self.data, self.learner = data, learner
+        self.rows = _represent(learner.representation, inputs, data.rows)
         self._bins = colour_bins() if learner.representation == "colour" else vocabulary
 
     def fit(self, chosen: Ints) -> Scorer:
-        seen, labels = np.unique(self.lesson.labels[chosen], return_inverse=True)
+        seen, labels = np.unique(self.data.labels[chosen], return_inverse=True)
         examples = Examples(self.rows[chosen], labels, self._bins)
         if self.learner.classifier == ATTRIBUTES:
-            return fit_described(examples, seen, attribute_vectors(self.lesson.descriptions))
+            return fit_described(examples, seen, attribute_vectors(self.data.descriptions))
         return CLASSIFIERS[self.learner.classifier](examples)
 
 
-def _represent(name: str, materials: Materials, rows: Ints) -> Floats:
+def _represent(name: str, inputs: Inputs, rows: Ints) -> Floats:
     representation = REPRESENTATIONS[name]
-    return representation.make({need: materials[need][rows] for need in representation.needs})
+    return representation.make({need: inputs[need][rows] for need in representation.needs})
+
+
+def split_evenly(items: Ints) -> list[Ints]:
+    """At random, into a part for each fold; into none if there are too few for two."""
+    if len(items) < 2:
+        return []
+    splitter = KFold(min(_FOLDS, len(items)), shuffle=True, random_state=0)
+    return [items[part] for _, part in splitter.split(items)]
 
 
 def _folds(labels: Ints) -> Ints:
-    """Deal each class round the folds. The only image of a class gets -1, and is never held out."""
-    order = np.lexsort((np.random.default_rng(0).random(len(labels)), labels))
-    folds = np.empty(len(labels), np.int64)
-    folds[order] = np.arange(len(labels)) % _FOLDS
-    spare = np.flatnonzero(np.bincount(labels)[labels] > 1)
-    held_out = np.random.default_rng(0).permutation(spare)[:_VALIDATED_ROWS]
-    return np.where(np.isin(np.arange(len(labels)), held_out), folds, -1)
+    """The fold that holds out each image, or -1 for none, as for the only image of a class."""
+    counts, folds = np.bincount(labels), np.full(len(labels), -1)
+    if len(spare := np.flatnonzero(counts[labels] > 1)):
+        splitter = StratifiedKFold(min(_FOLDS, counts.max()), shuffle=True, random_state=0)
+        for fold, (_, held_out) in enumerate(splitter.split(spare, labels[spare])):
+            folds[spare[held_out]] = fold
+    folds[np.random.default_rng(0).permutation(spare)[_VALIDATED_ROWS:]] = -1
+    return folds
 
 
-def _try(student: _Student, sample: Ints, folds: Ints) -> Trial:
-    lesson = student.lesson
+def _try(fitter: _Fitter, sample: Ints, folds: Ints) -> Trial:
+    data = fitter.data
     held_out, own_folds = sample[folds >= 0], folds[folds >= 0]
-    scores = np.zeros((len(held_out), len(lesson.classes)), np.float32)
+    scores = np.zeros((len(held_out), len(data.classes)), np.float32)
     for fold in np.unique(own_folds):
-        scorer = student.fit(sample[folds != fold])
-        scores[own_folds == fold] = scorer.scores(student.rows[sample[folds == fold]])
-    truth = lesson.labels[held_out]
-    unseen = np.where(lesson.seen, 0, -np.inf).astype(np.float32)
+        scorer = fitter.fit(sample[folds != fold])
+        scores[own_folds == fold] = class_scores(scorer, fitter.rows[sample[folds == fold]])
+    truth = data.labels[held_out]
+    unseen = np.where(data.seen, 0, -np.inf).astype(np.float32)
     unit_scale = 1 / max(float(scores.std(axis=1).mean()), 1e-9)
     best = minimize_scalar(
         lambda power: log_loss(scores * float(unit_scale * np.exp(power)) + unseen, truth),
@@ -160,12 +169,12 @@ def _try(student: _Student, sample: Ints, folds: Ints) -> Trial:
         options={"xatol": 0.01},
     )
     sharpness = float(unit_scale * np.exp(best.x))
-    return Trial(student.learner, held_out, scores * sharpness + unseen, truth, sharpness)
+    return Trial(fitter.learner, held_out, scores * sharpness + unseen, truth, sharpness)
 
 
-def _cautious_sharpness(student: _Student, scorer: Scorer) -> float:
+def _cautious_sharpness(fitter: _Fitter, scorer: Scorer) -> float:
     """With nothing held out: be 95% sure of the taught images, and so less sure of others."""
-    scores = scorer.scores(student.rows[:: len(student.rows) // 500 + 1])[:, student.lesson.seen]
+    scores = class_scores(scorer, fitter.rows[:: len(fitter.rows) // 500 + 1])[:, fitter.data.seen]
     unit_scale = 1 / max(float(scores.std(axis=1).mean()), 1e-9)
     scales = unit_scale * np.geomspace(0.1, 30, 60)
     sure = (scale for scale in scales if softmax(scores * scale).max(axis=1).mean() >= 0.95)
@@ -173,13 +182,13 @@ def _cautious_sharpness(student: _Student, scorer: Scorer) -> float:
 
 
 def _handicap_of_unseen(
-    student: _Student, sample: Ints, folds: Ints, sharpness: float
+    fitter: _Fitter, sample: Ints, folds: Ints, sharpness: float
 ) -> tuple[float, float]:
     """The gain and offset that put classes without images on a par with the others.
 
     They come from rehearsals, in which some of the seen classes are hidden.
     """
-    rehearsals = list(_rehearsals(student, sample, folds))
+    rehearsals = list(_rehearsals(fitter, sample, folds))
     if not rehearsals:
         return 1.0, 0.0
 
@@ -188,7 +197,7 @@ def _handicap_of_unseen(
         total = 0.01 * float(parameters @ parameters) / len(rehearsals)
         for scores, hidden, truth in rehearsals:
             logits = sharpness * scores * np.where(hidden, gain, 1) + offset * hidden
-            logits[:, ~student.lesson.seen] = -np.inf
+            logits[:, ~fitter.data.seen] = -np.inf
             halves = (hidden[truth], ~hidden[truth])
             total += sum(log_loss(logits[half], truth[half]) for half in halves if half.any())
         return total
@@ -198,24 +207,25 @@ def _handicap_of_unseen(
     return float(np.exp(best[0])), float(best[1]) if (folds >= 0).any() else 0.0
 
 
-def _rehearsals(
-    student: _Student, sample: Ints, folds: Ints
-) -> Iterator[tuple[Floats, Bools, Ints]]:
-    lesson = student.lesson
-    labels = lesson.labels[sample]
-    hideable = np.flatnonzero(lesson.seen & ~np.isnan(lesson.descriptions).any(axis=1))
-    hideable = np.random.default_rng(0).permutation(hideable)
-    for fold in range(min(_FOLDS, len(hideable)) if len(hideable) > 2 else 0):
-        hidden = np.isin(np.arange(len(lesson.classes)), hideable[fold::_FOLDS])
+def _rehearsals(fitter: _Fitter, sample: Ints, folds: Ints) -> Iterator[tuple[Floats, Bools, Ints]]:
+    data = fitter.data
+    labels = data.labels[sample]
+    hideable = np.flatnonzero(data.seen & ~np.isnan(data.descriptions).any(axis=1))
+    for fold, classes in enumerate(split_evenly(hideable) if len(hideable) > 2 else []):
+        hidden = np.isin(np.arange(len(data.classes)), classes)
         tested = hidden[labels] | (folds == fold)
         asked = sample[tested][:: np.count_nonzero(tested) // (_VALIDATED_ROWS // _FOLDS) + 1]
-        yield student.fit(sample[~tested]).scores(student.rows[asked]), hidden, lesson.labels[asked]
+        yield (
+            class_scores(fitter.fit(sample[~tested]), fitter.rows[asked]),
+            hidden,
+            data.labels[asked],
+        )
 
 
-def _familiarity(representation: str, materials: Materials, lesson: Lesson) -> Familiarity:
+def _familiarity(representation: str, inputs: Inputs, data: TrainingSet) -> Familiarity:
     """An image is usual if it is as near to a taught one as those are to each other."""
-    rows = lesson.rows[spread_over_classes(lesson.labels, max(_EXEMPLARS, len(lesson.classes)))]
-    exemplars = unit(_represent(representation, materials, rows))
+    rows = data.rows[spread_over_classes(data.labels, max(_EXEMPLARS, len(data.classes)))]
+    exemplars = unit(_represent(representation, inputs, rows))
     cosines = exemplars @ exemplars.T
     np.fill_diagonal(cosines, -1)
     usual = float(np.quantile(cosines.max(axis=1), 0.05))
@@ -224,4 +234,4 @@ def _familiarity(representation: str, materials: Materials, lesson: Lesson) -> F
         strange = 0.55 * usual
     else:
         strange = usual - max(0.6 * (1 - usual), 0.05)
-    return Familiarity(representation, exemplars.astype(np.float16), strange, usual)
+    return Familiarity(representation, strange, usual, exemplars.astype(np.float16))

@@ -3,10 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from indexer.encoding.hashes import ProjectionHash
-from indexer.encoding.keypoints import Keypoints, pack_frames, unpack_frames
+from indexer.encoding.keypoints import Keypoints, pack_poses, unpack_poses
 from indexer.encoding.train.kmeans import train_vocabulary
 from indexer.encoding.train.projections import learn_itq, learn_mirrorable, random_rotation
-from indexer.features.extractors.sift import MIRRORED_BINS, extract_sift
+from indexer.features.extractors.sift import extract_sift
+from indexer.features.local import MIRRORED_BINS
 
 from pictures import PHOTOS, photo
 
@@ -47,8 +48,8 @@ def test_itq_keeps_neighbours_better_than_random_projections():
 
 @given(st.floats(0, 639), st.floats(0, 479), st.floats(1.5, 180), st.floats(0, 6.2831))
 def test_packing_a_frame_loses_at_most_half_a_step(x, y, size, angle):
-    frames = np.array([[x, y, size, angle]], np.float32)
-    back = unpack_frames(pack_frames(frames, (640, 480)), (640, 480))[0]
+    poses = np.array([[x, y, size, angle]], np.float32)
+    back = unpack_poses(pack_poses(poses, (640, 480)), (640, 480))[0]
     assert np.abs(back[:2] - (x, y)).max() <= 640 / 1024 / 2 + 1e-3
     assert abs(np.log2(back[2] / size)) <= 1 / 9 / 2 + 1e-4
     assert np.cos(back[3] - angle) >= np.cos(np.pi / 64) - 1e-6
@@ -58,7 +59,7 @@ def test_a_mirror_swaps_the_halves_of_a_keypoint_code():
     local = extract_sift(np.asarray(photo("camera.png")), 2000)
     for sample in (local.descriptors, local.descriptors[:3]):
         hasher = learn_mirrorable(sample, MIRRORED_BINS, 64, 0.5)
-        stored = Keypoints(local.frames, hasher.encode(local.descriptors))
+        stored = Keypoints(local.poses, hasher.encode(local.descriptors))
         assert np.array_equal(
             stored.mirrored(512).codes, hasher.encode(local.mirrored(512).descriptors)
         )

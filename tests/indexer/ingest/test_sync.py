@@ -7,8 +7,7 @@ import pytest
 from PIL import Image
 
 import lookalike
-from indexer.ingest import adding as ingest
-from indexer.ingest import merging
+from indexer.ingest import adding, merging, sampling
 
 from pictures import drawing, save_drawings
 from support import contents, counts, matches_of, results
@@ -152,7 +151,7 @@ def test_batching_and_compaction_do_not_change_results(folder, index, tmp_path, 
     save_drawings(folder, range(10, 14))
     (folder / "2.png").unlink()
     lookalike.build(folder, single)
-    monkeypatch.setattr(ingest, "COMMIT_IMAGES", 1)
+    monkeypatch.setattr(adding, "COMMIT_ROWS", 1)
     lookalike.build(folder, index)
     assert (lookalike.status(single).segments, lookalike.status(index).segments) == (2, 5)
     expected = results(single, [1, 2, 11, 99])
@@ -164,7 +163,7 @@ def test_batching_and_compaction_do_not_change_results(folder, index, tmp_path, 
 
 
 def test_segments_merge_as_they_pile_up_within_a_size_limit(tmp_path, decoded, monkeypatch):
-    monkeypatch.setattr(ingest, "COMMIT_IMAGES", 1)
+    monkeypatch.setattr(adding, "COMMIT_ROWS", 1)
     images = save_drawings(tmp_path / "images", range(20))
     lookalike.build(images, tmp_path / "a", model="none")
     assert lookalike.status(tmp_path / "a").segments <= 5
@@ -225,7 +224,7 @@ def test_blank_pages_index_and_do_not_stunt_the_vocabulary(tmp_path, index, deco
 
 
 def test_a_sample_smaller_than_the_collection(tmp_path, index, decoded, monkeypatch):
-    monkeypatch.setattr(ingest.training, "SAMPLE_IMAGES", 4)
+    monkeypatch.setattr(sampling, "SAMPLE_IMAGES", 4)
     images = save_drawings(tmp_path / "images", range(10))
     lookalike.build(images, tmp_path / "clean", model="none")
     assert len(decoded) == 10

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lookalike
-from indexer.tables import read_attributes, tidy
+from indexer.labels.descriptions import read_attributes
+from indexer.tables import tidy
 from indexer.values import read_column
 from lookalike.output.tables import as_text
 

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import lookalike
-from indexer.ingest import jobs
+from indexer.ingest import adding
 
 from pictures import drawing, photo, save_drawings
 from support import counts, json_lines, matches_of, results
@@ -139,11 +139,9 @@ def test_forty_thousand_files_come_and_go_in_one_call(folder, index, tmp_path, m
     for number in range(40_000):
         (many / f"{number}.png").write_bytes(dot)
     # The catalog is under test here, so the one picture is encoded only once.
-    encode, encoded = jobs.EncodeJob.__call__, []
+    encode, encoded = adding.encode_file, []
     monkeypatch.setattr(
-        jobs.EncodeJob,
-        "__call__",
-        lambda job, file: (encoded or encoded.append(encode(job, file)) or encoded)[0],
+        adding, "encode_file", lambda *job: (encoded or encoded.append(encode(*job)) or encoded)[0]
     )
     folder.rename(tmp_path / "offline, so that nothing is retrained")
     assert lookalike.build(many, index).added == 40_000

@@ -17,8 +17,8 @@ from PIL import Image
 import lookalike
 from indexer.store import snapshot
 from indexer.store.array_file import read_arrays, write_arrays
+from indexer.store.files import FORMAT_VERSION
 from indexer.store.postings import Entries, write_postings
-from indexer.store.schema import FORMAT_VERSION
 
 from pictures import drawing, save_drawings, trimmed
 from support import FIXTURES, contents, matches_of, results
@@ -95,13 +95,13 @@ def test_threads_search_and_refresh_while_a_writer_works(folder, index):
 
 def test_opening_survives_a_merge_that_deletes_the_files_it_listed(folder, index, monkeypatch):
     lookalike.build(save_drawings(folder, [9]), index)
-    read_model = snapshot.read_model
+    read_encoder = snapshot.read_encoder
 
     def merge_first(*arguments):
         lookalike.compact(index)
-        return read_model(*arguments)
+        return read_encoder(*arguments)
 
-    monkeypatch.setattr(snapshot, "read_model", merge_first)
+    monkeypatch.setattr(snapshot, "read_encoder", merge_first)
     assert matches_of(index, 9) == [str(folder / "9.png")]
 
 

@@ -33,10 +33,9 @@ def on_event(event, arguments):
 sys.addaudithook(on_event)
 """
 SMALL_BATCHES = """
-from indexer.ingest import adding as ingest
-from indexer.encoding.train import encoder as training
+from indexer.ingest import adding, sampling
 from lookalike.cli import main
-ingest.COMMIT_IMAGES, training.SAMPLE_IMAGES = 4, 8
+adding.COMMIT_ROWS, sampling.SAMPLE_IMAGES = 4, 8
 main()
 """
 

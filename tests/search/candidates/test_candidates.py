@@ -6,33 +6,37 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lookalike
-from indexer.features.extract import extract
+from indexer.features.embeddings.dinov2 import Dinov2
+from indexer.features.extract import FeatureExtractor
 from indexer.features.extractors.sift import extract_sift
+from indexer.media.reading import read_parts
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
-from search.candidates import best as retrieve
+from search.candidates.best import best, best_allowed
+from search.candidates.embedding import cosines, nearest_by_code
+from search.candidates.local import feature_scores
 
 from pictures import drawing, photo, save_drawings, trimmed
 
 
-def naive_signatures(model, descriptors, assignments):
+def naive_signatures(encoder, descriptors, assignments):
     sums = {}
     for descriptor in descriptors:
-        for word in model.vocabulary.assign(descriptor[None], assignments)[0]:
-            residual = descriptor - model.vocabulary.anchors(np.array([word]))[0]
+        for word in encoder.vocabulary.assign(descriptor[None], assignments)[0]:
+            residual = descriptor - encoder.vocabulary.anchors(np.array([word]))[0]
             sums[word] = sums.get(word, 0) + residual
-    hasher = model.residual_hash
+    hasher = encoder.residual_hash
     return {word: total @ hasher.projection > hasher.thresholds for word, total in sums.items()}
 
 
-def naive_asmk(model, query, image):
+def naive_asmk(encoder, query, image):
     total = 0
     for word in query.keys() & image.keys():
         distance = int((query[word] != image[word]).sum())
         if distance <= 52:
-            total += float(model.idf[word]) ** 2 * (1 - distance / 64) ** 3
-    own = [sum(float(model.idf[word]) ** 2 for word in side) ** 0.5 for side in (query, image)]
-    return total / own[0] / max(own[1], model.idf.mean() * 50**0.5)
+            total += float(encoder.idf[word]) ** 2 * (1 - distance / 64) ** 3
+    own = [sum(float(encoder.idf[word]) ** 2 for word in side) ** 0.5 for side in (query, image)]
+    return total / own[0] / max(own[1], encoder.idf.mean() * 50**0.5)
 
 
 def test_the_fast_scorer_equals_the_formula(folder, index):
@@ -40,34 +44,35 @@ def test_the_fast_scorer_equals_the_formula(folder, index):
     local = extract_sift(np.asarray(trimmed(drawing(20))), 1000)
     with closing(Snapshot.open(IndexFolder(index))) as snapshot:
         assert len(snapshot.segments) == 2
-        model = snapshot.model
-        query = naive_signatures(model, local.descriptors, 3)
+        encoder = snapshot.encoder
+        query = naive_signatures(encoder, local.descriptors, 3)
         expected = [
-            naive_asmk(model, query, naive_signatures(model, features.local.descriptors, 1))
+            naive_asmk(encoder, query, naive_signatures(encoder, features.local.descriptors, 1))
             for path in snapshot.paths(range(10))
-            for features in [extract(path, snapshot.settings, None)]
+            for features in read_parts(
+                path, 640, FeatureExtractor(snapshot.settings).of_picture
+            ).parts
         ]
         assert min(expected) > 0
-        assert retrieve.local_scores(snapshot, local) == pytest.approx(expected, rel=1e-5)
+        assert feature_scores(snapshot, local) == pytest.approx(expected, rel=1e-5)
 
 
 def test_the_hamming_scan_keeps_the_nearest_by_cosine(photo_index, monkeypatch):
-    from indexer.features.embeddings.dinov2 import load_embedder
 
-    monkeypatch.setattr(retrieve, "_REFINED", 1)
-    vector = load_embedder("dinov2-small").embed(np.asarray(trimmed(photo("chelsea.png"))))
+    monkeypatch.setattr("search.candidates.embedding._REFINED", 1)
+    vector = Dinov2(None).embed(np.asarray(trimmed(photo("chelsea.png"))))
     with closing(Snapshot.open(IndexFolder(photo_index))) as snapshot:
-        nearest = retrieve.nearest_by_code(snapshot, vector, snapshot.live, 1)
+        nearest = nearest_by_code(snapshot, vector, snapshot.live, 1)
         assert len(nearest) == 4
         assert snapshot.paths(nearest)[0].endswith("chelsea.jpg")
-        assert retrieve.cosines(snapshot, vector, nearest)[0] > 0.9
+        assert cosines(snapshot, vector, nearest)[0] > 0.9
 
 
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=30), st.integers(1, 40))
 def test_best_is_the_head_of_a_full_sort(scores, count):
     keys = np.random.default_rng(0).permutation(len(scores))
     expected = sorted(range(len(scores)), key=lambda i: (-scores[i], keys[i]))[:count]
-    assert retrieve.best(np.array(scores), np.arange(len(scores)), keys, count).tolist() == expected
+    assert best(np.array(scores), np.arange(len(scores)), keys, count).tolist() == expected
 
 
 @given(st.integers(0, 99), st.integers(1, 30), st.floats(0, 1))
@@ -76,4 +81,4 @@ def test_the_sampled_floor_loses_none_of_the_best(seed, count, share):
     scores, keys = random.integers(0, 400, 3000), random.permutation(3000)
     allowed = random.random(3000) < share
     expected = sorted(np.flatnonzero(allowed), key=lambda i: (-scores[i], keys[i]))[:count]
-    assert retrieve.best_allowed(scores, allowed, keys, count).tolist() == expected
+    assert best_allowed(scores, allowed, keys, count).tolist() == expected

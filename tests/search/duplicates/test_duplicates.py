@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 import lookalike
-from search.duplicates import finding as duplicates
+from search.duplicates import finding
 
 from pictures import drawing, photo, save_drawings, trimmed, watermark, write
 from support import contents, json_lines, run
@@ -170,8 +170,8 @@ def test_many_copies_take_about_one_comparison_each(folder, index, monkeypatch):
             folder / f"c{number}.jpg", quality=60 + number // 10
         )
     lookalike.build(folder, index)
-    compared, link = [], duplicates.link
-    monkeypatch.setattr(duplicates, "link", lambda *pair: compared.append(pair) or link(*pair))
+    compared, link = [], finding.link
+    monkeypatch.setattr(finding, "link", lambda *pair: compared.append(pair) or link(*pair))
     [group] = lookalike.duplicates(index).groups
     assert len(group.paths) == 300
     assert len(compared) < 2 * 300

@@ -6,7 +6,6 @@ import pytest
 from PIL import ExifTags, Image
 
 import lookalike
-from search.candidates import best as retrieve
 
 from pictures import drawing, photo, swatch, swatch_labels, trimmed
 from support import write_table
@@ -87,7 +86,7 @@ def test_the_exif_date_filters(folder, index):
 @pytest.fixture
 def short_shortlist(monkeypatch):
     """As if the index were far larger than a shortlist."""
-    monkeypatch.setattr(retrieve, "_REFINED", 1)
+    monkeypatch.setattr("search.candidates.embedding._REFINED", 1)
     monkeypatch.setattr("search.pipeline.depth_for", lambda top: top)
 
 

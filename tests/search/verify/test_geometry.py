@@ -11,21 +11,21 @@ from search.verify.overlap import overlap_polygon, share_covered
 CORNERS = np.array([[100.0, 100], [500, 100], [500, 400], [100, 400]])
 
 
-def random_frames(random, count):
+def random_poses(random, count):
     return random.uniform((0, 0, 2, 0), (640, 480, 20, 2 * np.pi), (count, 4))
 
 
-def carried(transform, frames, random):
-    """The frames as SIFT would find them after the transform, with its usual noise."""
-    local = jacobians(transform, frames[:, :2])
+def carried(transform, poses, random):
+    """The poses as SIFT would find them after the transform, with its usual noise."""
+    local = jacobians(transform, poses[:, :2])
     zoom = np.sqrt(np.linalg.det(local))
-    gradients = np.stack([np.cos(frames[:, 3]), np.sin(frames[:, 3])], axis=1)
+    gradients = np.stack([np.cos(poses[:, 3]), np.sin(poses[:, 3])], axis=1)
     across, down = np.einsum("nji,nj->in", np.linalg.inv(local), gradients)
-    noise = random.normal(0, (0.4, 0.4, 0.05, 0.05), frames.shape)
+    noise = random.normal(0, (0.4, 0.4, 0.05, 0.05), poses.shape)
     return np.column_stack(
         [
-            project(transform, frames[:, :2]) + noise[:, :2],
-            frames[:, 2] * zoom * np.exp(noise[:, 2]),
+            project(transform, poses[:, :2]) + noise[:, :2],
+            poses[:, 2] * zoom * np.exp(noise[:, 2]),
             (np.arctan2(down, across) + noise[:, 3]) % (2 * np.pi),
         ]
     )
@@ -33,7 +33,7 @@ def carried(transform, frames, random):
 
 def pairs_of(source, target, random, outliers=0):
     order = random.permutation(len(source) + outliers)
-    sides = (np.vstack([side, random_frames(random, outliers)])[order] for side in (source, target))
+    sides = (np.vstack([side, random_poses(random, outliers)])[order] for side in (source, target))
     return Correspondences(*(side.astype(np.float32) for side in sides), np.ones(len(order), bool))
 
 
@@ -47,7 +47,7 @@ def test_a_planted_transform_is_recovered_among_outliers(degrees, zoom, tilt, se
     a, b = zoom * np.cos(np.deg2rad(degrees)), zoom * np.sin(np.deg2rad(degrees))
     perspective = np.array([[1, 0, 0], [0, 1, 0], [tilt, -tilt / 2, 1]])
     planted = np.array([[a, -b, 900], [b, a, 700], [0, 0, 1]]) @ perspective
-    source = random_frames(random, 60)
+    source = random_poses(random, 60)
     fit = fit_transform(pairs_of(source, carried(planted, source, random), random, outliers=200))
     assert 54 <= len(fit.inliers) <= 61
     assert np.abs(project(fit.transform, CORNERS) - project(planted, CORNERS)).max() < 3
@@ -63,7 +63,7 @@ def test_chance_pairs_fit_nothing(count, seed):
 @pytest.mark.parametrize("slope", [0, 0.6])
 def test_collinear_pairs_are_rejected(slope, strays):
     random = np.random.default_rng(0)
-    source = random_frames(random, 60)
+    source = random_poses(random, 60)
     source[strays:, 1] = 50 + slope * source[strays:, 0]
     assert fit_transform(pairs_of(source, carried(np.eye(3), source, random), random)) is None
 
@@ -71,8 +71,8 @@ def test_collinear_pairs_are_rejected(slope, strays):
 @pytest.mark.parametrize("places", [1, 4])
 def test_many_to_one_pairs_are_rejected(places):
     random = np.random.default_rng(0)
-    few = np.tile(random_frames(random, places), (60 // places, 1))
-    for other in (random_frames(random, 60), carried(np.eye(3), few, random)):
+    few = np.tile(random_poses(random, places), (60 // places, 1))
+    for other in (random_poses(random, 60), carried(np.eye(3), few, random)):
         assert fit_transform(pairs_of(other, few, random)) is None
         assert fit_transform(pairs_of(few, other, random)) is None
 
@@ -80,8 +80,8 @@ def test_many_to_one_pairs_are_rejected(places):
 def test_a_query_feature_is_paired_once():
     random = np.random.default_rng(0)
     codes = random.integers(0, 256, (30, 16), dtype=np.uint8)
-    query = Keypoints(random_frames(random, 30).astype(np.float32), codes)
-    image = Keypoints(random_frames(random, 90).astype(np.float32), np.tile(codes, (3, 1)))
+    query = Keypoints(random_poses(random, 30).astype(np.float32), codes)
+    image = Keypoints(random_poses(random, 90).astype(np.float32), np.tile(codes, (3, 1)))
     assert len(correspond(query, image)) == 30
 
 

@@ -1,0 +1,80 @@
+"""A file has parts, and each part gets a row in the index."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from indexer.arrays import Bytes, Doubles
+
+T = TypeVar("T")
+Box = tuple[float, float, float, float]  # x, y, width, height
+
+
+class PartKind(IntEnum):
+    """A tile has the kind of what it is cut from, and a smaller box. The numbers are stored."""
+
+    STILL = 0
+    FRAME = 1
+    PAGE = 2
+
+
+@dataclass(frozen=True)
+class Part:
+    kind: PartKind
+    page_or_time: float  # a page's number from 1, a frame's seconds, or 0 for a still
+    size: tuple[int, int]  # of the whole still, frame or page, as displayed
+    box: Box  # what the part shows of that
+
+    @property
+    def time(self) -> float | None:
+        return round(self.page_or_time, 3) if self.kind is PartKind.FRAME else None
+
+
+@dataclass(frozen=True)
+class FileFacts:
+    digest: bytes
+    size: tuple[int, int]
+    taken: str | None
+
+
+@dataclass(frozen=True)
+class Contents(Generic[T]):
+    """What was made of one file. The first part is its lead, which stands for the whole file."""
+
+    facts: FileFacts
+    parts: list[T]
+    thinned: bool = False  # Parts were left out, to stay within a limit.
+    motion: Bytes | None = None
+
+
+@dataclass(frozen=True)
+class Picture:
+    """The reduced pixels of a part."""
+
+    pixels: Bytes  # (rows, columns, 3)
+    part: Part
+    taken: str | None = None  # EXIF date and time, in ISO form
+    digest: bytes | None = None  # of the file, where it is known
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.part.size
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """The width and height of `pixels`."""
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+    @property
+    def to_full(self) -> Doubles:
+        """The 3x3 map from `pixels` to full-size pixels."""
+        return scaling(self.grid, self.part.box)
+
+
+def scaling(size: tuple[int, int], region: Box) -> Doubles:
+    """The 3x3 map from a grid of `size` pixels to the region it shows, centre to centre."""
+    x, y, width, height = region
+    across, down = width / size[0], height / size[1]
+    return np.array([[across, 0, x + (across - 1) / 2], [0, down, y + (down - 1) / 2], [0, 0, 1]])

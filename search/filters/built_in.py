@@ -1,0 +1,65 @@
+"""The fields that every image has. A new one is a function here, and a line in BUILT_IN_FIELDS."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from indexer.errors import InputError
+from indexer.store.snapshot import Snapshot
+from indexer.values import suggestion
+from search.filters.conditions import Condition, fold
+from search.filters.selection import Selection, select_span
+
+CONTAINS = "contains"
+
+
+def _by_column(column: str, kind: str, snapshot: Snapshot, condition: Condition) -> Selection:
+    with snapshot.catalog() as catalog:
+        return select_span(snapshot, condition, kind, partial(catalog.ids_between, column))
+
+
+def _by_detector(snapshot: Snapshot, condition: Condition) -> Selection:
+    if condition.operator not in ("=", "!="):
+        raise InputError(f"Cannot read {str(condition)!r}. Write contains=NAME or contains!=NAME.")
+    with snapshot.catalog() as catalog:
+        names = catalog.detectors.names()
+        for name in (name for name in names if fold(name) == fold(condition.value)):
+            ids = catalog.detectors.images_containing(name, found=condition.operator == "=")
+            return Selection.certain(snapshot.mask_of(ids))
+    hint = suggestion(condition.value, names) or " Run one with 'lookalike detector run'."
+    unknown = f"No detector {condition.value!r} has been run.{hint}"
+    return Selection.certain(np.zeros_like(snapshot.live), unknown)
+
+
+def _by_folder(snapshot: Snapshot, condition: Condition) -> Selection:
+    """A path, or else the name of a folder anywhere in the collection."""
+    name = condition.value
+    if condition.operator not in ("=", "!=") or "\0" in name:
+        raise InputError(f"Cannot read {str(condition)!r}. Write folder=NAME or folder!=NAME.")
+    with snapshot.catalog() as catalog:
+        path = os.path.expanduser(name)
+        ids = (
+            catalog.ids_under(os.path.abspath(path))
+            or catalog.ids_under(os.path.realpath(path))
+            or catalog.ids_with_path_part(os.sep + os.path.normpath(name).strip(os.sep) + os.sep)
+        )
+        unknown = None
+        if not ids:
+            folders = {os.path.dirname(image.file.path) for image in catalog.all_images()}
+            hint = suggestion(os.path.basename(name), set(map(os.path.basename, folders)))
+            unknown = f"No indexed image is in a folder {name!r}.{hint}"
+    mask = snapshot.mask_of(ids)
+    return Selection.certain(mask if condition.operator == "=" else ~mask, unknown)
+
+
+BUILT_IN_FIELDS: dict[str, Callable[[Snapshot, Condition], Selection]] = {
+    CONTAINS: _by_detector,
+    "folder": _by_folder,
+    "size": partial(_by_column, "bytes", "bytes"),
+    "width": partial(_by_column, "width", "number"),
+    "height": partial(_by_column, "height", "number"),
+    "taken": partial(_by_column, "taken", "date"),
+    "date": partial(_by_column, "taken", "date"),
+}
