@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from indexer.arrays import StrPath
 from indexer.errors import InputError
 from indexer.values import KIND_WORDS
 
@@ -22,6 +23,7 @@ _DELIMITERS = ",;\t|"
 _HEADER_LINES = 30
 # What an export puts before a cell that a spreadsheet would run as a formula.
 _GUARD = re.compile(r"^'(?='*[-=+@])")
+_Test = Callable[[list[str]], bool]  # of the cells of a line
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def tidy(text: str) -> str:
     return _GUARD.sub("", unicodedata.normalize("NFC", " ".join(text.split())))
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
+def read_text(path: StrPath) -> str:
     try:
         if os.path.getsize(path) > MOST_BYTES:
             raise InputError(f"{path} is larger than {MOST_BYTES // 10**6} MB. Split it up.")
@@ -44,10 +46,10 @@ def read_text(path: str | os.PathLike[str]) -> str:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, or 'CSV UTF-8'.") from None
 
 
-def read_image_table(path: str | os.PathLike[str]) -> Table:
+def read_image_table(path: StrPath) -> Table:
     """The first column of the result holds the paths."""
     table = read_table(
         path,
@@ -66,7 +68,7 @@ def led_by(table: Table, names: Sequence[str]) -> Table:
     return Table(table.source, [table.columns[n] for n in order], rows, table.comma_separated)
 
 
-def read_names(path: str | os.PathLike[str]) -> list[str]:
+def read_names(path: StrPath) -> list[str]:
     """One name a line."""
     names = [name for line in read_text(path).splitlines() if (name := tidy(line).strip('"'))]
     if not names:
@@ -90,10 +92,7 @@ def path_spellings() -> Iterator[Callable[[str], str]]:
 
 
 def read_table(
-    path: str | os.PathLike[str],
-    is_header: Callable[[list[str]], bool],
-    complaint: str,
-    keep_unnamed_first: bool = False,
+    path: StrPath, is_header: _Test, complaint: str, keep_unnamed_first: bool = False
 ) -> Table:
     lines = io.StringIO(read_text(path)).readlines()
     start, delimiter = _find_header(lines, is_header) or (None, ",")
@@ -124,16 +123,13 @@ def read_table(
     return Table(str(path), [header[number] for number in named], rows, delimiter == ",")
 
 
-def _find_header(
-    lines: list[str], is_header: Callable[[list[str]], bool]
-) -> tuple[int, str] | None:
+def _find_header(lines: list[str], is_header: _Test) -> tuple[int, str] | None:
     """The first likely line that is as wide as the table under it, which a title is not."""
 
     def cells(number: int, delimiter: str) -> list[str]:
         line = lines[number][: csv.field_size_limit()]
-        return list(
-            map(tidy, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
-        )
+        reader = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+        return list(map(tidy, next(reader, [])))
 
     top = [number for number, line in enumerate(lines[:_HEADER_LINES]) if line.strip()]
     likely = [(n, d) for n in top for d in _DELIMITERS if is_header(_trimmed(cells(n, d)))]
@@ -154,7 +150,7 @@ def _trimmed(cells: list[str]) -> list[str]:
 
 
 def _records(
-    path: str | os.PathLike[str], lines: list[str], start: int, delimiter: str
+    path: StrPath, lines: list[str], start: int, delimiter: str
 ) -> Iterator[tuple[int, list[str]]]:
     ended = False
 

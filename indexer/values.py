@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
+from functools import partial
 from typing import Literal
 
 from indexer.errors import InputError
@@ -120,14 +121,11 @@ def read_column(
         raise InputError(
             f"In the column {name!r}, {distinct[0]!r} has no century. Write dates as 1921-03-04."
         )
+    by_comma = partial(read_number, decimal=",")
+    day_first, month_first = (partial(read_date, day_first=first) for first in (True, False))
     readings: list[tuple[Kind, Reader, Reader, str]] = [
-        ("number", read_number, lambda text: read_number(text, ","), "numbers as 1234.50"),
-        (
-            "date",
-            lambda t: read_date(t, True),
-            lambda t: read_date(t, False),
-            "dates as 1921-03-04",
-        ),
+        ("number", read_number, by_comma, "numbers as 1234.50"),
+        ("date", day_first, month_first, "dates as 1921-03-04"),
     ]
     found = []
     if "date" in words_of(name):
@@ -140,11 +138,8 @@ def read_column(
     for kind, *readers, example in readings:
         one, other = ({text: read(text) for text in distinct} for read in readers)
         counts = [sum(reading[text] is not None for text in texts) for reading in (one, other)]
-        if (
-            kind == known
-            if known
-            else max(counts) >= max(1, MOSTLY * (len(texts) - texts.count("NA")))
-        ):
+        enough = max(counts) >= max(1, MOSTLY * (len(texts) - texts.count("NA")))
+        if kind == known if known else enough:
             found.append((max(counts), kind, one, other, counts, example))
     if not found:
         return None, {}

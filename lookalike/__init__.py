@@ -23,10 +23,11 @@ from indexer.errors import (
     WorkerError,
 )
 from indexer.ingest.detecting import Detections, DetectorReport
+from indexer.ingest.learning import LearnReport
 from indexer.ingest.maintenance import CompactReport
 from indexer.ingest.update import BuildReport
 from indexer.labels.listing import ImageLabels, Label
-from indexer.labels.train.reports import FieldReport, LearnReport
+from indexer.labels.train.methods import FieldReport
 from indexer.progress import Progress
 from indexer.store.health import CheckReport, Damage, Status
 from indexer.store.records import Problem
@@ -61,60 +62,15 @@ from search.results import Explanation, Hit
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "BuildReport",
-    "CheckReport",
-    "CompactReport",
-    "Damage",
-    "Demo",
-    "Detections",
-    "DetectorReport",
-    "Duplicates",
-    "DuplicatesReport",
-    "Evaluation",
-    "Explanation",
-    "FieldReport",
-    "Hit",
-    "ImageError",
-    "ImageLabels",
-    "Index",
-    "IndexBusyError",
-    "IndexDamagedError",
-    "IndexNotFoundError",
-    "IndexVersionError",
-    "InputError",
-    "Label",
-    "LearnReport",
-    "LookalikeError",
-    "ModelError",
-    "Page",
-    "Problem",
-    "Progress",
-    "Result",
-    "Scores",
-    "SourceOfflineError",
-    "Status",
-    "StorageError",
+__all__ = [  # noqa: RUF022 - functions, then results, then errors
+    "build", "check", "compact", "demo", "duplicates", "export_labels", "labels", "learn", "open",
+    "relocate", "remove", "remove_detector", "run_detector", "saliency", "serve", "status",
+    "train_detector", "train_saliency", "unlearn", "write_duplicates", "write_report",
+    "BuildReport", "CheckReport", "CompactReport", "Damage", "Demo", "Detections", "DetectorReport",
+    "Duplicates", "DuplicatesReport", "Evaluation", "Explanation", "FieldReport", "Hit",
+    "ImageLabels", "Index", "Label", "LearnReport", "Page", "Problem", "Progress", "Result",
+    "Scores", "Status",
+    "ImageError", "IndexBusyError", "IndexDamagedError", "IndexNotFoundError", "IndexVersionError",
+    "InputError", "LookalikeError", "ModelError", "SourceOfflineError", "StorageError",
     "WorkerError",
-    "build",
-    "check",
-    "compact",
-    "demo",
-    "duplicates",
-    "export_labels",
-    "labels",
-    "learn",
-    "open",
-    "relocate",
-    "remove",
-    "remove_detector",
-    "run_detector",
-    "saliency",
-    "serve",
-    "status",
-    "train_detector",
-    "train_saliency",
-    "unlearn",
-    "write_duplicates",
-    "write_report",
-]
+]  # fmt: skip

@@ -4,18 +4,19 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 
-from indexer.arrays import Bytes
+from indexer.arrays import Bytes, StrPath
 from indexer.cores import worker_count
 from indexer.errors import InputError
 from indexer.ingest import detecting, learning
 from indexer.ingest.detecting import Detections, DetectorReport
+from indexer.ingest.learning import LearnReport
 from indexer.ingest.maintenance import CompactReport, compact_index, relocate_images, remove_images
+from indexer.ingest.run import open_run
 from indexer.ingest.update import BuildOptions, BuildReport, build_index
 from indexer.labels.listing import ImageLabels, list_labels
 from indexer.labels.options import LearnOptions
-from indexer.labels.train.reports import LearnReport
-from indexer.media.images import ImageSource
-from indexer.progress import ProgressCallback, silent
+from indexer.media.parts import ImageSource
+from indexer.progress import OnProgress, silent
 from indexer.saliency.learned import write_weights
 from indexer.saliency.methods import method_named, saliency_map
 from indexer.sources.discover import list_images
@@ -23,17 +24,19 @@ from indexer.store.files import IndexFolder
 from indexer.store.health import CheckReport, Status, check_index, read_status
 from indexer.store.records import Problem
 from indexer.store.snapshot import Snapshot
-from lookalike.index import Index, StrPath
+from lookalike.index import Index
 from lookalike.output.destinations import check_destination, drafting
 from lookalike.output.tables import write_labels
 from search.duplicates.leaks import DuplicatesReport, find_leaks
 from search.searcher import Searcher
 
+Paths = StrPath | Iterable[StrPath]
+
 DEFAULT_INDEX = ".lookalike"
 
 
 def build(
-    folders: StrPath | Iterable[StrPath] = (),
+    folders: Paths = (),
     index: StrPath | None = None,
     *,
     model: str | None = None,
@@ -45,7 +48,7 @@ def build(
     text: bool | None = None,
     preset: str | None = None,
     scheduler: str | None = None,
-    progress: ProgressCallback = silent,
+    progress: OnProgress = silent,
 ) -> BuildReport:
     """Create an index of the images in `folders`, or bring it up to date with them.
 
@@ -61,10 +64,7 @@ def build(
 
 
 def open(
-    index: StrPath | Iterable[StrPath] | None = None,
-    *,
-    workers: int | None = None,
-    model_dir: StrPath | None = None,
+    index: Paths | None = None, *, workers: int | None = None, model_dir: StrPath | None = None
 ) -> Index:
     """Open an index for searching, or several to be searched as one."""
     return Index(_paths(index or ()) or [_location(None)], workers, model_dir)
@@ -75,17 +75,17 @@ def status(index: StrPath | None = None) -> Status:
     return read_status(_folder(index))
 
 
-def check(index: StrPath | None = None, *, progress: ProgressCallback = silent) -> CheckReport:
+def check(index: StrPath | None = None, *, progress: OnProgress = silent) -> CheckReport:
     """Verify every file of the index against its checksum."""
     return check_index(_folder(index), progress)
 
 
-def compact(index: StrPath | None = None, *, progress: ProgressCallback = silent) -> CompactReport:
+def compact(index: StrPath | None = None, *, progress: OnProgress = silent) -> CompactReport:
     """Merge the segments, and give back the space of removed images."""
     return compact_index(_folder(index), progress)
 
 
-def remove(paths: StrPath | Iterable[StrPath], index: StrPath | None = None) -> int:
+def remove(paths: Paths, index: StrPath | None = None) -> int:
     """Forget images, or folders of them, and return how many. The files are not touched."""
     return remove_images(_folder(index), _paths(paths))
 
@@ -105,46 +105,39 @@ def learn(
     categorical: Iterable[str] = (),
     stored: Iterable[str] = (),
     workers: int | None = None,
-    progress: ProgressCallback = silent,
+    progress: OnProgress = silent,
 ) -> LearnReport:
     """Store the labels of a table or of a folder's subfolders, and predict them for the rest."""
     table, described, listed = map(_optional, (labels, attributes, among))
     taught, kept = ([n] if isinstance(n, str) else list(n) for n in (categorical, stored))
-    options = LearnOptions(described, listed, method, taught, kept)
-    return learning.learn(_folder(index), table, options, workers, progress)
+    with open_run(_folder(index), workers, progress) as run:
+        return learning.learn(run, table, LearnOptions(described, listed, method, taught, kept))
 
 
 def unlearn(
     field: str,
     index: StrPath | None = None,
     *,
-    paths: StrPath | Iterable[StrPath] = (),
+    paths: Paths = (),
     workers: int | None = None,
-    progress: ProgressCallback = silent,
+    progress: OnProgress = silent,
 ) -> LearnReport:
     """Forget a field, or only its labels for the images at or under `paths`."""
-    return learning.unlearn(_folder(index), field, _paths(paths), workers, progress)
+    with open_run(_folder(index), workers, progress) as run:
+        return learning.unlearn(run, field, _paths(paths))
 
 
-def labels(
-    paths: StrPath | Iterable[StrPath] = (), index: StrPath | None = None
-) -> Iterator[ImageLabels]:
+def labels(paths: Paths = (), index: StrPath | None = None) -> Iterator[ImageLabels]:
     """The given and predicted labels of the images at or under `paths`, or of all."""
     return list_labels(Snapshot.open(_folder(index)), _paths(paths))
 
 
 def export_labels(
-    file: StrPath,
-    index: StrPath | None = None,
-    *,
-    paths: StrPath | Iterable[StrPath] = (),
-    predicted: bool = False,
+    file: StrPath, index: StrPath | None = None, *, paths: Paths = (), predicted: bool = False
 ) -> int:
     """Write the given labels as a table that `learn` reads, and return its number of rows."""
     with closing(Snapshot.open(_folder(index))) as snapshot:
-        return write_labels(
-            _paths(file)[0], snapshot, list_labels(snapshot, _paths(paths)), predicted
-        )
+        return write_labels(_paths(file)[0], snapshot, _paths(paths), predicted)
 
 
 def duplicates(
@@ -153,7 +146,7 @@ def duplicates(
     against: StrPath | None = None,
     workers: int | None = None,
     model_dir: StrPath | None = None,
-    progress: ProgressCallback = silent,
+    progress: OnProgress = silent,
 ) -> DuplicatesReport:
     """Group the copies in the index, or find which images of another folder it already has."""
     if against is None:
@@ -175,7 +168,7 @@ def train_detector(
     boxes: StrPath | None = None,
     method: str = "hog",
     workers: int | None = None,
-    progress: ProgressCallback = silent,
+    progress: OnProgress = silent,
 ) -> DetectorReport:
     """Learn a window detector from folders of examples or a table of boxes, into the index."""
     examples = detecting.ExampleSources(*map(_optional, (positive, negative, boxes)))
@@ -188,10 +181,11 @@ def run_detector(
     *,
     min_score: float = detecting.MIN_SCORE,
     workers: int | None = None,
-    progress: ProgressCallback = silent,
+    progress: OnProgress = silent,
 ) -> tuple[Iterator[Detections], list[Problem]]:
     """Scan the index. Returns every still's boxes, and the files that could not be read."""
-    return detecting.run(_folder(index), name, min_score, workers, progress)
+    with open_run(_folder(index), workers, progress) as run:
+        return detecting.start(run, name, min_score)
 
 
 def remove_detector(name: str, index: StrPath | None = None) -> None:
@@ -218,7 +212,7 @@ def train_saliency(
     *,
     model_dir: StrPath | None = None,
     workers: int | None = None,
-    progress: ProgressCallback = silent,
+    progress: OnProgress = silent,
 ) -> int:
     """Learn from each image in `folder` that has a NAME.mask.png, and return how many do."""
     from indexer.saliency.train.masks import train_weights  # scikit-learn is slow to import.
@@ -264,7 +258,7 @@ def _location(index: StrPath | None) -> StrPath:
     return index or os.environ.get("LOOKALIKE_INDEX") or DEFAULT_INDEX
 
 
-def _paths(paths: StrPath | Iterable[StrPath]) -> list[str]:
+def _paths(paths: Paths) -> list[str]:
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if "" in listed:  # An unset shell variable must not stand for the current folder.
         raise InputError("A path is empty. Write . for the current folder.")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
+from indexer.arrays import StrPath
 from indexer.errors import InputError
-from indexer.progress import ProgressCallback, silent
+from indexer.progress import OnProgress, silent
 from lookalike import api
-from lookalike.index import StrPath
 from lookalike.output.pages import Result, write_report
 
 DEFAULT_FOLDER = "lookalike-demo"
@@ -36,7 +36,7 @@ def demo(
     model: str | None = None,
     model_dir: StrPath | None = None,
     workers: int | None = None,
-    progress: ProgressCallback = silent,
+    progress: OnProgress = silent,
 ) -> Demo:
     """Index the bundled photos in `folder`, search for edited copies, and write a report."""
     home = Path(folder).absolute()

@@ -7,12 +7,11 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Self, Unpack
 
+from indexer.arrays import StrPath
 from indexer.cores import single_threaded
 from indexer.errors import InputError, LookalikeError
-from indexer.features.embeddings.pretrained import ModelDir
-from indexer.media.images import ImageSource
-from indexer.media.parts import Box
-from indexer.progress import ProgressCallback, silent
+from indexer.media.parts import Box, ImageSource
+from indexer.progress import OnProgress, silent
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
 from indexer.store.watch import CommitWatch
@@ -27,8 +26,6 @@ from search.options import SearchKeywords, SearchOptions
 from search.results import Hit
 from search.searcher import Searcher
 
-StrPath = str | os.PathLike[str]
-
 
 @dataclass(frozen=True)
 class Page:
@@ -39,7 +36,9 @@ class Page:
 class Index:
     """One index or several, as when opened or last refreshed. Safe to share between threads."""
 
-    def __init__(self, paths: Sequence[StrPath], workers: int | None, model_dir: ModelDir) -> None:
+    def __init__(
+        self, paths: Sequence[StrPath], workers: int | None, model_dir: StrPath | None
+    ) -> None:
         self._folders = list({folder.path: folder for folder in map(IndexFolder, paths)}.values())
         self._lock = threading.Lock()
         self._watches = list(map(CommitWatch, self._folders))
@@ -102,19 +101,17 @@ class Index:
         return self._open().search_each(queries, SearchOptions(top, **options))
 
     def evaluate(
-        self, queries: StrPath, progress: ProgressCallback = silent, *, rerank: bool = True
+        self, queries: StrPath, progress: OnProgress = silent, *, rerank: bool = True
     ) -> Evaluation:
         """Score the index against a JSON Lines file of queries and their relevant images."""
         return evaluate(self._open(), queries, rerank, progress)
 
-    def duplicates(self, progress: ProgressCallback = silent) -> list[Duplicates]:
+    def duplicates(self, progress: OnProgress = silent) -> list[Duplicates]:
         """Groups of copies of one picture, the largest first. They may overlap."""
         with single_threaded():
             return find_duplicates(self._single(), self._open().each, progress)
 
-    def pairs(
-        self, top: int = 20, progress: ProgressCallback = silent
-    ) -> Iterator[tuple[str, str]]:
+    def pairs(self, top: int = 20, progress: OnProgress = silent) -> Iterator[tuple[str, str]]:
         """Each image with its `top` best partners, every pair once, by relative name."""
         with single_threaded():
             return find_pairs(self._single(), SearchOptions(top).top, self._open().each, progress)

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from indexer.arrays import Doubles
+from indexer.arrays import Doubles, StrPath
 from indexer.errors import InputError, LookalikeError
-from indexer.progress import Progress, ProgressCallback
+from indexer.progress import OnProgress, Progress
+from indexer.tables import read_text
 from search.options import SearchOptions
 from search.results import Hit
 from search.searcher import Searcher
@@ -51,9 +52,7 @@ class Evaluation(Scores):
     kinds: dict[str, Scores]
 
 
-def evaluate(
-    searcher: Searcher, path: str | os.PathLike[str], rerank: bool, progress: ProgressCallback
-) -> Evaluation:
+def evaluate(searcher: Searcher, path: StrPath, rerank: bool, progress: OnProgress) -> Evaluation:
     truths, measures = read_truth(path), []
     relevant, found = [image for truth in truths for image in truth.relevant], []
     for snapshot in searcher.snapshots:
@@ -73,14 +72,9 @@ def evaluate(
     return summarise(truths, measures)
 
 
-def read_truth(path: str | os.PathLike[str]) -> list[Truth]:
-    try:
-        lines = Path(path).read_text(encoding="utf-8-sig").split("\n")
-    except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
-        raise InputError(f"Cannot read {path}: {cause}. Name a UTF-8 JSON Lines file.") from None
+def read_truth(path: StrPath) -> list[Truth]:
     truths = []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(read_text(path).split("\n"), 1):
         try:
             if line.strip():
                 truths.append(_truth(json.loads(line), Path(path).parent))
@@ -133,9 +127,7 @@ def homography_error(hit: Hit, true: Doubles) -> float:
 def measure(truth: Truth, hits: Sequence[Hit]) -> dict[str, float]:
     """One query's share of each score, leaving out those that it cannot tell."""
     paths = [os.path.realpath(hit.path) for hit in hits]
-    judged = [
-        (h, p in truth.relevant) for h, p in zip(hits, paths, strict=True) if p not in truth.ignore
-    ]
+    judged = [(hits[n], p in truth.relevant) for n, p in enumerate(paths) if p not in truth.ignore]
     measures: dict[str, float] = {
         "false_matches": any(hit.verdict == "match" and not good for hit, good in judged)
     }

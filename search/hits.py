@@ -46,11 +46,8 @@ def best_parts(
 
 def identical_files(query: Query, paths: Mapping[int, str], top: int) -> list[Ranked]:
     """Files with the query's own bytes, the query itself first."""
-    proof, why = (
-        proof_of_identity(query) if paths else None,
-        Explanation(geometry=WEIGHTS.identical),
-    )
-    own = query.own_paths
+    proof, own = proof_of_identity(query) if paths else None, query.own_paths
+    why = Explanation(geometry=WEIGHTS.identical)
     ordered = sorted(paths, key=lambda position: (paths[position] not in own, paths[position]))
     return [Ranked(position, why, proof, identical=True) for position in ordered[:top]]
 

@@ -9,8 +9,7 @@ import numpy as np
 from PIL import Image
 
 from indexer.errors import InputError
-from indexer.media.images import ImageSource
-from indexer.media.parts import Box
+from indexer.media.parts import Box, ImageSource
 from search.filters.conditions import Conditions
 from search.filters.where import MIN_CONFIDENCE
 

@@ -8,8 +8,8 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
 from indexer.cores import Map
-from indexer.media.images import ImageSource
-from search.candidates.shortlist import Candidates, contenders, depth_for, shortlist
+from indexer.media.parts import ImageSource
+from search.candidates.shortlist import Candidates, Contest, contenders, depth_for, shortlist
 from search.hits import Ranked, best_parts, identical_files, make_hits, merged
 from search.options import SearchOptions
 from search.query import Describer, Query
@@ -82,13 +82,13 @@ def _find(shard: Shard, query: Query | None, options: SearchOptions, each: Map) 
     # Shortlist.
     depth = depth_for(top)
     wide = contenders(snapshot, query, allowed, boosts.favoured(query, allowed, depth), depth)
-    boost = boosts.total(wide)
-    candidates = shortlist(snapshot, query, allowed, wide, boost, depth, each)
+    contest = Contest(snapshot, allowed, wide, boosts.total(wide), depth)
+    candidates = shortlist(contest, query, each)
 
     # Verify. A watermark fills the shortlist with its other bearers, so look again without it.
     verified = verify_candidates(snapshot, query, candidates, {}, top, each) if query else {}
     if query and (clean := without_shared_marks(query, verified)):
-        candidates = shortlist(snapshot, clean, allowed, wide, boost, depth, each, proven(verified))
+        candidates = shortlist(contest, clean, each, also=proven(verified))
         known = without_proofs_by_marks(verified, clean)
         verified = verify_candidates(snapshot, clean, candidates, known, top, each)
     return _Findings(identical, boosts, candidates, verified)

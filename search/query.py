@@ -4,10 +4,9 @@ import os
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
-from indexer.arrays import Bytes, SignedBytes, to_int8, unit
+from indexer.arrays import Bytes, SignedBytes, StrPath, to_int8, unit
 from indexer.errors import InputError
 from indexer.features.embeddings import NO_MODEL
-from indexer.features.embeddings.pretrained import ModelDir
 from indexer.features.embeddings.siglip import TextTower
 from indexer.features.extract import (
     FeatureExtractor,
@@ -17,8 +16,8 @@ from indexer.features.extract import (
     working_picture,
 )
 from indexer.features.local import LocalFeatures
-from indexer.media.images import ImageSource, naming, path_of
-from indexer.media.parts import Box, PartKind, Picture
+from indexer.media.images import naming, path_of
+from indexer.media.parts import Box, ImageSource, PartKind, Picture
 from indexer.media.reading import kind_of
 from indexer.saliency.methods import method_named, subject_box
 from search.weights import WEIGHTS
@@ -47,7 +46,7 @@ class Query:
 class Describer:
     """Loads each model when it is first needed. Safe to share between threads."""
 
-    def __init__(self, settings: FeatureSettings, model_dir: ModelDir) -> None:
+    def __init__(self, settings: FeatureSettings, model_dir: StrPath | None) -> None:
         self.extractor = FeatureExtractor(settings, model_dir)
         self.text_tower = TextTower(model_dir)
         self._settings, self._model_dir = settings, model_dir

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from indexer.arrays import Size
 from indexer.labels.listing import Label
 
 Verdict = Literal["match", "similar"]
@@ -35,7 +36,7 @@ class Hit:
     id: int  # stable while the file stays in the index, wherever it moves
     path: str
     score: float
-    size: tuple[int, int]
+    size: Size
     verdict: Verdict = "similar"
     inliers: int = 0
     mirrored: bool = False

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 
+from indexer.arrays import StrPath
 from indexer.cores import Map, single_threaded, thread_pool, worker_count
 from indexer.errors import InputError, LookalikeError
-from indexer.features.embeddings.pretrained import ModelDir
-from indexer.media.images import ImageSource
-from indexer.media.parts import Box
+from indexer.media.parts import Box, ImageSource
 from indexer.store.snapshot import Snapshot
 from search import pipeline
 from search.options import SearchOptions
@@ -23,7 +22,7 @@ class Searcher:
     """Safe to share between threads."""
 
     def __init__(
-        self, snapshots: Sequence[Snapshot], workers: int | None, model_dir: ModelDir
+        self, snapshots: Sequence[Snapshot], workers: int | None, model_dir: StrPath | None
     ) -> None:
         self.snapshots = snapshots
         self.move_to(snapshots)

@@ -30,9 +30,7 @@ def prepare_shards(
         select(snapshots, parse_conditions(conditions), options.min_confidence)
         for conditions in (options.where, options.prefer, options.avoid)
     ]
-    like, unlike = (
-        list(map(describer.describe, listed(i))) for i in (options.like, options.unlike)
-    )
+    like, unlike = ([*map(describer.describe, listed(i))] for i in (options.like, options.unlike))
     text = options.text
     words = None if text is None else embed_words(snapshots, describer.text_tower, text)
     shards = []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from indexer.arrays import Bytes, Doubles
+from indexer.arrays import Bytes, Doubles, Size
 from indexer.detectors.windows import WINDOW_CLASSIFIERS, Classifier
 from indexer.media.colour import to_grey
 from indexer.media.parts import Picture
@@ -61,7 +61,7 @@ class Detector:
             zoom = zoom / _ZOOM_STEP
 
 
-def resized(grey: Bytes, size: tuple[int, int]) -> Bytes:
+def resized(grey: Bytes, size: Size) -> Bytes:
     how = cv2.INTER_AREA if size[0] < grey.shape[1] else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(grey, size, interpolation=how), np.uint8)
 

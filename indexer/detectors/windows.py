@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from indexer.arrays import Bytes, Doubles, Floats, Ints
+from indexer.arrays import Bytes, Doubles, Floats, Ints, Size
 from indexer.detectors.hog import CELL, CHANNELS, hog_map
 
 STAGE_STUMPS = 20
@@ -24,7 +24,7 @@ class HogClassifier:
     margin = stride = CELL
 
     @property
-    def size(self) -> tuple[int, int]:
+    def size(self) -> Size:
         return self.weights.shape[1] * CELL, self.weights.shape[0] * CELL
 
     def scores(self, grey: Bytes) -> Floats:
@@ -52,7 +52,7 @@ class HaarClassifier:
     margin, stride = 0, 2
 
     @property
-    def size(self) -> tuple[int, int]:
+    def size(self) -> Size:
         return int(self.window[0]), int(self.window[1])
 
     def scores(self, grey: Bytes) -> Floats:
@@ -68,9 +68,8 @@ class HaarClassifier:
             places, scale, running = origins[alive], contrast[alive], total[alive]
             for stump in range(stage * STAGE_STUMPS, (stage + 1) * STAGE_STUMPS):
                 values = sums[places[:, None] + self.corners[stump] @ [row, 1]] @ self.signs[stump]
-                running += np.where(
-                    values > self.thresholds[stump] * scale, *self.votes[stump, ::-1]
-                )
+                above = values > self.thresholds[stump] * scale
+                running += np.where(above, *self.votes[stump, ::-1])
             total[alive] = np.where(running >= floor, running, -np.inf)
             if not len(alive := alive[running >= floor]):
                 break

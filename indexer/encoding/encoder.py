@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from indexer.arrays import Bytes, Floats, Ints, SignedBytes
+from indexer.arrays import Bytes, Floats, Ints, SignedBytes, Size
 from indexer.encoding.hashes import ProjectionHash
 from indexer.encoding.keypoints import Keypoints, pack_poses
 from indexer.encoding.signatures import Signatures, aggregate
@@ -19,7 +19,7 @@ class EncodedPart:
     """All that a segment keeps of one part."""
 
     part: Part
-    working_size: tuple[int, int]
+    working_size: Size
     poses: "np.ndarray"  # packed
     codes: Bytes
     signatures: Signatures

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from indexer.arrays import Bytes, Floats
+from indexer.arrays import Bytes, Floats, Size
 from indexer.features.local import mirror_poses
 
 _PLACES = 1024  # along each side of an image
@@ -29,7 +29,7 @@ class Keypoints:
         return Keypoints(mirror_poses(self.poses, width), swapped)
 
 
-def pack_poses(poses: Floats, size: tuple[int, int]) -> "np.ndarray":
+def pack_poses(poses: Floats, size: Size) -> "np.ndarray":
     """One uint32 a pose. `size` is that of the image in which they were found."""
     steps = np.empty_like(poses)
     steps[:, :2] = poses[:, :2] * (_PLACES / np.array(size))
@@ -40,7 +40,7 @@ def pack_poses(poses: Floats, size: tuple[int, int]) -> "np.ndarray":
     return packed
 
 
-def unpack_poses(packed: "np.ndarray", size: tuple[int, int]) -> Floats:
+def unpack_poses(packed: "np.ndarray", size: Size) -> Floats:
     poses: Floats = (packed[:, None] >> _SHIFTS & _LARGEST).astype(np.float32)
     poses[:, :2] *= np.array(size, np.float32) / _PLACES
     poses[:, 2] = np.exp2(poses[:, 2] / _STEPS_AN_OCTAVE + 0.5)

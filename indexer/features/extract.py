@@ -2,24 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import cv2
 import numpy as np
 
-from indexer.arrays import SignedBytes
+from indexer.arrays import SignedBytes, Size, StrPath, T
 from indexer.errors import ModelError
 from indexer.features.embeddings import DINOV2_SMALL, EMBEDDINGS, NO_MODEL
-from indexer.features.embeddings.pretrained import ModelDir
 from indexer.features.extractors import EXTRACTORS, ROOT_SIFT
 from indexer.features.local import LocalFeatures
 from indexer.features.motion import MotionCounter
 from indexer.features.thumbnail import encode_thumbnail
-from indexer.media.images import ImageSource, load_picture, naming
-from indexer.media.parts import Box, Contents, Part, PartKind, Picture
+from indexer.media.images import load_picture, naming
+from indexer.media.parts import Box, Contents, ImageSource, Part, PartKind, Picture
 from indexer.media.reading import MOST_PARTS, kind_of, read_parts
-
-T = TypeVar("T")
 
 _SMALLEST_SIDE = 256  # SIFT finds next to nothing in an icon until it is enlarged.
 
@@ -52,7 +48,7 @@ class FeatureSettings:
 @dataclass(frozen=True)
 class PartFeatures:
     part: Part
-    working_size: tuple[int, int]  # the pixel grid of `local`
+    working_size: Size  # the pixel grid of `local`
     local: LocalFeatures
     vector: SignedBytes  # empty with no model
     thumbnail: bytes
@@ -61,7 +57,7 @@ class PartFeatures:
 class FeatureExtractor:
     """The embedding and the local extractor that an index's settings name."""
 
-    def __init__(self, settings: FeatureSettings, model_dir: ModelDir = None) -> None:
+    def __init__(self, settings: FeatureSettings, model_dir: StrPath | None = None) -> None:
         self.settings = settings
         self.embedding = _named(EMBEDDINGS, settings.model, "model")(model_dir)
         self.local = _named(EXTRACTORS, settings.extractor, "local extractor")

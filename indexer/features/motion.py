@@ -15,11 +15,8 @@ MOTION_SIZE = 3 * _WORDS
 
 _NOISE = 0.25  # pixels
 _REACH = 2.0  # The grid spans this many deviations of the moving pixels, each way.
-_MIRRORED = (
-    np.arange(_WORDS)
-    .reshape(_ROWS, _COLUMNS, _DIRECTIONS)[:, ::-1, (_DIRECTIONS // 2 - np.arange(_DIRECTIONS)) % 8]
-    .ravel()
-)
+_MIRRORED_DIRECTIONS = (_DIRECTIONS // 2 - np.arange(_DIRECTIONS)) % _DIRECTIONS
+_MIRRORED = np.arange(_WORDS).reshape(_ROWS, _COLUMNS, -1)[:, ::-1, _MIRRORED_DIRECTIONS].ravel()
 
 
 class MotionCounter:

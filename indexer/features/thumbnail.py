@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 
 from indexer.arrays import Bytes
+from indexer.media.images import encoded
 
 THUMBNAIL_SIDE = 64
 THUMBNAIL_BYTES = 1024
@@ -15,19 +16,14 @@ def encode_thumbnail(pixels: Bytes) -> bytes:
     """Squeeze an RGB image into a square WebP of at most THUMBNAIL_BYTES."""
     image = Image.fromarray(pixels).resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BILINEAR)
     for quality in (80, 65, 45, 20, 0):
-        data = _webp(image, quality)
+        data = encoded(image, "WEBP", quality=quality, method=2)
         if len(data) <= THUMBNAIL_BYTES:
             return data
-    return _webp(image.reduce(4).resize(image.size, Image.Resampling.BILINEAR), 0)
+    blurred = image.reduce(4).resize(image.size, Image.Resampling.BILINEAR)
+    return encoded(blurred, "WEBP", quality=0, method=2)
 
 
 def decode_thumbnail(data: bytes) -> Bytes:
     """RGB pixels (64, 64, 3). Padding after the WebP's end is ignored."""
     with Image.open(io.BytesIO(data), formats=["WEBP"]) as image:
         return np.asarray(image.convert("RGB"))
-
-
-def _webp(image: Image.Image, quality: int) -> bytes:
-    buffer = io.BytesIO()
-    image.save(buffer, "WEBP", quality=quality, method=2)
-    return buffer.getvalue()

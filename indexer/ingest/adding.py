@@ -4,27 +4,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from typing import TypeVar
 
+from indexer.arrays import T
 from indexer.encoding.encoder import EncodedFile
 from indexer.encoding.train.encoder import train_encoder, vocabulary_size
 from indexer.features.embeddings import Embedding
 from indexer.features.extract import PartFeatures
 from indexer.ingest import sampling
-from indexer.ingest.batches import in_batches, reporting
 from indexer.ingest.jobs import Staged, encode_file, stage_file
 from indexer.ingest.merging import merge_segments
 from indexer.ingest.rereading import reread
+from indexer.ingest.run import Run, in_batches, reporting
 from indexer.media.parts import Contents
-from indexer.progress import Progress, ProgressCallback
+from indexer.progress import Progress
 from indexer.sources.changes import Plan, is_as_indexed
 from indexer.store.records import Generation, KnownImage, Problem, SourceFile
 from indexer.store.schema import REPAIRING
 from indexer.store.staging import Staging
-from indexer.store.writer import Writer
-from indexer.workers.pool import Job, Pool
-
-T = TypeVar("T")
+from indexer.workers.pool import Job
 
 COMMIT_ROWS = 2000
 
@@ -39,21 +36,15 @@ class Tally:
     notes: list[str] = field(default_factory=list)
 
 
-@dataclass
 class Ingest:
-    writer: Writer
-    pool: Pool
-    threads: int
-    embedding: Embedding
-    progress: ProgressCallback
-
-    def __post_init__(self) -> None:
-        self._catalog = self.writer.catalog
+    def __init__(self, run: Run, embedding: Embedding) -> None:
+        self.writer, self.pool, self.progress = run.writer, run.pool, run.progress
+        self._catalog, self.threads, self.embedding = run.writer.catalog, run.threads, embedding
         self._staging = Staging(self.writer.folder.staging, self._catalog.feature_settings())
         self._tally = Tally()
         self._failed_before: set[str] = set()
 
-    def run(self, plan: Plan) -> Tally:
+    def apply(self, plan: Plan) -> Tally:
         """Bring known images up to date, retrain if due, and only then read the new ones."""
         self._failed_before = plan.failed_before
         if active := self._catalog.generation():
@@ -188,11 +179,9 @@ class Ingest:
         arrivals = reporting(outcomes, self.progress, stage, total)
         return in_batches(arrivals, COMMIT_ROWS, lambda each: len(getattr(each[1], "parts", ())))
 
-    def _commit(
-        self, generation: Generation, encoded: list[tuple[SourceFile, EncodedFile]]
-    ) -> None:
-        if encoded:
-            self.writer.add_images(generation, sorted(encoded, key=lambda each: each[0].path))
+    def _commit(self, generation: Generation, files: list[tuple[SourceFile, EncodedFile]]) -> None:
+        if files:
+            self.writer.add_images(generation, sorted(files, key=lambda each: each[0].path))
         self.writer.commit()
         merge_segments(self.writer, generation, self.progress)
 

@@ -1,36 +1,30 @@
 """Fills the columns, for the images that do not have their values yet."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
-from functools import partial
 
 import numpy as np
 
-from indexer.arrays import Arrays, Ints
-from indexer.features.embeddings.pretrained import ModelDir
+from indexer.arrays import Arrays, Ints, StrPath
 from indexer.features.embeddings.siglip import ImageTower
-from indexer.ingest.batches import in_batches
 from indexer.ingest.jobs import text_vector
-from indexer.ingest.rereading import reread_pixels
+from indexer.ingest.rereading import input_reader
+from indexer.ingest.run import Run, in_batches
 from indexer.labels.inputs import InputReader
 from indexer.labels.prediction import needed_inputs, predict
-from indexer.progress import Progress, ProgressCallback
+from indexer.progress import counting
 from indexer.store.columns import PREDICTIONS, TEXT_VECTORS, text_row
 from indexer.store.predictors import Predictors
 from indexer.store.snapshot import Snapshot
 from indexer.store.writer import Writer
-from indexer.workers.pool import Pool
 
 _CHUNK_ROWS = 100_000
 _MOST_SMALL_CHUNKS = 6
 _TEXT_SIDE = 448
 
 
-def fill_columns(
-    writer: Writer, pool: Pool, model_dir: ModelDir, progress: ProgressCallback
-) -> list[str]:
+def fill_columns(run: Run, model_dir: StrPath | None) -> list[str]:
     """Commit as it goes. Returns notes for the user."""
-    notes = []
+    writer, notes = run.writer, []
 
     def fill(missing: Ints, chunks: Iterable[int], what: str) -> None:
         left = len(missing)
@@ -41,8 +35,8 @@ def fill_columns(
             wait = f"wait for their {what} until indexed again"
             notes.append(f"{left:,} images are offline or changed, and {wait}.")
 
-    with closing(Snapshot.open(writer.folder)) as snapshot:
-        reader = InputReader(snapshot, partial(reread_pixels, snapshot, pool), progress)
+    with input_reader(run) as reader:
+        snapshot = reader.snapshot
         if snapshot.predictors.by_field and len(missing := _lacking(snapshot, PREDICTIONS)):
             chunks = add_predictions(writer, snapshot.predictors, reader, missing)
             fill(missing, chunks, "predicted labels")
@@ -77,9 +71,9 @@ def _lacking(snapshot: Snapshot, column: str) -> Ints:
 
 
 def _text_rows(reader: InputReader, positions: Ints) -> Iterator[tuple[Ints, Arrays]]:
-    for done, (position, vector) in enumerate(reader.reread(positions, text_vector, _TEXT_SIDE), 1):
-        reader.progress(Progress("Preparing text search", done, len(positions)))
-        yield np.array([position]), text_row(vector)
+    read = reader.reread(positions, text_vector, _TEXT_SIDE)
+    for at, vector in counting(read, reader.progress, "Preparing text search", len(positions)):
+        yield np.array([at]), text_row(vector)
 
 
 def _add_rows(

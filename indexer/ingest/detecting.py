@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import astuple, dataclass
 from functools import partial
+from itertools import starmap
 from typing import NamedTuple
 
 from indexer.cores import single_threaded, thread_pool, worker_count
@@ -12,26 +12,19 @@ from indexer.detectors.detector import DETECTION_SIDE
 from indexer.detectors.windows import WINDOW_CLASSIFIERS
 from indexer.errors import InputError
 from indexer.features.extract import FeatureSettings
-from indexer.ingest.batches import in_batches, reporting
 from indexer.ingest.jobs import detect, use_lead
 from indexer.ingest.rereading import reread
+from indexer.ingest.run import Run, in_batches, reporting
 from indexer.media.parts import PartKind
 from indexer.media.reading import kind_of
-from indexer.progress import Progress, ProgressCallback
+from indexer.progress import OnProgress, Progress
 from indexer.sources.discover import list_images
-from indexer.store.detectors import (
-    Boxes,
-    DetectorRecord,
-    DetectorStore,
-    StoredDetector,
-    write_detector,
-)
+from indexer.store.detectors import Boxes, DetectorRecord, StoredDetector, write_detector
 from indexer.store.files import IndexFolder
 from indexer.store.records import Problem
 from indexer.store.snapshot import read_catalog
 from indexer.store.writer import Writer, open_writer
 from indexer.values import find_name, require_choice
-from indexer.workers.pool import Pool, WorkerPool
 
 MIN_SCORE = 0.5
 
@@ -65,7 +58,7 @@ def train(
     examples: ExampleSources,
     method: str,
     workers: int | None,
-    progress: ProgressCallback,
+    progress: OnProgress,
 ) -> DetectorReport:
     """It replaces a detector of that name, and what that one found."""
     from indexer.detectors.train.examples import read_boxes, read_windows
@@ -99,59 +92,48 @@ def train(
     return DetectorReport(name, method, positives, negatives, failed)
 
 
-def run(
-    folder: IndexFolder,
-    name: str,
-    min_score: float,
-    workers: int | None,
-    progress: ProgressCallback,
-) -> tuple[Iterator[Detections], list[Problem]]:
+def start(run: Run, name: str, min_score: float) -> tuple[Iterator[Detections], list[Problem]]:
     """Scan what is not scanned yet. From now on, `index` does so for new images."""
     if not 0 <= min_score <= 1:
         raise InputError(f"min_score is {min_score!r}; give one from 0 to 1.")
-    with open_writer(folder) as writer, closing(WorkerPool(worker_count(workers))) as pool:
-        store = writer.catalog.detectors
-        record = _named(store, name)
-        if not writer.catalog.image_count():
-            raise InputError("The index has no images to scan. Run 'lookalike index FOLDER' first.")
-        store.set_min_score(record.name, min_score)
-        failed = _scan(writer, pool, record, progress)
-        writer.commit()
+    record = _named(run.writer, name)
+    if not run.writer.catalog.image_count():
+        raise InputError("The index has no images to scan. Run 'lookalike index FOLDER' first.")
+    run.writer.catalog.detectors.set_min_score(record.name, min_score)
+    failed = _scan(run, record)
+    run.writer.commit()
 
     def listed() -> Iterator[Detections]:
-        with read_catalog(folder) as catalog:
-            for path, boxes in catalog.detectors.all_boxes(record.name, min_score):
-                yield Detections(path, boxes)
+        with read_catalog(run.writer.folder) as catalog:
+            yield from starmap(Detections, catalog.detectors.all_boxes(record.name, min_score))
 
     return listed(), failed
 
 
 def forget(folder: IndexFolder, name: str) -> None:
     with open_writer(folder) as writer:
-        writer.catalog.drop_detector(_named(writer.catalog.detectors, name))
+        writer.catalog.drop_detector(_named(writer, name))
         writer.commit()
 
 
-def scan_additions(writer: Writer, pool: Pool, progress: ProgressCallback) -> list[str]:
+def scan_additions(run: Run) -> list[str]:
     """For every detector that has been run. Returns notes for the user."""
     return [
         f"{len(failed):,} images wait to be scanned for {record.name}, such as "
         f"{failed[0].path}: {failed[0].reason}."
-        for record in writer.catalog.detectors.records()
-        if record.min_score is not None and (failed := _scan(writer, pool, record, progress))
+        for record in run.writer.catalog.detectors.records()
+        if record.min_score is not None and (failed := _scan(run, record))
     ]
 
 
-def _scan(
-    writer: Writer, pool: Pool, record: DetectorRecord, progress: ProgressCallback
-) -> list[Problem]:
+def _scan(run: Run, record: DetectorRecord) -> list[Problem]:
     """Commit as it goes. Returns the stills that could not be read, which wait for another run."""
-    catalog, failed = writer.catalog, []
+    writer, catalog, failed = run.writer, run.writer.catalog, []
     unscanned = catalog.images_with("id", catalog.detectors.unscanned(record.name))
     stills = [image for image in unscanned if kind_of(image.file.path) is PartKind.STILL]
     use = partial(detect, writer.folder.path, catalog.files()[record.file])
-    outcomes = reread(pool, partial(use_lead, use, DETECTION_SIDE), stills)
-    arrivals = reporting(outcomes, progress, f"Looking for {record.name}", len(stills))
+    outcomes = reread(run.pool, partial(use_lead, use, DETECTION_SIDE), stills)
+    arrivals = reporting(outcomes, run.progress, f"Looking for {record.name}", len(stills))
     for batch in in_batches(arrivals, _COMMIT_SCANS):
         for image, outcome in batch:
             if isinstance(outcome, Problem):
@@ -162,7 +144,7 @@ def _scan(
     return failed
 
 
-def _named(store: DetectorStore, name: str) -> DetectorRecord:
-    records = {record.name: record for record in store.records()}
+def _named(writer: Writer, name: str) -> DetectorRecord:
+    records = {record.name: record for record in writer.catalog.detectors.records()}
     way_out = " Make one with 'lookalike detector train'."
     return records[find_name(name, list(records), "detector", way_out)]

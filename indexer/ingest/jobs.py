@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from indexer.arrays import Bytes, Doubles, SignedBytes
+from indexer.arrays import Bytes, Doubles, SignedBytes, T
 from indexer.detectors.detector import Detector
 from indexer.encoding.encoder import EncodedFile, Encoder
 from indexer.features.embeddings.siglip import ImageTower
@@ -17,8 +17,6 @@ from indexer.store.encoders import read_encoder
 from indexer.store.files import IndexFolder, StoredFile
 from indexer.store.records import SourceFile
 from indexer.store.staging import Staging
-
-T = TypeVar("T")
 
 _STAGED_PARTS = 8  # that one file lends to the training
 
@@ -43,12 +41,10 @@ def stage_file(staging: Staging, file: SourceFile) -> Staged:
     return Staged(contents.facts.digest, keypoints, len(contents.parts))
 
 
-def encode_file(
-    staging: Staging, index: Path, encoder: StoredFile, file: SourceFile
-) -> EncodedFile:
+def encode_file(staging: Staging, index: Path, stored: StoredFile, file: SourceFile) -> EncodedFile:
     """Make a file's index entry."""
     settings, staged = staging.settings, staging.load(file)
-    encode = partial(_encoder(index, encoder).encode, settings=settings)
+    encode = partial(_encoder(index, stored).encode, settings=settings)
     if staged and not staged.thinned:
         return Contents(staged.facts, list(map(encode, staged.parts)), motion=staged.motion)
     extract = _extractor(settings).of_picture

@@ -1,78 +1,58 @@
 """Stores labels, trains the predictors and labels the collection, all in one commit."""
 
 from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from indexer.cores import single_threaded, worker_count
+from indexer.cores import single_threaded
 from indexer.ingest.columns import add_predictions
-from indexer.ingest.rereading import reread_pixels
-from indexer.labels.inputs import InputReader
+from indexer.ingest.rereading import input_reader
+from indexer.ingest.run import Run
 from indexer.labels.options import LearnOptions, enter_with_options
-from indexer.labels.train.methods import AUTO, METHODS
-from indexer.labels.train.reports import LearnReport
-from indexer.progress import ProgressCallback
-from indexer.store.files import IndexFolder
+from indexer.labels.train.methods import AUTO, METHODS, FieldReport
 from indexer.store.predictors import write_predictors
 from indexer.store.schema import RELEARNING
-from indexer.store.snapshot import Snapshot
-from indexer.store.writer import Writer, open_writer
 from indexer.values import find_name, require_choice
-from indexer.workers.pool import Pool, WorkerPool
 
 
-def learn(
-    folder: IndexFolder,
-    labels: str | None,
-    options: LearnOptions,
-    workers: int | None,
-    progress: ProgressCallback,
-) -> LearnReport:
+@dataclass(frozen=True)
+class LearnReport:
+    fields: dict[str, FieldReport]
+    labelled: int  # images with a given label, in the whole index
+    predicted: int  # images that the predictors have seen
+    unknown: list[str]  # rows that name no indexed image
+
+
+def learn(run: Run, labels: str | None, options: LearnOptions) -> LearnReport:
     """`labels` is a table or a folder. With none, the stored labels are learned again."""
     require_choice(options.method or AUTO, METHODS, "method")
-    threads = worker_count(workers)
-    with open_writer(folder) as writer, closing(WorkerPool(threads)) as pool:
-        unknown = enter_with_options(writer.catalog, labels, options)
-        return replace(relearn(writer, pool, threads, progress), unknown=unknown)
+    unknown = enter_with_options(run.writer.catalog, labels, options)
+    return replace(relearn(run), unknown=unknown)
 
 
-def unlearn(
-    folder: IndexFolder,
-    name: str,
-    paths: Sequence[str],
-    workers: int | None,
-    progress: ProgressCallback,
-) -> LearnReport:
+def unlearn(run: Run, name: str, paths: Sequence[str]) -> LearnReport:
     """Forget a field, or only its labels at or under some paths."""
-    threads = worker_count(workers)
-    with open_writer(folder) as writer, closing(WorkerPool(threads)) as pool:
-        store = writer.catalog.labels
-        name = find_name(name, [field.name for field in store.fields()], "field")
-        for path in paths:
-            store.drop_labels(name, [image.id for image in writer.catalog.look_up(path)[1]])
-        if not paths:
-            store.drop_field(name)
-        return relearn(writer, pool, threads, progress)
+    catalog = run.writer.catalog
+    name = find_name(name, [field.name for field in catalog.labels.fields()], "field")
+    for path in paths:
+        catalog.labels.drop_labels(name, [image.id for image in catalog.look_up(path)[1]])
+    if not paths:
+        catalog.labels.drop_field(name)
+    return relearn(run)
 
 
-def relearn(writer: Writer, pool: Pool, threads: int, progress: ProgressCallback) -> LearnReport:
+def relearn(run: Run) -> LearnReport:
     """Train on the stored labels, predict for every image, and commit."""
     from indexer.labels.train.fields import train_predictors  # scikit-learn is slow to import.
 
-    catalog, predicted = writer.catalog, 0
-    with closing(Snapshot.open(writer.folder)) as snapshot, single_threaded():
-        reader = InputReader(snapshot, partial(reread_pixels, snapshot, pool), progress)
-        predictors, reports = train_predictors(catalog.labels, reader, threads)
-        if predictors.by_field:
-            catalog.set_predictors(write_predictors(writer.folder, predictors))
-            predicted = sum(
-                add_predictions(writer, predictors, reader, np.flatnonzero(snapshot.leads))
-            )
-        else:
-            catalog.set_predictors(None)
+    writer, catalog = run.writer, run.writer.catalog
+    with input_reader(run) as reader, single_threaded():
+        predictors, reports = train_predictors(catalog.labels, reader, run.threads)
+        file = write_predictors(writer.folder, predictors) if predictors.by_field else None
+        catalog.set_predictors(file)
+        leads = np.flatnonzero(reader.snapshot.leads)
+        predicted = sum(add_predictions(writer, predictors, reader, leads)) if file else 0
     catalog.set_setting(RELEARNING, False)
     writer.commit()
     return LearnReport(reports, catalog.labels.labelled_images(), predicted, [])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from indexer.errors import InputError
 from indexer.ingest.merging import merge_segments
-from indexer.progress import Progress, ProgressCallback, silent
+from indexer.progress import OnProgress, Progress, silent
 from indexer.sources.discover import PathSet
 from indexer.store.edits import EditableCatalog
 from indexer.store.files import IndexFolder, StoredFile
@@ -23,7 +23,7 @@ class CompactReport:
     bytes_freed: int
 
 
-def compact_index(folder: IndexFolder, progress: ProgressCallback) -> CompactReport:
+def compact_index(folder: IndexFolder, progress: OnProgress) -> CompactReport:
     with open_writer(folder) as writer:
         generation = writer.catalog.generation()
         if generation is None:
@@ -103,7 +103,7 @@ def _relocate(catalog: EditableCatalog, old: str, new: str) -> int:
     return len(files)
 
 
-def discard_damage(writer: Writer, progress: ProgressCallback) -> list[str]:
+def discard_damage(writer: Writer, progress: OnProgress) -> list[str]:
     """Unlist damaged files. Their images keep their ids, and wait to be read again.
 
     Returns notes on what cannot be made again from the images.

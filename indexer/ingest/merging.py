@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from indexer.progress import Progress, ProgressCallback
+from indexer.progress import OnProgress, Progress
 from indexer.store.files import FORMAT_VERSION
 from indexer.store.records import Generation, SegmentRecord
 from indexer.store.writer import Writer
@@ -38,7 +38,7 @@ def next_merge(segments: Sequence[SegmentRecord], everything: bool) -> list[Segm
 
 
 def merge_segments(
-    writer: Writer, generation: Generation, progress: ProgressCallback, everything: bool = False
+    writer: Writer, generation: Generation, progress: OnProgress, everything: bool = False
 ) -> None:
     while group := next_merge(writer.catalog.segments(generation), everything):
         progress(Progress("Merging segments"))

@@ -1,17 +1,17 @@
 """Reads indexed files again, and trusts only those that still hold the bytes that were indexed."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
-from typing import TypeVar
 
-from indexer.arrays import Bytes, Ints
+from indexer.arrays import Bytes, Ints, T
 from indexer.ingest.jobs import use_lead, use_pixels
+from indexer.ingest.run import Run
+from indexer.labels.inputs import InputReader
 from indexer.media.parts import Contents
 from indexer.store.records import KnownImage, Problem
 from indexer.store.snapshot import Snapshot
 from indexer.workers.pool import Job, Pool
-
-T = TypeVar("T")
 
 
 def reread(
@@ -29,7 +29,13 @@ def reread(
         yield [(known[file], checked(known[file], outcome)) for file, outcome in outcomes]
 
 
-def reread_pixels(
+@contextmanager
+def input_reader(run: Run) -> Iterator[InputReader]:
+    with closing(Snapshot.open(run.writer.folder)) as snapshot:
+        yield InputReader(snapshot, partial(_reread_pixels, snapshot, run.pool), run.progress)
+
+
+def _reread_pixels(
     snapshot: Snapshot, pool: Pool, positions: Ints, use: Callable[[Bytes], T], side: int
 ) -> Iterator[tuple[int, T]]:
     """Apply `use` to the pixels of each position whose file is as it was, in any order."""

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
+from indexer.arrays import StrPath
 from indexer.cores import single_threaded, worker_count
 from indexer.errors import InputError
 from indexer.features.embeddings import DINOV2_SMALL, EMBEDDINGS
-from indexer.features.embeddings.pretrained import ModelDir
 from indexer.features.embeddings.siglip import ImageTower
 from indexer.features.extract import PRESETS, STANDARD, FeatureExtractor, FeatureSettings
 from indexer.ingest.adding import Ingest
@@ -17,7 +17,8 @@ from indexer.ingest.columns import fill_columns
 from indexer.ingest.detecting import scan_additions
 from indexer.ingest.learning import relearn
 from indexer.ingest.maintenance import discard_damage, follow_relinked_sources
-from indexer.progress import Progress, ProgressCallback
+from indexer.ingest.run import Run
+from indexer.progress import OnProgress, Progress
 from indexer.sources.changes import Plan, plan_sync
 from indexer.sources.discover import PathSet, Scan, discover, reason_to_leave
 from indexer.store.edits import EditableCatalog
@@ -33,7 +34,7 @@ from indexer.workers.pool import TIMEOUT_SECONDS, Pool, WorkerPool
 @dataclass(frozen=True)
 class BuildOptions:
     model: str | None = None
-    model_dir: ModelDir = None
+    model_dir: StrPath | None = None
     workers: int | None = None
     timeout: float = TIMEOUT_SECONDS
     retry_failed: bool = False
@@ -58,7 +59,7 @@ class BuildReport:
 
 
 def build_index(
-    folders: Sequence[str], folder: IndexFolder, options: BuildOptions, progress: ProgressCallback
+    folders: Sequence[str], folder: IndexFolder, options: BuildOptions, progress: OnProgress
 ) -> BuildReport:
     """`folders` are real paths. With none, every folder indexed earlier is brought up to date."""
     workers = worker_count(options.workers)
@@ -77,16 +78,9 @@ def build_index(
         progress(Progress("Loading the text model"))
         ImageTower(options.model_dir).load()
 
-    pool: Pool = (
-        WorkerPool(workers, options.timeout)
-        if options.scheduler is None
-        else ClusterPool(options.scheduler, options.timeout)
-    )
-    with (
-        closing(pool),
-        open_writer(folder, settings if folders else None) as writer,
-        single_threaded(),
-    ):
+    address, timeout, create = options.scheduler, options.timeout, settings if folders else None
+    pool: Pool = WorkerPool(workers, timeout) if address is None else ClusterPool(address, timeout)
+    with closing(pool), open_writer(folder, create) as writer, single_threaded():
         catalog = writer.catalog
         _choose_settings(catalog, options, folder)
         extractor = FeatureExtractor(catalog.feature_settings(), options.model_dir)
@@ -106,7 +100,8 @@ def build_index(
         if isinstance(pool, ClusterPool):
             needs = catalog.feature_settings(), bool(catalog.setting(TEXT_SEARCH))
             pool.prepare(folder.staging, *needs, options.model_dir)
-        tally = Ingest(writer, pool, workers, extractor.embedding, progress).run(plan)
+        run = Run(writer, pool, workers, progress)
+        tally = Ingest(run, extractor.embedding).apply(plan)
 
         problems = sorted((*plan.problems, *tally.problems.values()), key=lambda p: p.path)
         failed = [problem for problem in problems if problem.failed]
@@ -116,13 +111,11 @@ def build_index(
                 f"The first is {failed[0].path}: {failed[0].reason}."
             )
         notes += tally.notes
-        if catalog.generation() and any(
-            map(catalog.setting, (PREDICTORS, RELEARNING, TEXT_SEARCH))
-        ):
-            if catalog.setting(RELEARNING):
-                relearn(writer, pool, workers, progress)
-            notes += fill_columns(writer, pool, options.model_dir, progress)
-        notes += scan_additions(writer, pool, progress)
+        if catalog.generation() and catalog.setting(RELEARNING):
+            relearn(run)
+        if catalog.generation() and (catalog.setting(PREDICTORS) or catalog.setting(TEXT_SEARCH)):
+            notes += fill_columns(run, options.model_dir)
+        notes += scan_additions(run)
         return BuildReport(
             added=tally.added,
             updated=tally.updated,
@@ -138,7 +131,7 @@ def build_index(
 
 
 def _scan(
-    folders: Sequence[str], sources: list[str], index: IndexFolder, progress: ProgressCallback
+    folders: Sequence[str], sources: list[str], index: IndexFolder, progress: OnProgress
 ) -> Scan:
     for path in set(folders) - set(sources):
         if os.path.exists(path) and not os.path.isdir(path):

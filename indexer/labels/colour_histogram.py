@@ -33,9 +33,7 @@ def colour_histogram(thumbnail: Bytes) -> Floats:
     apart = np.linalg.norm(lab - np.median(lab[_BORDER], axis=0), axis=1)
     foreground = np.clip((apart - 2) / 8, 0.001, 1)
     weights = (foreground * _BROAD, (foreground + 0.15) * _NARROW)
-    counts = np.stack(
-        [np.bincount(bins, weight, len(centres)) / weight.sum() for weight in weights]
-    )
+    counts = np.stack([np.bincount(bins, each, len(centres)) / each.sum() for each in weights])
     histogram: Floats = (counts @ smoothing / 2).ravel().astype(np.float32)
     return histogram
 
@@ -58,9 +56,8 @@ def _tables() -> tuple[Floats, "np.ndarray", Floats, Floats]:
     hue = np.rint(np.arctan2(lab[:, 2], lab[:, 1]) * _HUES / (2 * np.pi)) % _HUES * (chroma > 0)
     cell = (nearest(lab[:, 0], _LIGHTNESSES) * len(_CHROMAS) + chroma) * _HUES + hue
     bin_of = np.unique(cell, return_inverse=True)[1]
-    centres = (
-        np.stack([np.bincount(bin_of, axis) for axis in lab.T], 1) / np.bincount(bin_of)[:, None]
-    )
+    sums = np.stack([np.bincount(bin_of, axis) for axis in lab.T], 1)
+    centres = sums / np.bincount(bin_of)[:, None]
     smoothing = np.exp(-((centres[:, None] - centres) ** 2).sum(axis=2) / (2 * _SMOOTHING**2))
     smoothing /= smoothing.sum(axis=1, keepdims=True)
     return lab, bin_of, centres.astype(np.float32), smoothing.astype(np.float32)

@@ -38,10 +38,8 @@ def dense_descriptors(pixels: Bytes) -> Floats:
 
 
 def some_descriptors(pixels: Bytes, count: int) -> Floats:
-    descriptors = dense_descriptors(pixels)
-    return np.random.default_rng(0).permutation(descriptors.reshape(-1, descriptors.shape[2]))[
-        :count
-    ]
+    grid = dense_descriptors(pixels)
+    return np.random.default_rng(0).permutation(grid.reshape(-1, grid.shape[2]))[:count]
 
 
 def spatial_pyramid(pixels: Bytes, vocabulary: Floats) -> Floats:
@@ -56,8 +54,7 @@ def spatial_pyramid(pixels: Bytes, vocabulary: Floats) -> Floats:
     for level, weight in enumerate(_LEVEL_WEIGHTS):
         side = 1 << level
         cell = rows * side // words.shape[0] * side + columns * side // words.shape[1]
-        counts = np.bincount(
-            (cell * len(vocabulary) + words).ravel(), None, side**2 * len(vocabulary)
-        )
+        bins = (cell * len(vocabulary) + words).ravel()
+        counts = np.bincount(bins, None, side**2 * len(vocabulary))
         levels.append(counts * (weight / words.size))
     return np.concatenate(levels).astype(np.float32)

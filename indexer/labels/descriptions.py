@@ -1,9 +1,8 @@
 """Reads the table that describes categories by their attributes."""
 
-import os
-
 import numpy as np
 
+from indexer.arrays import StrPath
 from indexer.errors import InputError
 from indexer.store.labels import Descriptions
 from indexer.tables import led_by, read_table, tidy
@@ -12,7 +11,7 @@ from indexer.values import KIND_WORDS, read_column, read_number
 _YES_NO = {"yes": "1", "y": "1", "true": "1", "x": "1", "no": "0", "n": "0", "false": "0", "": "0"}
 
 
-def read_attributes(path: str | os.PathLike[str]) -> tuple[str, Descriptions]:
+def read_attributes(path: StrPath) -> tuple[str, Descriptions]:
     """The heading over the categories, and what the table says of them.
 
     Cells are numbers or yes and no. A column of other words becomes one attribute a word.
@@ -43,9 +42,7 @@ def read_attributes(path: str | os.PathLike[str]) -> tuple[str, Descriptions]:
         if kind is None and numbers <= len(texts) / 2:
             for word in dict.fromkeys(filter(None, texts)):
                 columns[f"{name}::{word}"] = [float(text == word) for text in texts]
-        elif bad := next(
-            (text for text in plain if meaning.get(text, read_number(text)) is None), None
-        ):
+        elif bad := next((t for t in plain if meaning.get(t, read_number(t)) is None), None):
             raise InputError(f"In {path}, the column {name!r} holds {bad!r}. Write a number.")
         elif "" in texts and set(meaning.values()) - {0, 1}:
             blank = list(described)[texts.index("")]

@@ -35,11 +35,8 @@ class Cells:
 def cells_of_table(catalog: Catalog, table: Table) -> Cells:
     base = os.path.dirname(os.path.abspath(table.source))
     id_of = _find_images(catalog, base, {cells[0] for _, cells in table.rows})
-    unknown = [
-        cells[0].strip() or f"(no path on line {line})"
-        for line, cells in table.rows
-        if cells[0] not in id_of
-    ]
+    missing = ((line, cells[0]) for line, cells in table.rows if cells[0] not in id_of)
+    unknown = [path.strip() or f"(no path on line {line})" for line, path in missing]
     if not id_of:
         raise InputError(
             f"None of the {len(unknown)} rows of {table.source} names an indexed image. The first "
@@ -91,9 +88,8 @@ def enter(store: LabelStore, cells: Cells, learned: Mapping[str, bool]) -> list[
             raise InputError(f"A filter could not name the column {name!r}. Drop its {bad[0]!r}.")
         field = known.get(name.casefold()) or Field(name, "text")
         wanted = learned.get(name.casefold(), field.learned)
-        kind, given = _interpret(
-            field, column, store.of_field(field.name), wanted, cells.comma_separated
-        )
+        earlier = store.of_field(field.name)
+        kind, given = _interpret(field, column, earlier, wanted, cells.comma_separated)
         entered.append(replace(field, kind=kind, learned=wanted))
         store.set_field(entered[-1])
         store.set_labels(given)
@@ -119,13 +115,11 @@ def _interpret(
         if named_category:
             learned = not (wordy or words & _TEXT_WORDS - {"id"}) or distinct <= _MOST_DISTINCT
         else:
-            learned = distinct <= (
-                _FEW_DISTINCT if wordy or words & _TEXT_WORDS else _MOST_DISTINCT
-            )
+            most = _FEW_DISTINCT if wordy or words & _TEXT_WORDS else _MOST_DISTINCT
+            learned = distinct <= most
     values = {i: spelling[text.casefold()] for i, text in texts.items()} if learned else texts
-    return "category" if learned else "text", [
-        Given(i, field.name, v, None) for i, v in values.items()
-    ]
+    given = [Given(image, field.name, value, None) for image, value in values.items()]
+    return "category" if learned else "text", given
 
 
 def _numbers(

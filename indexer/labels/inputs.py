@@ -10,14 +10,9 @@ import numpy as np
 
 from indexer.arrays import Bytes, Floats, Ints
 from indexer.errors import InputError
-from indexer.labels.dense_words import (
-    DENSE_SIDE,
-    PYRAMID_CELLS,
-    some_descriptors,
-    spatial_pyramid,
-)
+from indexer.labels.dense_words import DENSE_SIDE, some_descriptors, spatial_pyramid
 from indexer.labels.representations import Inputs, stored_inputs
-from indexer.progress import Progress, ProgressCallback
+from indexer.progress import OnProgress, Progress
 from indexer.store.snapshot import Snapshot
 
 # Applies a function to the pixels of each of some positions, at a longer side. It yields in any
@@ -34,7 +29,7 @@ _DENSE_DESCRIPTORS = 60_000
 class InputReader:
     snapshot: Snapshot
     reread: Reread
-    progress: ProgressCallback
+    progress: OnProgress
 
     def batches(
         self, positions: Ints, wanted: Collection[str], vocabulary: Floats, stage: str
@@ -49,8 +44,7 @@ class InputReader:
                     found[position] = pyramid
                     self.progress(Progress(stage, start + len(found), len(positions)))
                 batch = batch[np.isin(batch, list(found))]
-                shape = (len(batch), PYRAMID_CELLS * len(vocabulary))
-                pyramids = {"pyramid": np.reshape([found[p] for p in batch.tolist()], shape)}
+                pyramids = {"pyramid": np.array([found[position] for position in batch.tolist()])}
             if len(batch):
                 yield batch, self._stored(batch, wanted) | pyramids
             self.progress(Progress(stage, min(start + _BATCH, len(positions)), len(positions)))
@@ -70,9 +64,7 @@ class InputReader:
         return whole
 
     def dense_vocabulary(self, positions: Ints) -> Floats:
-        sample = positions[np.argsort(self.snapshot.digests[positions], kind="stable")][
-            :_DENSE_IMAGES
-        ]
+        sample = positions[self.snapshot.digests[positions].argsort(stable=True)][:_DENSE_IMAGES]
         self.progress(Progress("Training the dense vocabulary"))
         some = partial(some_descriptors, count=_DENSE_DESCRIPTORS // len(sample))
         found = dict(self.reread(sample, some, DENSE_SIDE))

@@ -37,15 +37,10 @@ def labels_at(snapshot: Snapshot, positions: Ints) -> list[dict[str, Label]]:
     found: list[dict[str, Label]] = [{} for _ in ids]
     for name in (field.name for field in snapshot.fields):
         if predictor := snapshot.predictors.by_field.get(name):
-            guesses = snapshot.guesses(name, positions)
-            best = zip(
-                guesses.classes[:, 0].tolist(), guesses.probabilities[:, 0].tolist(), strict=True
-            )
-            for labels, (number, confidence) in zip(found, best, strict=True):
-                if confidence:
-                    labels[name] = Label(
-                        predictor.classes[number], round(confidence, 4), "predicted"
-                    )
+            classes, chances, _ = snapshot.guesses(name, positions)
+            for own, best, chance in zip(found, classes[:, 0], chances[:, 0].tolist(), strict=True):
+                if chance:
+                    own[name] = Label(predictor.classes[best], round(chance, 4), "predicted")
         for labels, id_ in zip(found, ids, strict=True):
             if value := given.get(id_, {}).get(name):
                 labels[name] = Label(value, 1.0, "given")
@@ -56,11 +51,7 @@ def list_labels(snapshot: Snapshot, paths: Sequence[str]) -> Iterator[ImageLabel
     """The images at or under each path, or all of them, in the order of their paths."""
     with snapshot.catalog() as catalog:
         groups = [catalog.look_up(path)[1] for path in paths] or [list(catalog.all_images())]
-    images = [
-        (image.file.path, image.id)
-        for group in groups
-        for image in sorted(group, key=lambda image: image.file.path)
-    ]
+    images = [pair for group in groups for pair in sorted((i.file.path, i.id) for i in group)]
     return _listed(snapshot, list(dict.fromkeys(images)))
 
 

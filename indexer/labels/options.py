@@ -57,9 +57,7 @@ def _stored_cells(store: LabelStore, names: Sequence[str]) -> Cells:
     if not known:
         raise InputError("The index has no labels yet. Name a table, or a folder of categories.")
     wanted = (find_name(name, known, "field") for name in names)
-    columns = {
-        name: {label.image: label.value for label in store.of_field(name)} for name in wanted
-    }
+    columns = {name: {each.image: each.value for each in store.of_field(name)} for name in wanted}
     return Cells({name: column for name, column in columns.items() if column}, [])
 
 
@@ -70,11 +68,8 @@ def _describes(attributes: Descriptions, values: Sequence[str]) -> bool:
 
 
 def _described_field(store: LabelStore, heading: str, attributes: Descriptions) -> Field:
-    fitting = [
-        field
-        for field in store.fields()
-        if field.kind == "category" and _describes(attributes, store.values(field.name))
-    ]
+    categorical = (field for field in store.fields() if field.kind == "category")
+    fitting = [field for field in categorical if _describes(attributes, store.values(field.name))]
     if not fitting:
         raise InputError(
             f"The categories that the attribute table describes, such as "
@@ -96,9 +91,7 @@ def _listed_field(store: LabelStore, among: list[str], source: str) -> Field:
     categorical = [field for field in store.fields() if field.kind == "category"]
     field = min(categorical, key=lambda field: len(missing(field)), default=None)
     # The list may begin with a heading, as a spreadsheet's column does.
-    if field is None or [
-        name for name in missing(field) if name.casefold() != field.name.casefold()
-    ]:
+    if field is None or any(name.casefold() != field.name.casefold() for name in missing(field)):
         name = missing(field)[-1] if field else among[0]
         raise InputError(
             f"{source} lists {name!r}, which has neither labelled images nor a description."

@@ -13,18 +13,16 @@ from indexer.labels.scorers import class_scores, softmax
 from indexer.store.columns import KEPT_CLASSES, Guesses
 from indexer.store.predictors import Familiarity, Predictor, Predictors
 
+Known = Sequence[Mapping[str, str]]  # the given labels of each image, by field
+
 
 def needed_inputs(predictors: Predictors) -> set[str]:
     each = predictors.by_field.values()
-    return inputs_of(
-        name for p in each for name in (p.representation, p.familiarity.representation)
-    )
+    return inputs_of(r for p in each for r in (p.representation, p.familiarity.representation))
 
 
-def predict(
-    predictors: Predictors, inputs: Inputs, given: Sequence[Mapping[str, str]]
-) -> dict[str, Guesses]:
-    """`given` holds each image's known labels, which win, and inform the other fields."""
+def predict(predictors: Predictors, inputs: Inputs, given: Known) -> dict[str, Guesses]:
+    """The `given` labels win, and inform the other fields."""
     each, guesses = predictors.by_field.values(), {}
     logits = {predictor.name: _logits(predictor, inputs) for predictor in each}
     alone = {p.name: _with_given(p, softmax(logits[p.name]), given) for p in each}
@@ -45,10 +43,8 @@ def predict_picture(
     predictors: Predictors, pixels: Bytes, vector: SignedBytes, motion: Bytes | None
 ) -> dict[str, Guesses]:
     """For a picture outside the index, from what the index would have stored of it."""
-    needs, moves = (
-        needed_inputs(predictors),
-        np.zeros(MOTION_SIZE, "u1") if motion is None else motion,
-    )
+    needs = needed_inputs(predictors)
+    moves = np.zeros(MOTION_SIZE, np.uint8) if motion is None else motion
     inputs = stored_inputs(
         needs, vector[None], moves[None], lambda: [decode_thumbnail(encode_thumbnail(pixels))]
     )
@@ -81,9 +77,7 @@ def _familiar(familiarity: Familiarity, inputs: Inputs) -> Floats:
     return np.asarray(np.interp(nearest, ends, [0.02, 1]), np.float32)
 
 
-def _with_given(
-    predictor: Predictor, probabilities: Floats, given: Sequence[Mapping[str, str]]
-) -> Floats:
+def _with_given(predictor: Predictor, probabilities: Floats, given: Known) -> Floats:
     for row, known in zip(probabilities, given, strict=True):
         if (number := predictor.number_of.get(known.get(predictor.name, ""))) is not None:
             row[:] = 0

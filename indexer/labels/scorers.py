@@ -50,10 +50,8 @@ def class_scores(scorer: Scorer, rows: Floats) -> Floats:
     if scorer.projection.size:
         rows = rows @ scorer.projection
     if scorer.basis.size:
-        apart = DISTANCES[scorer.distance](rows, scorer.basis)
-        rows = (
-            _votes(apart, scorer.neighbours) if scorer.neighbours else kernel(apart, scorer.gamma)
-        )
+        apart, voters = DISTANCES[scorer.distance](rows, scorer.basis), scorer.neighbours
+        rows = _votes(apart, voters) if voters else kernel(apart, scorer.gamma)
     scores: Floats = rows @ scorer.weights + scorer.bias
     return np.log(scores + _SPARE_VOTE) if scorer.neighbours else scores
 

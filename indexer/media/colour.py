@@ -34,10 +34,8 @@ def to_rgb(image: Image.Image) -> Image.Image:
         # A broken profile still leaves the plain conversion, as it does in a browser.
         with suppress(ImageCms.PyCMSError):
             screen = ImageCms.createProfile("sRGB")
-            managed = ImageCms.profileToProfile(
-                image, io.BytesIO(profile), screen, outputMode="RGB"
-            )
-            return managed or image.convert("RGB")
+            shown = ImageCms.profileToProfile(image, io.BytesIO(profile), screen, outputMode="RGB")
+            return shown or image.convert("RGB")
     return image.convert("RGB")
 
 

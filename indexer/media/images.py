@@ -14,13 +14,11 @@ from typing import IO, cast
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from indexer.arrays import Bytes
+from indexer.arrays import Bytes, Size, StrPath
 from indexer.errors import ImageError, InputError, LookalikeError
 from indexer.media import colour
 from indexer.media.formats import DECODERS, MAX_PIXELS, prepare_pillow, unsupported_reason
-from indexer.media.parts import Box, Part, PartKind, Picture
-
-ImageSource = str | os.PathLike[str] | bytes | Image.Image | Bytes
+from indexer.media.parts import Box, ImageSource, Part, PartKind, Picture
 
 CHECK_THE_PATH = "check the path and its permissions"
 
@@ -75,6 +73,11 @@ def load_picture(source: ImageSource, side: int, box: Box | None = None) -> Pict
             return replace(picture, digest=content_digest(file))
 
 
+def encoded(image: Image.Image, kind: str, **options: int) -> bytes:
+    image.save(buffer := io.BytesIO(), kind, **options)
+    return buffer.getvalue()
+
+
 def path_of(source: ImageSource) -> str | None:
     return os.path.abspath(source) if isinstance(source, str | os.PathLike) else None
 
@@ -98,7 +101,7 @@ def _from_array(array: Bytes) -> Image.Image:
     return Image.fromarray(array)
 
 
-def open_file(source: str | os.PathLike[str] | bytes) -> IO[bytes]:
+def open_file(source: StrPath | bytes) -> IO[bytes]:
     if isinstance(source, bytes):
         return io.BytesIO(source)
     if not isinstance(source, str | os.PathLike):
@@ -214,7 +217,7 @@ def _checked(box: Box) -> Box:
     raise InputError(f"The box {box} is not x, y, width, height with sides of at least 1.")
 
 
-def _clip(box: Box, size: tuple[int, int]) -> Box:
+def _clip(box: Box, size: Size) -> Box:
     """Forgive the pixel or two by which a dragged box overshoots, and no more."""
     x, y, width, height = box
     left, top = max(x, 0), max(y, 0)
@@ -228,7 +231,7 @@ def _clip(box: Box, size: tuple[int, int]) -> Box:
     return left, top, right - left, bottom - top
 
 
-def _crop(small: Image.Image, region: Box, size: tuple[int, int]) -> tuple[Image.Image, Box]:
+def _crop(small: Image.Image, region: Box, size: Size) -> tuple[Image.Image, Box]:
     """Cut whole pixels, and report the region that they really cover."""
     across, down = small.width / size[0], small.height / size[1]
     x, y, width, height = region

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Generic, TypeVar
+from typing import Generic
 
 import numpy as np
+from PIL import Image
 
-from indexer.arrays import Bytes, Doubles
+from indexer.arrays import Bytes, Doubles, Size, StrPath, T
 
-T = TypeVar("T")
+ImageSource = StrPath | bytes | Image.Image | Bytes
 Box = tuple[float, float, float, float]  # x, y, width, height
 
 
@@ -24,7 +25,7 @@ class PartKind(IntEnum):
 class Part:
     kind: PartKind
     page_or_time: float  # a page's number from 1, a frame's seconds, or 0 for a still
-    size: tuple[int, int]  # of the whole still, frame or page, as displayed
+    size: Size  # of the whole still, frame or page, as displayed
     box: Box  # what the part shows of that
 
     @property
@@ -35,7 +36,7 @@ class Part:
 @dataclass(frozen=True)
 class FileFacts:
     digest: bytes
-    size: tuple[int, int]
+    size: Size
     taken: str | None
 
 
@@ -59,11 +60,11 @@ class Picture:
     digest: bytes | None = None  # of the file, where it is known
 
     @property
-    def size(self) -> tuple[int, int]:
+    def size(self) -> Size:
         return self.part.size
 
     @property
-    def grid(self) -> tuple[int, int]:
+    def grid(self) -> Size:
         """The width and height of `pixels`."""
         return self.pixels.shape[1], self.pixels.shape[0]
 
@@ -73,7 +74,7 @@ class Picture:
         return scaling(self.grid, self.part.box)
 
 
-def scaling(size: tuple[int, int], region: Box) -> Doubles:
+def scaling(size: Size, region: Box) -> Doubles:
     """The 3x3 map from a grid of `size` pixels to the region it shows, centre to centre."""
     x, y, width, height = region
     across, down = width / size[0], height / size[1]

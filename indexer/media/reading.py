@@ -1,14 +1,11 @@
 """Reads a file of any kind. The code above this asks for parts, and never picks a decoder."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
-from indexer.media.frames import PairWatcher, read_frames
-from indexer.media.images import ImageSource, load_picture
-from indexer.media.parts import Contents, FileFacts, PartKind, Picture
-from indexer.media.video import is_video, load_frame
-
-T = TypeVar("T")
+from indexer.arrays import T
+from indexer.media.images import load_picture
+from indexer.media.parts import Contents, FileFacts, ImageSource, PartKind, Picture
+from indexer.media.video import PairWatcher, is_video, load_frame, read_frames
 
 MOST_PARTS = 1200
 
@@ -39,8 +36,6 @@ def read_parts(
     return Contents(FileFacts(picture.digest or b"", picture.size, picture.taken), [use(picture)])
 
 
-def read_picture(source: ImageSource, side: int, page_or_time: float | None = None) -> Picture:
-    """One part of a file: by default, the one that stands for it."""
-    return (
-        load_frame(source, side, page_or_time) if is_video(source) else load_picture(source, side)
-    )
+def read_picture(source: ImageSource, side: int, at: float | None = None) -> Picture:
+    """The part `at` a page or a time, or else the one that stands for the file."""
+    return load_frame(source, side, at) if is_video(source) else load_picture(source, side)

@@ -1,21 +1,24 @@
-"""Decodes videos, one frame at a time, to upright RGB pixels of a bounded size."""
+"""Decodes videos one frame at a time, and picks the frames worth indexing."""
 
 import errno
+import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, TypeGuard
 
+import cv2
 import numpy as np
 
+from indexer.arrays import Bytes, StrPath, T
 from indexer.errors import ImageError, LookalikeError
+from indexer.media.colour import to_grey
 from indexer.media.formats import VIDEO_SUFFIXES, suffix_of
-from indexer.media.images import (
-    UnreadableFileError,
-    content_digest,
-    open_file,
-)
-from indexer.media.parts import Part, PartKind, Picture
+from indexer.media.images import UnreadableFileError, content_digest, open_file
+from indexer.media.parts import Contents, FileFacts, Part, PartKind, Picture
+
+# Told of two grey frames that are a moment apart, and whether the last pair ended with the first.
+PairWatcher = Callable[[Bytes, Bytes, bool], None]
 
 # A closed list: playlists and other indirect formats would open further files or addresses.
 _OPTIONS = {
@@ -23,9 +26,17 @@ _OPTIONS = {
     "protocol_whitelist": "none",
 }
 _REFETCH = "fetch or export it again"
+_FRAME_SECONDS = 0.5
+_PAIR_SIDE = 160
+_PAIR_SECONDS = 0.075  # between the two frames of a pair, at least
+_WATCHED_SECONDS = 40  # A longer video is watched in bursts that add up to about this.
+_BURST_SECONDS = 2
+_GLANCE_SIDE = 48
+_CHANGED_LEVELS = 16
+_CHANGED_SHARE = 0.01
 
 
-def is_video(source: object) -> TypeGuard[str | os.PathLike[str]]:
+def is_video(source: object) -> TypeGuard[StrPath]:
     return isinstance(source, str | os.PathLike) and suffix_of(os.fspath(source)) in VIDEO_SUFFIXES
 
 
@@ -49,10 +60,8 @@ class Video:
         time, end = -1 / self._rate, 0.0
         for packet in self._container.demux():
             if packet.pts is not None:  # The sound, or a last frame, may go on for long.
-                end = max(
-                    end,
-                    float((packet.pts + (packet.duration or 0)) * packet.time_base) - self._start,
-                )
+                finish = float((packet.pts + (packet.duration or 0)) * packet.time_base)
+                end = max(end, finish - self._start)
             for frame in packet.decode() if packet.stream is self._stream else ():
                 stated = time if frame.time is None else frame.time - self._start
                 time = stated if stated > time else time + 1 / self._rate
@@ -101,7 +110,7 @@ class Video:
 
 
 @contextmanager
-def open_video(path: str | os.PathLike[str]) -> Iterator[Video]:
+def open_video(path: StrPath) -> Iterator[Video]:
     """An ImageError holds the reason alone, as for a still."""
     import av
 
@@ -120,8 +129,56 @@ def open_video(path: str | os.PathLike[str]) -> Iterator[Video]:
             raise UnreadableFileError(f"{error.strerror}; check the disk") from error
 
 
-def load_frame(path: str | os.PathLike[str], side: int, seconds: float | None = None) -> Picture:
+def load_frame(path: StrPath, side: int, seconds: float | None = None) -> Picture:
     """The frame at a time, or else the middle one."""
     with open_video(path) as video:
         found = video.frame_at(video.duration / 2 if seconds is None else seconds)
         return video.picture(*found, side)
+
+
+def read_frames(
+    path: StrPath, side: int, use: Callable[[Picture], T], most: int, watch: PairWatcher
+) -> Contents[T]:
+    """Apply `use` to a frame every half second, or less often to stay within `most` frames."""
+    kept: list[tuple[float, T]] = []
+    with open_video(path) as video:
+        pairs = _FramePairs(video, watch)
+        interval, due, last, size = max(_FRAME_SECONDS, video.duration / most), 0.0, None, (0, 0)
+        for time, frame in video.frames():
+            pairs.see(time, frame)
+            if time < due - 1e-6:
+                continue
+            due = (math.floor(time / interval + 1e-6) + 1) * interval
+            picture = video.picture(time, frame, side)
+            glance = cv2.resize(picture.pixels, (_GLANCE_SIDE,) * 2, interpolation=cv2.INTER_AREA)
+            if last is None or _differs(last, glance):
+                kept.append((picture.part.page_or_time, use(picture)))
+                last, size = glance, picture.size
+            if len(kept) > most:  # It did not say how long it is.
+                kept, interval = kept[::2], 2 * interval
+        middle = min(range(len(kept)), key=lambda number: abs(kept[number][0] - time / 2))
+        kept.insert(0, kept.pop(middle))
+        facts = FileFacts(video.digest(), size, None)
+        return Contents(facts, [part for _, part in kept], thinned=interval > _FRAME_SECONDS)
+
+
+def _differs(one: "np.ndarray", other: "np.ndarray") -> bool:
+    return bool((cv2.absdiff(one, other).max(axis=2) > _CHANGED_LEVELS).mean() > _CHANGED_SHARE)
+
+
+class _FramePairs:
+    def __init__(self, video: Video, watch: PairWatcher) -> None:
+        self._video, self._watch = video, watch
+        self._period = _BURST_SECONDS * max(1, video.duration / _WATCHED_SECONDS)
+        self._last: tuple[float, Bytes] | None = None
+        self._follows_on = False
+
+    def see(self, time: float, frame: Any) -> None:
+        if time % self._period > _BURST_SECONDS:
+            self._last, self._follows_on = None, False
+        elif self._last is None or time - self._last[0] >= _PAIR_SECONDS:
+            grey = to_grey(self._video.picture(time, frame, _PAIR_SIDE).pixels)
+            if self._last:
+                self._watch(self._last[1], grey, self._follows_on)
+                self._follows_on = True
+            self._last = time, grey

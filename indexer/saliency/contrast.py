@@ -39,10 +39,8 @@ class Regions:
 
     def distances(self) -> tuple[Floats, Floats]:
         """Between all regions: in colour, and in place."""
-        colour, place = (
-            np.linalg.norm(v[:, None] - v, axis=2) for v in (self.colours, self.places)
-        )
-        return colour, place
+        tone, place = (np.linalg.norm(v[:, None] - v, axis=2) for v in (self.colours, self.places))
+        return tone, place
 
 
 def to_lab(pixels: Bytes) -> Floats:
@@ -59,15 +57,11 @@ def centre_surround(pixels: Bytes) -> Floats:
     """Intensity, colour and orientation against their surrounds (Itti, Koch and Niebur, 1998)."""
     lab = cv2.resize(to_lab(pixels), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
     light, red_green, blue_yellow = (_pyramid(lab[..., n]) for n in range(3))
-    kernels = (
-        cv2.getGaborKernel((9, 9), 2, angle, 5, 1, np.pi / 2) for angle in np.arange(4) * np.pi / 4
-    )
+    kernels = (cv2.getGaborKernel((9, 9), 2, n * np.pi / 4, 5, 1, np.pi / 2) for n in range(4))
     oriented = [[np.abs(cv2.filter2D(level, -1, kernel)) for level in light] for kernel in kernels]
     total = np.zeros((_SIDE // 4, _SIDE // 4), np.float32)
     for channel in ([light], [red_green, blue_yellow], oriented):
-        maps = [
-            _peaked(_difference(levels[c], levels[s])) for levels in channel for c, s in _SCALES
-        ]
+        maps = [_peaked(_difference(each[c], each[s])) for each in channel for c, s in _SCALES]
         total += stretched(np.sum(maps, axis=0))
     return stretched(cv2.resize(cv2.GaussianBlur(total, (0, 0), 2.5), pixels.shape[1::-1]))
 

@@ -1,14 +1,14 @@
 """Learned saliency: a linear classifier scores superpixels, and neighbours smooth each other."""
 
-import os
 import zipfile
 from dataclasses import dataclass
+from functools import partial
 from typing import IO
 
 import cv2
 import numpy as np
 
-from indexer.arrays import Floats
+from indexer.arrays import Floats, StrPath
 from indexer.errors import InputError
 from indexer.features.embeddings.dinov2 import FINE_GRID, PatchFeatures
 from indexer.media.parts import Picture
@@ -27,11 +27,9 @@ def region_cues(picture: Picture, features: PatchFeatures) -> tuple[Regions, Flo
     regions, patches = Regions.of(picture.pixels), features.of(picture.pixels)
     grid = patches.reshape(FINE_GRID, FINE_GRID, -1)
     y, x = ((regions.places + 0.5) * FINE_GRID - 0.5).T[:, :, None].astype(np.float32)
+    sample = partial(cv2.remap, interpolation=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     sampled = np.hstack(
-        [
-            cv2.remap(part, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[:, 0]
-            for part in np.split(grid, grid.shape[2] // 4, axis=2)
-        ]
+        [sample(four, x, y)[:, 0] for four in np.split(grid, grid.shape[2] // 4, 2)]
     )
     untrained = patch_saliency(patches)
     subject, ground = (w.ravel() ** 3 @ patches for w in (untrained, 1 - untrained))
@@ -73,13 +71,12 @@ def write_weights(file: IO[bytes], weights: SaliencyWeights) -> None:
     np.savez(file, saliency_weights=weights.weights, bias=weights.bias)
 
 
-def read_weights(path: str | os.PathLike[str]) -> SaliencyWeights:
+def read_weights(path: StrPath) -> SaliencyWeights:
     try:
         with open(path, "rb") as file:
             saved = np.load(file)
-            return SaliencyWeights(
-                saved["saliency_weights"].reshape(CUE_COUNT), float(saved["bias"])
-            )
+            weights = saved["saliency_weights"].reshape(CUE_COUNT)
+            return SaliencyWeights(weights, float(saved["bias"]))
     except (OSError, EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile) as error:
         cause = getattr(error, "strerror", None) or "it holds no saliency weights"
         raise InputError(

@@ -7,14 +7,12 @@ from functools import cache
 import cv2
 import numpy as np
 
-from indexer.arrays import Bytes, Floats
+from indexer.arrays import Bytes, Floats, StrPath
 from indexer.cores import single_threaded
 from indexer.errors import InputError
 from indexer.features.embeddings.dinov2 import PatchFeatures
-from indexer.features.embeddings.pretrained import ModelDir
 from indexer.features.extract import working_picture
-from indexer.media.images import ImageSource
-from indexer.media.parts import Box, Picture
+from indexer.media.parts import Box, ImageSource, Picture
 from indexer.saliency.contrast import Regions, centre_surround, region_contrast
 from indexer.saliency.learned import read_weights, region_cues
 from indexer.saliency.patches import patch_saliency
@@ -31,9 +29,7 @@ SALIENCY_METHODS = ("patches", "centre-surround", "region", "learned")
 _patch_features = cache(PatchFeatures)
 
 
-def method_named(
-    name: str | None, weights: str | os.PathLike[str] | None, model_dir: ModelDir
-) -> Method:
+def method_named(name: str | None, weights: StrPath | None, model_dir: StrPath | None) -> Method:
     """With all that it needs loaded, so that a batch fails once and not for each image."""
     name = name or ("patches" if weights is None else "learned")
     require_choice(name, SALIENCY_METHODS, "method")
@@ -44,10 +40,8 @@ def method_named(
         )
     if name in ("region", "centre-surround"):
         return _by_regions if name == "region" else lambda picture: centre_surround(picture.pixels)
-    learned, features = (
-        None if weights is None else read_weights(weights),
-        _patch_features(os.fspath(model_dir or "")),
-    )
+    learned = None if weights is None else read_weights(weights)
+    features = _patch_features(os.fspath(model_dir or ""))
     features.load()
     if learned is None:
         return lambda picture: patch_saliency(features.of(picture.pixels))
@@ -74,10 +68,8 @@ def subject_box(picture: Picture, method: Method) -> Box:
     margin = _BOX_MARGIN * (end - start) + 0.01
     origin, extent = np.reshape(picture.part.box, (2, 2))
     start, end = (start - margin).clip(0, 1) * extent, (end + margin).clip(0, 1) * extent
-    left, top, width, height = np.r_[
-        origin + np.floor(start), np.ceil(end) - np.floor(start)
-    ].tolist()
-    return left, top, max(width, 1), max(height, 1)
+    (left, top), (width, height) = origin + np.floor(start), np.ceil(end) - np.floor(start)
+    return float(left), float(top), max(float(width), 1), max(float(height), 1)
 
 
 def _by_regions(picture: Picture) -> Floats:

@@ -10,7 +10,7 @@ from itertools import chain
 
 from indexer.errors import SourceOfflineError
 from indexer.media.images import digest_of
-from indexer.progress import Progress, ProgressCallback
+from indexer.progress import OnProgress, Progress, counting
 from indexer.sources.discover import PathSet, Scan, looks_unplugged, reason_to_leave
 from indexer.store.catalog import Catalog
 from indexer.store.records import KnownImage, Problem, SourceFile, Stamp
@@ -40,7 +40,7 @@ def is_as_indexed(image: KnownImage) -> bool:
     return stamp == image.file.stamp or digest_of(image.file.path) == image.digest
 
 
-def plan_sync(catalog: Catalog, scan: Scan, retry: bool, progress: ProgressCallback) -> Plan:
+def plan_sync(catalog: Catalog, scan: Scan, retry: bool, progress: OnProgress) -> Plan:
     """Decode nothing, and hash only the files whose size says that they might be known."""
     plan = Plan(problems=list(scan.problems))
     known = {image.file.path: image for root in scan.roots for image in catalog.images_under(root)}
@@ -76,8 +76,7 @@ def plan_sync(catalog: Catalog, scan: Scan, retry: bool, progress: ProgressCallb
         origins[image.digest].append(image)
     sizes = {image.file.stamp.size for image in (*departures, *vanished)}
     unexplained = []
-    for done, file in enumerate(arrivals):
-        progress(Progress("Looking for moved files", done, len(arrivals)))
+    for file in counting(arrivals, progress, "Looking for moved files", len(arrivals)):
         if file.stamp.size in sizes and (twins := origins[digest(file.path)]):
             plan.moved[_take_likeliest(twins, file).id] = file
         else:
@@ -97,11 +96,8 @@ def _vanished_elsewhere(
 ) -> list[KnownImage]:
     """Images of folders not named this time that are gone from there and have turned up here."""
     named = PathSet(scan.roots)
-    gone = [
-        image
-        for image in catalog.images_with("bytes", (file.stamp.size for file in arrivals))
-        if image.file.path not in named and not os.path.lexists(image.file.path)
-    ]
+    same_size = catalog.images_with("bytes", (file.stamp.size for file in arrivals))
+    gone = [i for i in same_size if i.file.path not in named and not os.path.lexists(i.file.path)]
     sizes = {image.file.stamp.size for image in gone}
     arrived = {digest(file.path) for file in arrivals if file.stamp.size in sizes}
     gone = [image for image in gone if image.digest in arrived]

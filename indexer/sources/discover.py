@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from indexer.errors import InputError
 from indexer.media import formats
 from indexer.media.images import CHECK_THE_PATH
-from indexer.progress import Progress, ProgressCallback, silent
+from indexer.progress import OnProgress, Progress, silent
 from indexer.store.records import Problem, SourceFile, Stamp
 
 
@@ -32,7 +32,7 @@ class PathSet:
         return (path + os.sep).startswith(self._prefixes)
 
 
-def discover(roots: Iterable[str], index_path: str, progress: ProgressCallback) -> Scan:
+def discover(roots: Iterable[str], index_path: str, progress: OnProgress) -> Scan:
     """List the files under `roots`, which are real paths. A missing root yields nothing."""
     walker = _Walker(Scan(sorted(set(roots))), index_path, progress)
     for root in walker.scan.roots:
@@ -44,9 +44,7 @@ def discover(roots: Iterable[str], index_path: str, progress: ProgressCallback) 
     return walker.scan
 
 
-def list_images(
-    folder: str, progress: ProgressCallback = silent
-) -> tuple[list[str], list[Problem]]:
+def list_images(folder: str, progress: OnProgress = silent) -> tuple[list[str], list[Problem]]:
     """The files under a folder that an index would read, in order; and what could not be listed."""
     if not os.path.isdir(folder):
         raise InputError(f"{folder} is not a folder. Name one that holds images.")
@@ -83,7 +81,7 @@ def _unreadable(path: str, error: OSError) -> Problem:
 
 
 class _Walker:
-    def __init__(self, scan: Scan, index_path: str, progress: ProgressCallback) -> None:
+    def __init__(self, scan: Scan, index_path: str, progress: OnProgress) -> None:
         self.scan = scan
         self.links: deque[str] = deque()
         self._index = PathSet([index_path])

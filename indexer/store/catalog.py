@@ -107,11 +107,8 @@ class Catalog:
         """Find a path under the spelling that the catalog has for it, with or without links."""
         absolute = os.path.abspath(given)
         parent, name = os.path.split(absolute)
-        for path in (
-            absolute,
-            os.path.join(os.path.realpath(parent), name),
-            os.path.realpath(given),
-        ):
+        in_real_folder = os.path.join(os.path.realpath(parent), name)
+        for path in (absolute, in_real_folder, os.path.realpath(given)):
             found = list(self.images_under(path))
             source = select(exists().where(under(schema.sources.c.path, path)))
             if found or self.connection.scalar(source) or self.problems(path):
@@ -158,11 +155,8 @@ class Catalog:
     def places(self, generation: Generation, ids: Sequence[int]) -> dict[int, tuple[int, int]]:
         """The segment and first row of each image."""
         query = select(placements).where(placements.c.generation == generation.id)
-        return {
-            row.image: (row.segment, row.row)
-            for chunk in chunked(ids)
-            for row in self.connection.execute(query.where(placements.c.image.in_(chunk)))
-        }
+        queries = (query.where(placements.c.image.in_(chunk)) for chunk in chunked(ids))
+        return {r.image: (r.segment, r.row) for q in queries for r in self.connection.execute(q)}
 
     def problems(self, path: str | None = None) -> list[Problem]:
         query = select(problems).order_by(problems.c.path)

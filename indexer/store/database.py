@@ -5,18 +5,18 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import TypeVar
 
 from sqlalchemy import Connection, NullPool, create_engine, event, insert
 from sqlalchemy.engine import ExceptionContext
 
+from indexer.arrays import T
 from indexer.errors import IndexBusyError, IndexDamagedError, IndexVersionError, LookalikeError
 from indexer.features.extract import FeatureSettings
 from indexer.store import schema
 from indexer.store.files import CATALOG_DRAFTS, FORMAT_VERSION, REBUILD, IndexFolder, sync_folder
 from indexer.store.migrations import upgrade_catalog
 
-T = TypeVar("T")
+_Opener = Callable[[], sqlite3.Connection]
 
 _PATIENCE_SECONDS = 30
 _VARIABLES_A_STATEMENT = 900
@@ -84,7 +84,7 @@ def _driver(connection: Connection) -> sqlite3.Connection:
     return driver
 
 
-def _connect(folder: IndexFolder, creator: Callable[[], sqlite3.Connection]) -> Connection:
+def _connect(folder: IndexFolder, creator: _Opener) -> Connection:
     engine = create_engine("sqlite://", creator=creator, poolclass=NullPool)
 
     def explain(context: ExceptionContext) -> LookalikeError | None:
@@ -96,9 +96,7 @@ def _connect(folder: IndexFolder, creator: Callable[[], sqlite3.Connection]) -> 
     return engine.connect()
 
 
-def _checked(
-    folder: IndexFolder, creator: Callable[[], sqlite3.Connection], writing: bool
-) -> Connection:
+def _checked(folder: IndexFolder, creator: _Opener, writing: bool) -> Connection:
     connection = _connect(folder, creator)
     try:
         application = connection.exec_driver_sql("PRAGMA application_id").scalar_one()
@@ -133,12 +131,8 @@ def _explain(folder: IndexFolder, error: BaseException) -> LookalikeError | None
         return _damaged(folder, str(error))
     if code == sqlite3.SQLITE_BUSY:
         return IndexBusyError(f"Another program has locked {folder.catalog}. Close it and retry.")
-    if code in (
-        sqlite3.SQLITE_FULL,
-        sqlite3.SQLITE_IOERR,
-        sqlite3.SQLITE_READONLY,
-        sqlite3.SQLITE_CANTOPEN,
-    ):
+    disk = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY
+    if code in (*disk, sqlite3.SQLITE_CANTOPEN):
         return folder.failure("use", str(error))
     return None
 

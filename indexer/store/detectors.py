@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, delete, exists, insert, select, update
+from sqlalchemy import Connection, exists, insert, select, update
 
 from indexer.store.array_file import read_file, write_file
 from indexer.store.database import chunked
@@ -66,16 +66,14 @@ class DetectorStore:
     def images_containing(self, name: str, found: bool = True) -> Sequence[int]:
         least = select(detectors.c.min_score).where(detectors.c.name == name).scalar_subquery()
         has = (scans.c.best >= least) & (scans.c.best > 0)
-        query = select(images.c.id).where(
-            _CURRENT, scans.c.detector == name, has if found else ~has
-        )
+        wanted = has if found else ~has
+        query = select(images.c.id).where(_CURRENT, scans.c.detector == name, wanted)
         return self._connection.scalars(query).all()
 
     def boxes_of(self, ids: Sequence[int]) -> dict[int, dict[str, Boxes]]:
         found: dict[int, dict[str, Boxes]] = {}
-        query = select(scans, detectors.c.min_score).where(
-            _CURRENT, scans.c.detector == detectors.c.name
-        )
+        own = scans.c.detector == detectors.c.name
+        query = select(scans, detectors.c.min_score).where(_CURRENT, own)
         for chunk in chunked(ids):
             for row in self._connection.execute(query.where(scans.c.image.in_(chunk))):
                 if boxes := [box for box in row.boxes if box[4] >= row.min_score]:
@@ -86,13 +84,6 @@ class DetectorStore:
         query = select(images.c.path, scans.c.boxes).where(_CURRENT, scans.c.detector == name)
         for path, boxes in self._connection.execute(query.order_by(images.c.path)):
             yield path, [box for box in boxes if box[4] >= min_score]
-
-    def add(self, record: DetectorRecord) -> None:
-        self._connection.execute(insert(detectors).values(record._asdict()))
-
-    def drop(self, name: str) -> None:
-        self._connection.execute(delete(scans).where(scans.c.detector == name))
-        self._connection.execute(delete(detectors).where(detectors.c.name == name))
 
     def set_min_score(self, name: str, min_score: float) -> None:
         named = detectors.c.name == name

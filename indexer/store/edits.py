@@ -138,11 +138,12 @@ class EditableCatalog(Catalog):
 
     def add_detector(self, name: str, file: StoredFile) -> None:
         self._add_files([file])
-        self.detectors.add(DetectorRecord(name, file.name, None))
+        self.connection.execute(insert(schema.detectors).values(name=name, file=file.name))
 
     def drop_detector(self, record: DetectorRecord) -> None:
         self._drop_files([self.files()[record.file]])
-        self.detectors.drop(record.name)
+        self.connection.execute(delete(schema.scans).filter_by(detector=record.name))
+        self.connection.execute(delete(schema.detectors).filter_by(name=record.name))
 
     def set_text_search(self, wanted: bool) -> None:
         self.set_setting(schema.TEXT_SEARCH, wanted)
@@ -167,12 +168,10 @@ class EditableCatalog(Catalog):
                 chosen.append(placements.c.generation == generation.id)
             places = select(placements.c.segment, placements.c.row).where(*chosen)
             self.connection.execute(insert(tombstones).from_select(["segment", "row"], places))
-            spans = select(*placements.c["segment", "row", "span"])
+            spans = select(*placements.c["segment", "row", "span"]).where(placements.c.span > 1)
             others = [
                 {"segment": segment, "row": row}
-                for segment, first, span in self.connection.execute(
-                    spans.where(*chosen, placements.c.span > 1)
-                )
+                for segment, first, span in self.connection.execute(spans.where(*chosen))
                 for row in range(first + 1, first + span)
             ]
             self._for_each(insert(tombstones), others)

@@ -12,13 +12,9 @@ _HASHES = ("residual_hash", "keypoint_hash", "vector_hash")
 
 
 def write_encoder(folder: IndexFolder, encoder: Encoder) -> StoredFile:
-    words = encoder.vocabulary
-    arrays: dict[str, np.ndarray] = {
-        "cells": words.cells,
-        "words": words.words,
-        "cell_of_word": words.cell_of_word,
-        "idf": encoder.idf,
-    }
+    tree = encoder.vocabulary
+    arrays: dict[str, np.ndarray] = {"cells": tree.cells, "words": tree.words}
+    arrays |= {"cell_of_word": tree.cell_of_word, "idf": encoder.idf}
     hashes = encoder.residual_hash, encoder.keypoint_hash, encoder.vector_hash
     for name, each in zip(_HASHES, hashes, strict=True):
         arrays |= {f"{name}.projection": each.projection, f"{name}.thresholds": each.thresholds}

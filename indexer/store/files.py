@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from indexer.arrays import StrPath
 from indexer.errors import IndexDamagedError, IndexNotFoundError, InputError, StorageError
 
 FORMAT_VERSION = 2
@@ -37,7 +38,7 @@ class StoredFile:
 
 
 class IndexFolder:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: StrPath) -> None:
         self.path = Path(os.path.realpath(os.path.expanduser(path)))
         self.catalog = self.path / CATALOG
         self.data = self.path / DATA
@@ -64,10 +65,8 @@ class IndexFolder:
         with self.explaining_failures("read"):
             if not os.path.lexists(self.path) or self.holds_index():
                 return
-            if not self.path.is_dir() or any(
-                name not in (LOCK, *CATALOG_DRAFTS, *_DESKTOP_LITTER)
-                for name in os.listdir(self.path)
-            ):
+            ours = {LOCK, *CATALOG_DRAFTS, *_DESKTOP_LITTER}
+            if not self.path.is_dir() or not ours.issuperset(os.listdir(self.path)):
                 raise InputError(
                     f"{self.path} is not a Lookalike index and is not an empty folder. "
                     "Give --index a new or empty folder."

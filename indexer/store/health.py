@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from indexer.errors import IndexDamagedError
-from indexer.progress import Progress, ProgressCallback
+from indexer.progress import OnProgress, counting
 from indexer.store.catalog import Catalog
 from indexer.store.files import REBUILD, REPAIR, IndexFolder
 from indexer.store.records import Problem
@@ -81,22 +81,21 @@ def read_status(folder: IndexFolder) -> Status:
         )
 
 
-def check_index(folder: IndexFolder, progress: ProgressCallback) -> CheckReport:
+def check_index(folder: IndexFolder, progress: OnProgress) -> CheckReport:
     try:
         with read_catalog(folder) as catalog:
-            if faults := catalog.integrity_faults():
-                return CheckReport(1, [Damage(str(folder.catalog), "; ".join(faults), REBUILD)])
+            if broken := catalog.integrity_faults():
+                return CheckReport(1, [Damage(str(folder.catalog), "; ".join(broken), REBUILD)])
             catalog.feature_settings()
             files = catalog.files()
             damage = _missing_images(folder, catalog)
-            faulty = {}
-            for done, file in enumerate(files.values(), 1):
-                if problem := folder.damage(file, thorough=True):
-                    faulty[file.name] = Damage(str(folder.data / file.name), problem, REPAIR)
-                progress(Progress("Checking files", done, len(files)))
+            checked = counting(files.values(), progress, "Checking files", len(files))
+            faults = {file.name: folder.damage(file, thorough=True) for file in checked}
         # A writer may have merged a file away since we listed it.
         with read_catalog(folder) as catalog:
-            damage += [faulty[name] for name in catalog.files() if name in faulty]
+            for name in catalog.files():
+                if problem := faults.get(name):
+                    damage.append(Damage(str(folder.data / name), problem, REPAIR))
     except IndexDamagedError:
         problem = "is damaged" if os.path.exists(folder.catalog) else "is missing"
         return CheckReport(1, [Damage(str(folder.catalog), problem, REBUILD)])

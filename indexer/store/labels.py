@@ -73,11 +73,8 @@ class LabelStore:
 
     def images_with(self, name: str, values: Sequence[str]) -> list[int]:
         query = select(labels.c.image).where(labels.c.field == name)
-        return [
-            image
-            for chunk in chunked(values)
-            for image in self._connection.scalars(query.where(labels.c.value.in_(chunk)))
-        ]
+        queries = (query.where(labels.c.value.in_(chunk)) for chunk in chunked(values))
+        return [image for each in queries for image in self._connection.scalars(each)]
 
     def images_between(self, name: str, low: float, high: float) -> Sequence[int]:
         query = select(labels.c.image).where(labels.c.field == name)
@@ -110,14 +107,12 @@ class LabelStore:
 
     def retire(self, ids: Sequence[int]) -> None:
         """Note the content of labelled images that are about to leave the index."""
-        labelled = exists().where(labels.c.image == images.c.id)
+        labelled = select(*images.c["id", "digest", "path"]).where(
+            exists().where(labels.c.image == images.c.id)
+        )
         for chunk in chunked(ids):
-            leaving = select(*images.c["id", "digest", "path"]).where(
-                images.c.id.in_(chunk), labelled
-            )
-            self._connection.execute(
-                insert(retired).from_select(["image", "digest", "path"], leaving)
-            )
+            leaving = labelled.where(images.c.id.in_(chunk))
+            self._connection.execute(insert(retired).from_select(list(retired.c), leaving))
 
     def reinstate(self, arrivals: Sequence[tuple[int, bytes, str]]) -> None:
         """Give new images (id, digest, path) the labels that the same content had when it left.
@@ -127,9 +122,7 @@ class LabelStore:
         waiting: dict[int, tuple[bytes, str]] = {}
         for chunk in chunked(list({digest for _, digest, _ in arrivals})):
             query = select(retired).where(retired.c.digest.in_(chunk)).order_by(retired.c.image)
-            waiting |= {
-                row.image: (row.digest, row.path) for row in self._connection.execute(query)
-            }
+            waiting |= {old: (digest, at) for old, digest, at in self._connection.execute(query)}
         spellings: tuple[Callable[[str], str], ...] = (str, os.path.basename, lambda path: "")
         for spell in spellings if waiting else ():
             candidates = defaultdict(list)

@@ -121,5 +121,5 @@ MIGRATIONS = {
             "predictors": _predictors_from_1,
             "detector": _detector_from_1,
         },
-    ),
+    )
 }

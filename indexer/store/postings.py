@@ -64,9 +64,8 @@ class Postings:
             file.seek(0)
             # This keeps a table of offsets, where the other way makes an object for each list.
             # For a million images, that is 160 MB and 0.2 s against 1,050 MB and 4 s.
-            self._index = faiss.read_index_binary(
-                name, faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY
-            )
+            flags = faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY
+            self._index = faiss.read_index_binary(name, flags)
             faiss.downcast_InvertedLists(self._index.invlists).prefetch_nthread = 0
         else:
             reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(self._bytes), len(self._bytes))

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from indexer.arrays import Bools, Bytes, Doubles, Floats, Ints, SignedBytes
+from indexer.arrays import Bools, Bytes, Doubles, Floats, Ints, SignedBytes, Size
 from indexer.encoding.encoder import EncodedFile
 from indexer.encoding.keypoints import Keypoints, unpack_poses
 from indexer.encoding.signatures import Signatures
@@ -44,7 +44,7 @@ class StoredPart:
     """What verification needs of one part."""
 
     part: Part
-    working_size: tuple[int, int]
+    working_size: Size
     keypoints: Keypoints
     thumbnail: bytes
 
@@ -147,11 +147,9 @@ def write_segment(
         "poses": [row.poses for row in rows],
         "codes": [row.codes for row in rows],
     }
-    signatures = [row.signatures for row in rows]
-    postings = (
-        Entries(s.words, np.full(len(s.words), row), s.codes) for row, s in enumerate(signatures)
-    )
-    return _write(folder, words, 8 * signatures[0].codes.shape[1], arrays, postings)
+    signed = [row.signatures for row in rows]
+    postings = (Entries(s.words, np.full(len(s.words), n), s.codes) for n, s in enumerate(signed))
+    return _write(folder, words, 8 * signed[0].codes.shape[1], arrays, postings)
 
 
 def write_merged(folder: IndexFolder, words: int, segments: Sequence[Segment]) -> SegmentFiles:

@@ -5,12 +5,12 @@ import weakref
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 from cachetools import LRUCache
 
-from indexer.arrays import Bools, Bytes, Ints, SignedBytes
+from indexer.arrays import Bools, Bytes, Ints, SignedBytes, T
 from indexer.errors import IndexDamagedError, IndexNotFoundError, InputError
 from indexer.features.motion import MOTION_SIZE
 from indexer.media.parts import Part
@@ -24,8 +24,6 @@ from indexer.store.predictors import Predictors, read_predictors
 from indexer.store.schema import TEXT_SEARCH
 from indexer.store.segment import Segment, StoredPart
 
-T = TypeVar("T")
-
 _REMEMBERED = 16
 
 
@@ -34,27 +32,6 @@ def read_catalog(folder: IndexFolder) -> Iterator[Catalog]:
     folder.require_index()
     with folder.explaining_failures("read"), connect_reader(folder) as connection:
         yield Catalog(connection)
-
-
-def despite_merges(folder: IndexFolder, read: Callable[[Catalog], T]) -> T:
-    """Call `read` on the latest commit, again if a writer deleted that commit's files meanwhile.
-
-    On success the catalog stays open, and belongs to `read`.
-    """
-    folder.require_index()
-    listed = None
-    while True:
-        with folder.explaining_failures("read"):
-            catalog = Catalog(connect_reader(folder))
-            before, listed = listed, None
-            try:
-                listed = catalog.files()
-                return read(catalog)
-            except BaseException as error:
-                catalog.connection.close()
-                gone = isinstance(error, IndexDamagedError | FileNotFoundError)
-                if not gone or listed == before:
-                    raise
 
 
 class Snapshot:
@@ -74,9 +51,7 @@ class Snapshot:
         records = catalog.segments(generation)
         self.segments = [Segment(folder, r.files, catalog.dead_rows(r)) for r in records]
         self._starts = np.cumsum([0, *(record.rows for record in records)])
-        self._start_of = {
-            record.id: int(s) for record, s in zip(records, self._starts, strict=False)
-        }
+        self._start_of = dict(zip((r.id for r in records), self._starts.tolist(), strict=False))
         self.fields = catalog.labels.fields()
         self.has_text = bool(catalog.setting(TEXT_SEARCH))
         file = catalog.predictors_file()
@@ -92,7 +67,21 @@ class Snapshot:
 
     @classmethod
     def open(cls, folder: IndexFolder) -> "Snapshot":
-        return despite_merges(folder, lambda catalog: cls(folder, catalog))
+        """The latest commit, tried again if a writer deleted that commit's files meanwhile."""
+        folder.require_index()
+        listed = None
+        while True:
+            with folder.explaining_failures("read"):
+                catalog = Catalog(connect_reader(folder))
+                before, listed = listed, None
+                try:
+                    listed = catalog.files()
+                    return cls(folder, catalog)
+                except BaseException as error:
+                    catalog.connection.close()
+                    gone = isinstance(error, IndexDamagedError | FileNotFoundError)
+                    if not gone or listed == before:
+                        raise
 
     def close(self) -> None:
         with self._lock:
@@ -144,10 +133,8 @@ class Snapshot:
         """For the positions that stand for videos; zeros for all others."""
         found = np.zeros((len(positions), MOTION_SIZE), np.uint8)
         for segment, start in zip(self.segments, self._starts, strict=False):
-            here = np.isin(positions - start, segment.moving)
-            found[here] = segment.arrays["motions"][
-                np.searchsorted(segment.moving, positions[here] - start)
-            ]
+            here = np.isin(rows := positions - start, segment.moving)
+            found[here] = segment.arrays["motions"][np.searchsorted(segment.moving, rows[here])]
         return found
 
     def without_files(self, mask: Bools, positions: Sequence[int]) -> Bools:
@@ -166,20 +153,17 @@ class Snapshot:
 
     def positions_of(self, ids: "Sequence[int] | Ints") -> Ints:
         """Where these images are, or -1."""
-        order = self._live_by_id
+        order, sorted_ids = self._leads_by_id
         if not len(order):
             return np.full(len(ids), -1)
-        found = order[np.searchsorted(self._sorted_ids, ids).clip(max=len(order) - 1)]
+        found = order[np.searchsorted(sorted_ids, ids).clip(max=len(order) - 1)]
         return np.where(self.ids[found] == ids, found, -1)
 
     @cached_property
-    def _sorted_ids(self) -> Ints:
-        return self.ids[self._live_by_id]
-
-    @cached_property
-    def _live_by_id(self) -> Ints:
-        live = np.flatnonzero(self.leads)
-        return live[np.argsort(self.ids[live])]
+    def _leads_by_id(self) -> tuple[Ints, Ints]:
+        leads = np.flatnonzero(self.leads)
+        order = leads[np.argsort(self.ids[leads])]
+        return order, self.ids[order]
 
     def column(self, name: str) -> Column:
         chunks = [chunk for column, chunk in self._chunks if column == name]
@@ -192,9 +176,8 @@ class Snapshot:
         return found
 
     def all_guesses(self, field: str) -> Guesses:
-        return self.remember(
-            ("guesses", field), lambda: self.guesses(field, np.arange(len(self.live)))
-        )
+        count = len(self.live)
+        return self.remember(("guesses", field), lambda: self.guesses(field, np.arange(count)))
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Keep the latest few results that take a pass over the whole index."""

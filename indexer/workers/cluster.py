@@ -17,17 +17,15 @@ from functools import cache
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, cast
 
+from indexer.arrays import StrPath, T
 from indexer.errors import WorkerError
-from indexer.features.embeddings.pretrained import ModelDir
 from indexer.features.embeddings.siglip import ImageTower
 from indexer.features.extract import FeatureExtractor, FeatureSettings
 from indexer.media.images import CHECK_THE_PATH
 from indexer.store.records import Problem, SourceFile
 from indexer.workers.pool import Job, Outcomes, WorkerPool
-
-T = TypeVar("T")
 
 PATIENCE_SECONDS = 30.0  # for a first worker, or for a new one when all are gone
 _CONNECT_SECONDS = 10
@@ -72,7 +70,7 @@ class ClusterPool:
         self._threads, self._counted, self._last_seen = 0, 0.0, time.monotonic()
 
     def prepare(
-        self, staging: Path, settings: FeatureSettings, text: bool, model_dir: ModelDir
+        self, staging: Path, settings: FeatureSettings, text: bool, model_dir: StrPath | None
     ) -> None:
         """Say which models the workers need, and where they are to find our token."""
         self._setup = (self._timeout, settings, text, model_dir and os.path.abspath(model_dir))
@@ -118,10 +116,8 @@ class ClusterPool:
     def _submit(self, job: Job[Any], batch: list[SourceFile]) -> Future[Any]:
         # As plain bytes, so that a worker compares versions before it meets our classes.
         work = pickle.dumps((job, batch, self._setup))
-        future: Future[Any] = self._executor.submit(
-            _entry(), software(), self._build, str(self._token), work
-        )
-        return future
+        task = _entry(), software(), self._build, str(self._token), work
+        return cast(Future[Any], self._executor.submit(*task))
 
     def _thread_count(self) -> int:
         now = time.monotonic()

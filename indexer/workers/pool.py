@@ -14,14 +14,14 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import IO, Any, Protocol, TypeVar, cast
+from typing import IO, Any, Protocol, cast
 
+from indexer.arrays import T
 from indexer.errors import WorkerError
 from indexer.media.reading import patience
 from indexer.store.records import Problem, SourceFile
 from indexer.workers.worker import attempt
 
-T = TypeVar("T")
 Job = Callable[[SourceFile], T]  # It is pickled, so it is a module's function or a partial of one.
 Outcomes = list[tuple[SourceFile, T | Problem]]
 

@@ -9,16 +9,15 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 
+from indexer.arrays import T
 from indexer.cores import single_threaded
 from indexer.errors import ImageError
 from indexer.media.images import UnreadableFileError
 from indexer.store.records import Problem, SourceFile
-
-T = TypeVar("T")
 
 _PR_SET_PDEATHSIG = 1
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import lookalike
+from lookalike.cli.declaring import Text, option
 from lookalike.cli.hits import shorten
 from lookalike.cli.options import IndexOption, JsonOption, ModelDirOption, WorkersOption
 from lookalike.cli.output import progress_display, say, say_failed, show, show_json
@@ -18,13 +19,10 @@ from lookalike.output.text import counted, printable
 def duplicates(
     index: IndexOption = None,
     against: Annotated[
-        str | None,
-        typer.Option(metavar="FOLDER", help="Report what in this folder is already in the index."),
+        Text, option("FOLDER", "Report what in this folder is already in the index.")
     ] = None,
-    table: Annotated[
-        Path | None, typer.Option("--csv", metavar="FILE", help="Also write a table.")
-    ] = None,
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page.")] = None,
+    table: Annotated[Path | None, option("FILE", "Also write a table.", "--csv")] = None,
+    html: Annotated[Path | None, option("FILE", "Also write a page.")] = None,
     model_dir: ModelDirOption = None,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
@@ -59,7 +57,7 @@ def duplicates(
 
 def pairs(
     index: IndexOption = None,
-    top: Annotated[int, typer.Option(min=1, metavar="K", help="Partners for each image.")] = 20,
+    top: Annotated[int, option("K", "Partners for each image.", min=1)] = 20,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -81,13 +79,12 @@ def pairs(
 
 def serve(
     index: IndexOption = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any.")] = 8000,
+    port: Annotated[int, option("N", "0 takes any.", min=0, max=65535)] = 8000,
     host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Any but a loopback address needs a token.")
+        str, option("ADDRESS", "Any but a loopback address needs a token.")
     ] = "127.0.0.1",
     token: Annotated[
-        str | None,
-        typer.Option(envvar="LOOKALIKE_TOKEN", help="The secret that clients must show."),
+        Text, typer.Option(envvar="LOOKALIKE_TOKEN", help="The secret that clients must show.")
     ] = None,
     model_dir: ModelDirOption = None,
     workers: WorkersOption = None,

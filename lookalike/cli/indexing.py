@@ -7,13 +7,14 @@ from typing import Annotated
 import typer
 
 import lookalike
+from indexer.features.extract import PRESETS
 from indexer.ingest.update import BuildOptions
+from lookalike.cli.declaring import Text, Texts, argument, choice, flag, option
 from lookalike.cli.options import (
     IndexOption,
     JsonOption,
     ModelDirOption,
     ModelOption,
-    Preset,
     WorkersOption,
 )
 from lookalike.cli.output import (
@@ -23,6 +24,7 @@ from lookalike.cli.output import (
     say_failed,
     show,
     show_json,
+    show_result,
     show_table,
 )
 from lookalike.output.text import counted
@@ -32,32 +34,27 @@ _MOST_LISTED = 20
 
 def index(
     folders: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="FOLDER...", help="Default: all that were indexed earlier."),
+        Texts, argument("FOLDER...", "Default: all that were indexed earlier.")
     ] = None,
     index: IndexOption = None,
     model: ModelOption = None,
     preset: Annotated[
-        Preset | None, typer.Option(help="For a new index: compact takes under 10 KB an image.")
+        Text, choice(PRESETS, "For a new index: compact takes under 10 KB an image.")
     ] = None,
     model_dir: ModelDirOption = None,
     workers: WorkersOption = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Read the images on this Dask cluster.")
-    ] = None,
+    scheduler: Annotated[Text, option("ADDRESS", "Read the images on this Dask cluster.")] = None,
     timeout: Annotated[
-        float,
-        typer.Option(min=1, max=1e6, help="Seconds allowed for a file, plus 2 for each megabyte."),
+        float, option("SECONDS", "Allowed for a file, plus 2 for each megabyte.", min=1, max=1e6)
     ] = BuildOptions.timeout,
     retry_failed: Annotated[
-        bool, typer.Option("--retry-failed", help="Try failed files again even if unchanged.")
+        bool, flag("--retry-failed", "Try failed files again even if unchanged.")
     ] = False,
     repair: Annotated[
-        bool, typer.Option("--repair", help="Read the images of damaged index files again.")
+        bool, flag("--repair", "Read the images of damaged index files again.")
     ] = False,
     text: Annotated[
-        bool | None,
-        typer.Option("--text/--no-text", help="Allow search by words, with an 812 MB model."),
+        bool | None, flag("--text/--no-text", "Allow search by words, with an 812 MB model.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -67,22 +64,19 @@ def index(
         report = lookalike.build(
             folders or [],
             index,
-            model=model and model.value,
+            model=model,
             model_dir=model_dir,
             workers=workers,
             timeout=timeout,
             retry_failed=retry_failed,
             repair=repair,
             text=text,
-            preset=preset and preset.value,
+            preset=preset,
             scheduler=scheduler,
             progress=progress,
         )
     warn_of_problems(report)
-    if as_json:
-        show_json(report)
-    else:
-        show(f"{summary(report)} Took {time.monotonic() - began:.1f} s.")
+    show_result(as_json, report, f"{summary(report)} Took {time.monotonic() - began:.1f} s.")
 
 
 def summary(report: lookalike.BuildReport) -> str:
@@ -109,9 +103,7 @@ def warn_of_problems(report: lookalike.BuildReport) -> None:
 
 def status(
     index: IndexOption = None,
-    problems: Annotated[
-        bool, typer.Option("--problems", help="List every failed and skipped file.")
-    ] = False,
+    problems: Annotated[bool, flag("--problems", "List every failed and skipped file.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Say what the index holds, and which files it could not take."""
@@ -119,28 +111,21 @@ def status(
     if as_json:
         return show_json(state)
     each = (state.bytes - state.model_bytes) / max(state.rows, 1) / 1000
-    show_table(
-        [
-            ("Index", state.path),
-            (
-                "Images",
-                f"{state.images:,}"
-                + f" ({state.rows:,} with video frames)" * (state.rows > state.images),
-            ),
-            (
-                "Size",
-                megabytes(state.bytes) + (f", {each:.1f} KB an image" if state.images else ""),
-            ),
-            ("Model", f"{state.model}, {state.preset} preset"),
-            ("Words", f"{state.words:,}" + (" (retraining is unfinished)" * state.retraining)),
-            ("Segments", state.segments),
-            ("Format", state.format_version),
-            ("Text search", "on" if state.text_search else "off"),
-            *(("Field", f"{name} ({kind})") for name, kind in state.fields.items()),
-            *(("Detector", name) for name in state.detectors),
-            *(("Folder", source) for source in state.sources),
-        ]
-    )
+    parts = f" ({state.rows:,} with video frames)" * (state.rows > state.images)
+    rows = [
+        ("Index", state.path),
+        ("Images", f"{state.images:,}{parts}"),
+        ("Size", megabytes(state.bytes) + (f", {each:.1f} KB an image" if state.images else "")),
+        ("Model", f"{state.model}, {state.preset} preset"),
+        ("Words", f"{state.words:,}" + (" (retraining is unfinished)" * state.retraining)),
+        ("Segments", state.segments),
+        ("Format", state.format_version),
+        ("Text search", "on" if state.text_search else "off"),
+        *(("Field", f"{name} ({kind})") for name, kind in state.fields.items()),
+        *(("Detector", name) for name in state.detectors),
+        *(("Folder", source) for source in state.sources),
+    ]
+    show_table(rows)
     for title, found in (("Failed", state.failed), ("Skipped", state.skipped)):
         if found:
             show(f"\n{title}: {counted(len(found), 'file')}")
@@ -171,24 +156,18 @@ def compact(index: IndexOption = None, as_json: JsonOption = False) -> None:
     """Merge the segments, and give back the space of removed images."""
     with progress_display() as progress:
         report = lookalike.compact(index, progress=progress)
-    if as_json:
-        show_json(report)
-    else:
-        change = f"{counted(report.segments_before, 'segment')} became {report.segments}"
-        show(f"{change}; {megabytes(report.bytes_freed)} freed.")
+    change = f"{counted(report.segments_before, 'segment')} became {report.segments}"
+    show_result(as_json, report, f"{change}; {megabytes(report.bytes_freed)} freed.")
 
 
 def remove(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Images or folders.")],
+    paths: Annotated[list[str], argument("PATH...", "Images or folders.")],
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Forget images. The files themselves are not touched."""
     removed = lookalike.remove(paths, index)
-    if as_json:
-        show_json({"removed": removed})
-    else:
-        show(f"Forgot {counted(removed, 'image')}.")
+    show_result(as_json, {"removed": removed}, f"Forgot {counted(removed, 'image')}.")
 
 
 def relocate(
@@ -199,7 +178,4 @@ def relocate(
 ) -> None:
     """Point the index at a folder that has moved, without reading its images."""
     moved = lookalike.relocate(old, new, index)
-    if as_json:
-        show_json({"moved": moved})
-    else:
-        show(f"Relocated {counted(moved, 'image')}.")
+    show_result(as_json, {"moved": moved}, f"Relocated {counted(moved, 'image')}.")

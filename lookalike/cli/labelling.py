@@ -7,45 +7,35 @@ import typer
 
 import lookalike
 from indexer.labels.train.methods import METHODS
+from lookalike.cli.declaring import Text, Texts, argument, flag, option
 from lookalike.cli.hits import shorten
 from lookalike.cli.options import IndexOption, JsonOption, WorkersOption
-from lookalike.cli.output import progress_display, say, show, show_json, show_table
+from lookalike.cli.output import progress_display, say, show, show_json, show_result, show_table
 from lookalike.output.text import counted, label_summary
 
 _MOST_LISTED = 20
 
-PathsArgument = Annotated[
-    list[str] | None, typer.Argument(metavar="PATH...", help="Images or folders. Default: all.")
-]
+PathsArgument = Annotated[Texts, argument("PATH...", "Images or folders. Default: all.")]
 
 
 def learn(
     labels: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="LABELS.csv",
-            help="A table with a path column, or a folder whose subfolders are categories.",
+        Text,
+        argument(
+            "LABELS.csv", "A table with a path column, or a folder whose subfolders are categories."
         ),
     ] = None,
     index: IndexOption = None,
     attributes: Annotated[
-        str | None, typer.Option(metavar="TABLE.csv", help="A row of attributes for each category.")
+        Text, option("TABLE.csv", "A row of attributes for each category.")
     ] = None,
-    among: Annotated[
-        str | None, typer.Option(metavar="FILE", help="The only categories to predict, one a line.")
-    ] = None,
-    method: Annotated[
-        str | None, typer.Option(metavar="NAME", help=f"One of: {', '.join(METHODS)}.")
-    ] = None,
+    among: Annotated[Text, option("FILE", "The only categories to predict, one a line.")] = None,
+    method: Annotated[Text, option("NAME", f"One of: {', '.join(METHODS)}.")] = None,
     categorical: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="FIELD", help="Learn this field though it looks like numbers or text."
-        ),
+        Texts, option("FIELD", "Learn this field though it looks like numbers or text.")
     ] = None,
     stored: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FIELD", help="Keep this field for filters, but do not learn it."),
+        Texts, option("FIELD", "Keep this field for filters, but do not learn it.")
     ] = None,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
@@ -84,11 +74,9 @@ def unlearn(
 def labels(
     paths: PathsArgument = None,
     index: IndexOption = None,
-    table: Annotated[
-        str | None, typer.Option("--csv", metavar="FILE", help="Export the given labels instead.")
-    ] = None,
+    table: Annotated[Text, option("FILE", "Export the given labels instead.", "--csv")] = None,
     predicted: Annotated[
-        bool, typer.Option("--predicted", help="With --csv: add columns for the predictions.")
+        bool, flag("--predicted", "With --csv: add columns for the predictions.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -99,10 +87,8 @@ def labels(
             return show_json({"rows": rows})
         return say(f"Wrote {counted(rows, 'row')} to {table}")
     for image in lookalike.labels(paths or [], index):
-        if as_json:
-            show_json(image)
-        else:
-            show(f"{shorten(image.path)}  {label_summary(image.labels) or '(no labels)'}")
+        summary = label_summary(image.labels) or "(no labels)"
+        show_result(as_json, image, f"{shorten(image.path)}  {summary}")
     return None
 
 

@@ -1,49 +1,27 @@
 """Options that several commands share."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from indexer.features.embeddings import EMBEDDINGS
-from indexer.features.extract import PRESETS
-
-Model = StrEnum("Model", {name: name for name in EMBEDDINGS})  # type: ignore[misc]
-Preset = StrEnum("Preset", {name: name for name in PRESETS})  # type: ignore[misc]
+from lookalike.cli.declaring import Text, Texts, choice, flag, option
 
 IndexOption = Annotated[
-    str | None,
-    typer.Option(
-        "--index",
-        metavar="DIR",
-        help="The index's folder. Default: LOOKALIKE_INDEX, or else .lookalike.",
-    ),
+    Text,
+    option("DIR", "The index's folder. Default: LOOKALIKE_INDEX, or else .lookalike.", "--index"),
 ]
 IndexesOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--index",
-        metavar="DIR",
-        help="The index's folder; repeat it for several. Default: LOOKALIKE_INDEX, or .lookalike.",
-    ),
+    Texts, option("DIR", "An index's folder; may be repeated. Default: as for 'index'.", "--index")
 ]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON Lines and nothing else.")]
-WorkersOption = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Cores to keep busy. Default: all.")
-]
+JsonOption = Annotated[bool, flag("--json", "Print JSON Lines and nothing else.")]
+WorkersOption = Annotated[int | None, option("N", "Cores to keep busy. Default: all.", min=1)]
 RerankOption = Annotated[
-    bool, typer.Option("--rerank/--no-rerank", help="Re-rank by labels, where some are learned.")
+    bool, flag("--rerank/--no-rerank", "Re-rank by labels, where some are learned.")
 ]
 ModelOption = Annotated[
-    Model | None,
-    typer.Option(
-        help="The embedding of a new index; none needs no download. Default: dinov2-small."
-    ),
+    Text, choice(EMBEDDINGS, "The embedding of a new index; none needs no download.")
 ]
 ModelDirOption = Annotated[
     Path | None,
-    typer.Option(
-        metavar="DIR", help="A folder with the model's model.safetensors, instead of a download."
-    ),
+    option("DIR", "A folder with the model's model.safetensors, instead of a download."),
 ]

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, SpinnerColumn, TextColumn
 from rich.progress import Progress as Bar
 
-from indexer.progress import ProgressCallback
+from indexer.progress import OnProgress
 from indexer.store.records import Problem
 from lookalike import Progress
 from lookalike.output.text import plain, printable
@@ -37,6 +37,10 @@ def show_json(value: object) -> None:
     print(json.dumps(value, default=plain, allow_nan=False), flush=True)
 
 
+def show_result(as_json: bool, value: object, line: str) -> None:
+    return show_json(value) if as_json else show(line)
+
+
 def show_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
     """Aligned columns that never wrap or cut a path, so that it can be copied."""
     cells = [[printable(str(cell)) for cell in row] for row in rows]
@@ -51,7 +55,7 @@ def megabytes(size: int) -> str:
 
 
 @contextmanager
-def progress_display() -> Iterator[ProgressCallback]:
+def progress_display() -> Iterator[OnProgress]:
     """A live bar on a terminal; in a log, a line every few seconds."""
     console = Console(stderr=True)
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn()
@@ -66,9 +70,8 @@ def progress_display() -> Iterator[ProgressCallback]:
         began, done_then = starts.setdefault((progress.stage, progress.total), (now, progress.done))
         if console.is_terminal:
             line = _describe(progress, progress.done - done_then, now - began)
-            bar.update(
-                task, description=line, completed=progress.done, total=progress.total or 1e18
-            )
+            total = progress.total or 1e18
+            bar.update(task, description=line, completed=progress.done, total=total)
             bar.start()
         elif now - logged >= _LOG_SECONDS:
             say(_describe(progress, progress.done - done_then, now - began))

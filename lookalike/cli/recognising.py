@@ -8,9 +8,10 @@ import typer
 import lookalike
 from indexer.ingest.detecting import MIN_SCORE
 from indexer.saliency.methods import SALIENCY_METHODS, method_named
+from lookalike.cli.declaring import Text, Texts, option
 from lookalike.cli.hits import shorten
 from lookalike.cli.options import IndexOption, JsonOption, ModelDirOption, WorkersOption
-from lookalike.cli.output import progress_display, say, say_failed, show, show_json
+from lookalike.cli.output import progress_display, say, say_failed, show, show_json, show_result
 from lookalike.output.maps import write_saliency_maps
 from lookalike.output.text import counted
 
@@ -20,18 +21,13 @@ detector = typer.Typer(help="Train and run window detectors.", no_args_is_help=T
 
 
 def saliency(
-    images: Annotated[list[str] | None, typer.Argument(metavar="IMAGE...")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the maps go.")] = None,
-    method: Annotated[
-        str | None, typer.Option(metavar="NAME", help=f"One of: {', '.join(SALIENCY_METHODS)}.")
-    ] = None,
+    images: Annotated[Texts, typer.Argument(metavar="IMAGE...")] = None,
+    out: Annotated[Path | None, option("DIR", "Where the maps go.")] = None,
+    method: Annotated[Text, option("NAME", f"One of: {', '.join(SALIENCY_METHODS)}.")] = None,
     train: Annotated[
-        str | None,
-        typer.Option(metavar="DIR", help="Learn from the images here that have a NAME.mask.png."),
+        Text, option("DIR", "Learn from the images here that have a NAME.mask.png.")
     ] = None,
-    weights: Annotated[
-        Path | None, typer.Option(metavar="FILE.npz", help="Where what is learned is kept.")
-    ] = None,
+    weights: Annotated[Path | None, option("FILE.npz", "Where what is learned is kept.")] = None,
     model_dir: ModelDirOption = None,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
@@ -57,10 +53,8 @@ def saliency(
     for image, outcome in outcomes.items():
         if isinstance(outcome, lookalike.LookalikeError):
             say(str(outcome))
-        elif as_json:
-            show_json({"path": image, "map": outcome})
         else:
-            show(shorten(outcome))
+            show_result(as_json, {"path": image, "map": outcome}, shorten(outcome))
     if not all(isinstance(outcome, str) for outcome in outcomes.values()):
         raise typer.Exit(1)
 
@@ -69,14 +63,10 @@ def saliency(
 def train_detector(
     name: NameArgument,
     index: IndexOption = None,
-    positive: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Examples, each cut to fit the thing.")
-    ] = None,
-    negative: Annotated[str | None, typer.Option(metavar="DIR", help="Images without it.")] = None,
-    boxes: Annotated[
-        str | None, typer.Option(metavar="BOXES.csv", help="Rows of path, x, y, width, height.")
-    ] = None,
-    method: Annotated[str, typer.Option(metavar="NAME", help="hog, or haar for AdaBoost.")] = "hog",
+    positive: Annotated[Text, option("DIR", "Examples, each cut to fit the thing.")] = None,
+    negative: Annotated[Text, option("DIR", "Images without it.")] = None,
+    boxes: Annotated[Text, option("BOXES.csv", "Rows of path, x, y, width, height.")] = None,
+    method: Annotated[str, option("NAME", "hog, or haar for AdaBoost.")] = "hog",
     workers: WorkersOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -93,10 +83,9 @@ def train_detector(
             progress=progress,
         )
     say_failed(report.failed)
-    if as_json:
-        return show_json(report)
     taught = f"{counted(report.positives, 'example')} and {report.negatives:,} negative windows"
-    return show(f"Learned {name} from {taught}. Scan the index with 'lookalike detector run'.")
+    line = f"Learned {name} from {taught}. Scan the index with 'lookalike detector run'."
+    show_result(as_json, report, line)
 
 
 @detector.command("run")
@@ -104,7 +93,7 @@ def run_detector(
     name: NameArgument,
     index: IndexOption = None,
     min_score: Annotated[
-        float, typer.Option(min=0, max=1, metavar="P", help="The least score that counts.")
+        float, option("P", "The least score that counts.", min=0, max=1)
     ] = MIN_SCORE,
     workers: WorkersOption = None,
     as_json: JsonOption = False,

@@ -11,6 +11,7 @@ import typer
 import lookalike
 from indexer.media.parts import Box
 from lookalike import Hit, LookalikeError, Result
+from lookalike.cli.declaring import Text, Texts, argument, flag, option
 from lookalike.cli.hits import show_hits
 from lookalike.cli.indexing import summary, warn_of_problems
 from lookalike.cli.options import (
@@ -31,41 +32,25 @@ from search.options import SearchKeywords
 
 
 def search(
-    queries: Annotated[
-        list[str] | None, typer.Argument(metavar="QUERY...", help="Image files.")
-    ] = None,
+    queries: Annotated[Texts, argument("QUERY...", "Image files.")] = None,
     index: IndexesOption = None,
-    top: Annotated[int, typer.Option(min=1, metavar="N", help="Hits for each query.")] = 10,
-    box: Annotated[
-        str | None, typer.Option(metavar="X,Y,W,H", help="Search for this part of the query.")
-    ] = None,
-    focus: Annotated[bool, typer.Option("--focus", help="Search for the query's subject.")] = False,
-    matches: Annotated[bool, typer.Option("--matches", help="List proven matches only.")] = False,
-    where: Annotated[
-        list[str] | None, typer.Option(metavar="F=V", help="Keep only these, as in price<20.")
-    ] = None,
-    prefer: Annotated[
-        list[str] | None, typer.Option(metavar="F=V", help="Lift these, as in colour=Red.")
-    ] = None,
-    avoid: Annotated[list[str] | None, typer.Option(metavar="F=V", help="Sink these.")] = None,
+    top: Annotated[int, option("N", "Hits for each query.", min=1)] = 10,
+    box: Annotated[Text, option("X,Y,W,H", "Search for this part of the query.")] = None,
+    focus: Annotated[bool, flag("--focus", "Search for the query's subject.")] = False,
+    matches: Annotated[bool, flag("--matches", "List proven matches only.")] = False,
+    where: Annotated[Texts, option("F=V", "Keep only these, as in price<20.")] = None,
+    prefer: Annotated[Texts, option("F=V", "Lift these, as in colour=Red.")] = None,
+    avoid: Annotated[Texts, option("F=V", "Sink these.")] = None,
     min_confidence: Annotated[
-        float, typer.Option(min=0, max=1, metavar="P", help="What --where asks of a prediction.")
+        float, option("P", "What --where asks of a prediction.", min=0, max=1)
     ] = MIN_CONFIDENCE,
-    like: Annotated[list[str] | None, typer.Option(metavar="IMG", help="More like this.")] = None,
-    unlike: Annotated[list[str] | None, typer.Option(metavar="IMG", help="Less like this.")] = None,
-    text: Annotated[
-        str | None, typer.Option(metavar="WORDS", help="Search by words; see index --text.")
-    ] = None,
+    like: Annotated[Texts, option("IMG", "More like this.")] = None,
+    unlike: Annotated[Texts, option("IMG", "Less like this.")] = None,
+    text: Annotated[Text, option("WORDS", "Search by words; see index --text.")] = None,
     rerank: RerankOption = True,
-    explain: Annotated[
-        bool, typer.Option("--explain", help="Show the terms of each score.")
-    ] = False,
-    folders: Annotated[
-        list[str] | None, typer.Option("--in", metavar="FOLDER", help="Index this folder first.")
-    ] = None,
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write a page that shows the hits.")
-    ] = None,
+    explain: Annotated[bool, flag("--explain", "Show the terms of each score.")] = False,
+    folders: Annotated[Texts, option("FOLDER", "Index this folder first.", "--in")] = None,
+    html: Annotated[Path | None, option("FILE", "Also write a page that shows the hits.")] = None,
     model: ModelOption = None,
     model_dir: ModelDirOption = None,
     workers: WorkersOption = None,
@@ -103,7 +88,7 @@ def search(
             report = lookalike.build(
                 folders,
                 index[0] if index else None,
-                model=model and model.value,
+                model=model,
                 model_dir=model_dir,
                 workers=workers,
                 text=True if text else None,
@@ -138,7 +123,7 @@ def search(
 
 
 def evaluate(
-    queries: Annotated[str, typer.Argument(metavar="QUERIES.jsonl", help="The ground truth.")],
+    queries: Annotated[str, argument("QUERIES.jsonl", "The ground truth.")],
     index: IndexesOption = None,
     rerank: RerankOption = True,
     model_dir: ModelDirOption = None,
@@ -164,9 +149,7 @@ def evaluate(
 
 
 def demo(
-    out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where the photos, index and report go.")
-    ] = Path(DEFAULT_FOLDER),
+    out: Annotated[str, option("DIR", "Where the photos, index and report go.")] = DEFAULT_FOLDER,
     model: ModelOption = None,
     model_dir: ModelDirOption = None,
     workers: WorkersOption = None,
@@ -175,11 +158,7 @@ def demo(
     """Index some bundled photos, search for edited copies, and write a report."""
     with progress_display() as progress:
         tour = lookalike.demo(
-            out,
-            model=model and model.value,
-            model_dir=model_dir,
-            workers=workers,
-            progress=progress,
+            out, model=model, model_dir=model_dir, workers=workers, progress=progress
         )
     for result in tour.results:
         show_hits(str(result.query), result.hits, as_json)

@@ -7,18 +7,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
+from indexer.arrays import StrPath
 from indexer.errors import InputError
-from indexer.media.formats import (
-    MEDIA_SUFFIXES,
-    RAW_SUFFIXES,
-    suffix_of,
-)
+from indexer.media.formats import MEDIA_SUFFIXES, RAW_SUFFIXES, suffix_of
 
 _MARK_REACH = 200
 _MEDIA = MEDIA_SUFFIXES | RAW_SUFFIXES
 
 
-def check_destination(path: str | os.PathLike[str], suffix: str, mark: str = "") -> None:
+def check_destination(path: StrPath, suffix: str, mark: str = "") -> None:
     """An existing file is replaced only if it has the suffix, and has `mark` near its start."""
     actual = suffix_of(os.path.realpath(path))
     alike = actual == suffix or (actual, suffix) == (".htm", ".html")
@@ -37,7 +34,7 @@ def check_destination(path: str | os.PathLike[str], suffix: str, mark: str = "")
 
 
 @contextmanager
-def drafting(path: str | os.PathLike[str]) -> Iterator[Path]:
+def drafting(path: StrPath) -> Iterator[Path]:
     """Where to write a file that takes the place of `path` only once it is complete."""
     target = Path(os.path.realpath(path))
     try:
@@ -52,9 +49,7 @@ def drafting(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 @contextmanager
-def replacing(
-    path: str | os.PathLike[str], suffix: str, mark: str, encoding: str = "utf-8"
-) -> Iterator[TextIO]:
+def replacing(path: StrPath, suffix: str, mark: str, encoding: str = "utf-8") -> Iterator[TextIO]:
     check_destination(path, suffix, mark)
     with drafting(path) as draft, open(draft, "w", encoding=encoding, newline="") as file:
         yield file

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Sequence
 
+from indexer.arrays import StrPath
 from indexer.errors import InputError
 from indexer.media.formats import suffix_of
 from lookalike.output.destinations import check_destination, replacing
@@ -15,7 +16,7 @@ from search.duplicates.finding import Duplicates
 _MARKS = {".json": '[{"paths"', ".jsonl": '{"paths"', ".csv": "group,path,keep", ".html": PAGE_MARK}
 
 
-def check_duplicates_path(path: str | os.PathLike[str]) -> str:
+def check_duplicates_path(path: StrPath) -> str:
     """The suffix, which says what to write."""
     suffix = suffix_of(os.fspath(path))
     if suffix not in _MARKS:
@@ -26,13 +27,12 @@ def check_duplicates_path(path: str | os.PathLike[str]) -> str:
     return suffix
 
 
-def write_duplicates(path: str | os.PathLike[str], groups: Sequence[Duplicates]) -> None:
+def write_duplicates(path: StrPath, groups: Sequence[Duplicates]) -> None:
     suffix = check_duplicates_path(path)
     if suffix == ".html":
         return write_gallery(path, groups)
-    with replacing(
-        path, suffix, _MARKS[suffix], "utf-8-sig" if suffix == ".csv" else "utf-8"
-    ) as file:
+    encoding = "utf-8-sig" if suffix == ".csv" else "utf-8"
+    with replacing(path, suffix, _MARKS[suffix], encoding) as file:
         if suffix == ".json":
             json.dump(list(map(vars, groups)), file)
         elif suffix == ".jsonl":

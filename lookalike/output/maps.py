@@ -10,7 +10,7 @@ from PIL import Image, PngImagePlugin
 
 from indexer.cores import thread_pool, worker_count
 from indexer.errors import InputError, LookalikeError
-from indexer.progress import Progress, ProgressCallback
+from indexer.progress import OnProgress, counting
 from indexer.saliency.methods import Method, saliency_map
 from lookalike.output.destinations import drafting
 
@@ -18,11 +18,7 @@ _MARK = ("Software", "Lookalike saliency")  # Only a file that has it is ever re
 
 
 def write_saliency_maps(
-    images: Sequence[str],
-    folder: Path,
-    method: Method,
-    workers: int | None,
-    progress: ProgressCallback,
+    images: Sequence[str], folder: Path, method: Method, workers: int | None, progress: OnProgress
 ) -> dict[str, str | LookalikeError]:
     """For each image, its map's path or what went wrong."""
     target_of = {os.path.abspath(i): folder.absolute() / f"{Path(i).stem}.png" for i in images}
@@ -41,12 +37,9 @@ def write_saliency_maps(
             return error
         return str(target_of[image])
 
-    outcomes: dict[str, str | LookalikeError] = {}
     with thread_pool(worker_count(workers)) as pool:
-        for image, outcome in zip(target_of, pool.map(write, target_of), strict=True):
-            outcomes[image] = outcome
-            progress(Progress("Finding subjects", len(outcomes), len(target_of)))
-    return outcomes
+        written = counting(pool.map(write, target_of), progress, "Finding subjects", len(target_of))
+        return dict(zip(target_of, written, strict=True))
 
 
 def _check_targets(target_of: dict[str, Path]) -> None:

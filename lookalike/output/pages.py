@@ -1,16 +1,17 @@
 """Self-contained HTML pages of search results and of copies. templates/ has their markup."""
 
 import base64
-import io
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from PIL import Image
 
+from indexer.arrays import Size, StrPath
 from indexer.errors import ImageError
-from indexer.media.images import ImageSource, path_of
-from indexer.media.parts import Box
+from indexer.media.images import encoded, path_of
+from indexer.media.parts import Box, ImageSource
 from indexer.media.reading import read_picture
 from lookalike.output.destinations import replacing
 from lookalike.output.text import counted, label_summary, printable, when
@@ -36,23 +37,17 @@ class _Drawing:
     """An image of `size` pixels, fitted and centred in a panel."""
 
     jpeg: str | None  # in base 64; None if the file cannot be read
-    size: tuple[int, int]
+    size: Size
     panel_left: float
 
     @classmethod
-    def of(cls, source: ImageSource | Hit, side: int, panel_left: float = 0) -> "_Drawing":
-        file, time, size = (
-            (source.path, source.time, source.size)
-            if isinstance(source, Hit)
-            else (source, None, None)
-        )
+    def of(cls, source: ImageSource, side: int, left: float = 0, hit: Hit | None = None) -> Self:
         try:
-            picture = read_picture(file, side, time)
+            picture = read_picture(source, side, hit.time if hit else None)
         except ImageError:
-            return cls(None, size or (4, 3), panel_left)
-        Image.fromarray(picture.pixels).save(buffer := io.BytesIO(), "JPEG", quality=80)
-        jpeg = base64.b64encode(buffer.getvalue()).decode()
-        return cls(jpeg, size or picture.size, panel_left)
+            return cls(None, hit.size if hit else (4, 3), left)
+        jpeg = base64.b64encode(encoded(Image.fromarray(picture.pixels), "JPEG", quality=80))
+        return cls(jpeg.decode(), hit.size if hit else picture.size, left)
 
     @property
     def scale(self) -> float:
@@ -63,16 +58,16 @@ class _Drawing:
         return f"{left:.1f},{_PANEL[1] / 2 + (y - self.size[1] / 2) * self.scale:.1f}"
 
 
-def write_report(path: str | os.PathLike[str], results: Iterable[Result]) -> None:
+def write_report(path: StrPath, results: Iterable[Result]) -> None:
     """Write thumbnails of the hits, with matched regions outlined and correspondences drawn."""
     _write(path, "results.html", results=results)
 
 
-def write_gallery(path: str | os.PathLike[str], groups: Sequence[Duplicates]) -> None:
+def write_gallery(path: StrPath, groups: Sequence[Duplicates]) -> None:
     _write(path, "duplicates.html", groups=groups)
 
 
-def _write(path: str | os.PathLike[str], template: str, **values: object) -> None:
+def _write(path: StrPath, template: str, **values: object) -> None:
     """Streams the page, so that only one picture is in memory at a time."""
     import jinja2  # Most searches write no page.
 

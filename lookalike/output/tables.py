@@ -4,11 +4,11 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from indexer.errors import InputError
-from indexer.labels.listing import ImageLabels, Label, plain_spellings
+from indexer.labels.listing import Label, list_labels, plain_spellings
 from indexer.store.snapshot import Snapshot
 from lookalike.output.destinations import replacing
 
@@ -29,10 +29,9 @@ def path_cell(path: str, table: str) -> str:
     return os.path.join(".", relative) if re.match(r"[-=+@'~\s]|file:", relative) else relative
 
 
-def write_labels(
-    path: str, snapshot: Snapshot, images: Iterable[ImageLabels], predicted: bool
-) -> int:
+def write_labels(path: str, snapshot: Snapshot, paths: Sequence[str], predicted: bool) -> int:
     """Predictions get columns of their own, so that they never pass for given labels."""
+    images = list_labels(snapshot, paths)
     if not (fields := snapshot.fields):
         raise InputError("The index has no labels to export. Add some with 'lookalike learn'.")
     names = [field.name for field in fields]

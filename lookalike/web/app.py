@@ -16,12 +16,12 @@ from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 
 import lookalike
+from indexer.arrays import StrPath
 from indexer.errors import ImageError, InputError, LookalikeError
 from indexer.media.formats import suffix_of
-from indexer.media.images import ImageSource
-from indexer.media.parts import PartKind
+from indexer.media.parts import ImageSource, PartKind
 from indexer.media.reading import kind_of, read_picture
-from lookalike.index import Index, StrPath
+from lookalike.index import Index
 from lookalike.output.text import parse_box, plain
 from lookalike.web.forms import MOST_HITS, ImageId, Options, SearchForm
 from lookalike.web.review import DuplicateReview
@@ -85,15 +85,12 @@ def create_app(index: Index, folder: StrPath) -> FastAPI:
 
     @app.exception_handler(LookalikeError)
     def explain(_: Request, error: LookalikeError) -> Json:
-        return Json(
-            {"detail": str(error)}, 400 if isinstance(error, InputError | ImageError) else 503
-        )
+        status = 400 if isinstance(error, InputError | ImageError) else 503
+        return Json({"detail": str(error)}, status)
 
     @app.exception_handler(RequestValidationError)
     def explain_fields(_: Request, error: RequestValidationError) -> Json:
-        faults = [
-            {part: fault[part] for part in ("loc", "msg", "type")} for fault in error.errors()
-        ]
+        faults = [{key: fault[key] for key in ("loc", "msg", "type")} for fault in error.errors()]
         return Json({"detail": faults}, 422)
 
     return app

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 import uvicorn
 
+from indexer.arrays import StrPath
 from indexer.errors import InputError
-from lookalike.index import Index, StrPath
+from lookalike.index import Index
 from lookalike.web.app import create_app
 from lookalike.web.guard import Guard, is_loopback
 

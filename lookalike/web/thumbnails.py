@@ -1,6 +1,5 @@
 """Pictures that any browser can show, from a cache of bounded size."""
 
-import io
 import os
 import threading
 from typing import NamedTuple
@@ -8,9 +7,11 @@ from typing import NamedTuple
 from cachetools import LRUCache
 from PIL import Image, ImageDraw
 
+from indexer.arrays import Size
 from indexer.cores import worker_count
 from indexer.errors import ImageError
-from indexer.media.images import ImageSource
+from indexer.media.images import encoded
+from indexer.media.parts import ImageSource
 from indexer.media.reading import read_picture
 from search.results import Hit
 
@@ -19,7 +20,7 @@ CACHE_BYTES = 64_000_000
 
 class Thumbnail(NamedTuple):
     jpeg: bytes
-    size: tuple[int, int]  # of the full image
+    size: Size  # of the full image
     missing: bool = False
 
 
@@ -46,18 +47,12 @@ class Thumbnails:
     def render(self, source: ImageSource, side: int, time: float | None = None) -> Thumbnail:
         with self._decoders:
             picture = read_picture(source, side, time)
-        return Thumbnail(_jpeg(Image.fromarray(picture.pixels)), picture.size)
+        return Thumbnail(encoded(Image.fromarray(picture.pixels), "JPEG", quality=85), picture.size)
 
 
-def _placeholder(size: tuple[int, int], side: int) -> Thumbnail:
+def _placeholder(size: Size, side: int) -> Thumbnail:
     width, height = (max(1, round(length * min(side, 640) / max(size))) for length in size)
     image = Image.new("RGB", (width, height), (120, 126, 135))
     where, words = (width / 2, height / 2), "file not available"
     ImageDraw.Draw(image).text(where, words, "white", anchor="mm", font_size=max(8, width / 12))
-    return Thumbnail(_jpeg(image), size, missing=True)
-
-
-def _jpeg(image: Image.Image) -> bytes:
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=85)
-    return buffer.getvalue()
+    return Thumbnail(encoded(image, "JPEG", quality=85), size, missing=True)

@@ -45,13 +45,10 @@ def best_files(snapshot: Snapshot, scores: "np.ndarray", among: Bools | Ints, co
 
     if not snapshot.has_parts:
         return ranked(count)
-    wanted = count
-    while (
-        len(np.unique(snapshot.ids[positions := ranked(wanted)])) < count
-        and len(positions) == wanted
-    ):
+    wanted, ids_at = count, snapshot.ids
+    while len(positions := ranked(wanted)) == wanted and len(np.unique(ids_at[positions])) < count:
         wanted *= 4
-    ids = snapshot.ids[positions]
+    ids = ids_at[positions]
     order = np.argsort(ids, kind="stable")
     firsts = np.searchsorted(ids[order], ids[order])
     last_file = np.sort(order[np.unique(firsts)])[:count].max(initial=0)

@@ -44,20 +44,24 @@ def contenders(
     return np.union1d(nearest_by_code(snapshot, query.vector, allowed, count), favoured)
 
 
+class Contest(NamedTuple):
+    """What a shortlist is chosen from."""
+
+    snapshot: Snapshot
+    allowed: Bools
+    contenders: Ints
+    boost: Floats | None  # what labels and steering add to each contender
+    depth: int  # the files to take from each ranking
+
+
 def shortlist(
-    snapshot: Snapshot,
-    query: Query | None,
-    allowed: Bools,
-    wide: Ints,
-    boost: Floats | None,
-    count: int,
-    each: Map,
-    also: Iterable[int] = (),
+    contest: Contest, query: Query | None, each: Map, also: Iterable[int] = ()
 ) -> Candidates:
-    """The best by local features; and of the `wide` contenders, the best with and without `boost`.
+    """The best by local features; and the contenders most like the query, with and without a boost.
 
     They come in the order of the two channels alone, so a boost never changes what is verified.
     """
+    snapshot, allowed, wide, boost, count = contest
     if query is None and boost is not None:
         return Candidates(best_files(snapshot, boost, wide, count))
     if query is None or query.motion is not None or not len(wide):

@@ -9,7 +9,7 @@ import numpy as np
 from indexer.arrays import Bools
 from indexer.cores import Map
 from indexer.media.parts import PartKind
-from indexer.progress import Progress, ProgressCallback
+from indexer.progress import OnProgress, Progress
 from indexer.store.records import KnownImage
 from indexer.store.snapshot import Snapshot
 from search.candidates.stored import StoredQueries, StoredQuery
@@ -36,7 +36,7 @@ class Duplicates:
     ids: list[int | None]  # of the paths; None for a file outside the index
 
 
-def find_duplicates(snapshot: Snapshot, each: Map, progress: ProgressCallback) -> list[Duplicates]:
+def find_duplicates(snapshot: Snapshot, each: Map, progress: OnProgress) -> list[Duplicates]:
     """The largest groups first. Videos count as copies only where their bytes are the same."""
     leads = np.flatnonzero(snapshot.leads)
     twins: dict[int, list[int]] = {}
@@ -70,17 +70,15 @@ class _Finder:
         # Members of a large family, which need no search of their own. That keeps its cost linear.
         self._spoken_for: set[int] = set()
 
-    def run(self, progress: ProgressCallback) -> list[Link]:
+    def run(self, progress: OnProgress) -> list[Link]:
         done = 0
         for block in self._queries.blocks():
             open_ = [query for query in block if query.position not in self._spoken_for]
             suspects = list(self._each(self._suspects, open_))
             self._try(suspect for some in suspects for suspect in some)
             for query, some in zip(open_, suspects, strict=True):
-                if (
-                    query.position not in self._spoken_for
-                    and len(self._links(some)) >= _BY_LOCAL - 1
-                ):
+                promising = len(self._links(some)) >= _BY_LOCAL - 1
+                if promising and query.position not in self._spoken_for:
                     self._go_deeper(query)
             done += len(block)
             progress(Progress("Comparing images", done, self._count))
@@ -109,9 +107,8 @@ class _Finder:
         by_local = [n for n in np.lexsort((digests, -local))[:depth] if local[n] > least]
         nearest = np.lexsort((digests, -cosines))[: max(_BY_EMBEDDING, depth // 2)]
         chosen = dict.fromkeys([*by_local, *(n for n in nearest if cosines[n] > _LEAST_COSINE)])
-        views = (deviations >= _SECOND_VIEW * local[:, None]) | (
-            local[:, None] < 2 * _LEAST_DEVIATIONS
-        )
+        better = local[:, None]
+        views = (deviations >= _SECOND_VIEW * better) | (better < 2 * _LEAST_DEVIATIONS)
         return [(query.position, int(positions[n]), float(cosines[n]), views[n]) for n in chosen]
 
     def _try(self, suspects: Iterable[Suspect]) -> None:

@@ -65,9 +65,7 @@ def _pictures_in(image: int, links: list[Link]) -> list[set[int]]:
             if link.outer != image or link.fitting == "whole"
         )
         seamless = not tiled and all(link.fitting == "crop" for link in partial)
-        merged[rest if seamless else number].update(
-            n for link in own for n in (link.inner, link.outer)
-        )
+        merged[rest if seamless else number].update(*((each.inner, each.outer) for each in own))
     return list(merged.values())
 
 

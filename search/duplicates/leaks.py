@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from indexer.errors import InputError, LookalikeError
 from indexer.media.reading import kind_of
-from indexer.progress import Progress, ProgressCallback
+from indexer.progress import OnProgress, counting
 from indexer.sources.discover import PathSet, list_images
 from indexer.store.records import Problem
 from search.duplicates.finding import Duplicates
@@ -23,7 +23,7 @@ class DuplicatesReport:
     failed: list[Problem]  # files of the other folder that could not be checked
 
 
-def find_leaks(searcher: Searcher, folder: str, progress: ProgressCallback) -> DuplicatesReport:
+def find_leaks(searcher: Searcher, folder: str, progress: OnProgress) -> DuplicatesReport:
     """Each group is one file of the folder, and then its copies elsewhere in the index."""
     paths, failed = list_images(folder, progress)
     inside, groups = PathSet([os.path.realpath(folder)]), []
@@ -36,8 +36,8 @@ def find_leaks(searcher: Searcher, folder: str, progress: ProgressCallback) -> D
     if not paths:
         raise InputError(f"There are no images in {folder}. Name a folder that holds some.")
     outcomes = searcher.search_each(paths, SearchOptions(_FIRST_DEPTH, rerank=False))
-    for done, (path, hits) in enumerate(zip(paths, outcomes, strict=True), 1):
-        progress(Progress("Checking images", done, len(paths)))
+    checked = counting(outcomes, progress, "Checking images", len(paths))
+    for path, hits in zip(paths, checked, strict=True):
         if isinstance(hits, LookalikeError):
             reason = str(hits).removeprefix(f"Cannot read {path}: ").removesuffix(".")
             failed.append(Problem(path, reason, failed=True))

@@ -15,8 +15,6 @@ from indexer.store.snapshot import Snapshot
 from search.verify.content import Comparison
 from search.verify.copies import is_copy
 from search.verify.evidence import Evidence, verify
-from search.verify.geometry import project
-from search.verify.overlap import share_covered
 from search.verify.view import view_of_stored
 
 Fitting = Literal["whole", "crop", "pasted", "unclear"]
@@ -44,9 +42,8 @@ def link(snapshot: Snapshot, one: int, other: int, cosine: float, views: Bools) 
     evidence = _evidence(inner, outer, cosine, views)
     if evidence is None:
         return None
-    to_inner = np.linalg.inv(evidence.fit.transform)
-    of_inner = share_covered(project(to_inner, evidence.polygon), inner.working_size)
-    if share_covered(evidence.polygon, outer.working_size) > 1.1 * of_inner:
+    of_inner, of_outer = evidence.shares
+    if of_outer > 1.1 * of_inner:
         # Thumbnails are compared on the coarser grid, or the finer one has detail to disagree with.
         one, other, inner, outer = other, one, outer, inner
         evidence = _evidence(inner, outer, cosine, np.arange(2) == evidence.view.mirrored)
@@ -54,7 +51,7 @@ def link(snapshot: Snapshot, one: int, other: int, cosine: float, views: Bools) 
         return None
     if not is_copy(evidence.fit, content):
         return None
-    fitting, outer_is_lesser = _fitting(evidence, inner, outer)
+    fitting, outer_is_lesser = _fitting(evidence, inner)
     lesser = None if outer_is_lesser is None else other if outer_is_lesser else one
     shared = dict(zip((one, other), _shared(evidence, outer, content), strict=True))
     return Link(one, other, fitting, lesser, shared)
@@ -77,14 +74,12 @@ def _shared(evidence: Evidence, outer: StoredPart, content: Comparison) -> tuple
     return small[0] >= 0.6 * small[0].max(), small[1] >= 0.6 * small[1].max()
 
 
-def _fitting(
-    evidence: Evidence, inner: StoredPart, outer: StoredPart
-) -> tuple[Fitting, bool | None]:
+def _fitting(evidence: Evidence, inner: StoredPart) -> tuple[Fitting, bool | None]:
     """How the inner lies in the outer, and whether the outer is the lesser; None for neither.
 
     Geometry cannot tell a crop from a pasted-in picture, but only the second leaves a seam.
     """
-    share = share_covered(evidence.polygon, outer.working_size)
+    outer, (inside, share) = evidence.image, evidence.shares
     corners = (evidence.polygon + 0.5) * THUMBNAIL_SIDE / outer.working_size - 0.5
     edges = list(_edges(outer.thumbnail_pixels().astype(np.float32), corners))
     ratios = [ratio for ratio, _ in edges]
@@ -93,19 +88,12 @@ def _fitting(
     if share >= _WHOLE:
         return "whole", None
     # One edge is too little to go by, since two pictures may meet in like tones.
-    if (
-        sum(textured for _, textured in edges) >= 2
-        and np.median(ratios) < _NO_SEAM
-        and max(ratios) < _SEAM
-    ):
+    two_textured = sum(textured for _, textured in edges) >= 2
+    if two_textured and np.median(ratios) < _NO_SEAM and max(ratios) < _SEAM:
         return "crop", False
     # In doubt, the lesser is the one whose loss would lose no detail.
-    inside = share_covered(
-        project(np.linalg.inv(evidence.fit.transform), evidence.polygon), inner.working_size
-    )
-    return "unclear", bool(
-        inside * np.prod(inner.part.size) > 1.2 * share * np.prod(outer.part.size)
-    )
+    inner_pixels, outer_pixels = np.prod(inner.part.size), np.prod(outer.part.size)
+    return "unclear", bool(inside * inner_pixels > 1.2 * share * outer_pixels)
 
 
 def _edges(thumbnail: "np.ndarray", corners: Doubles) -> Iterator[tuple[float, bool]]:
@@ -116,11 +104,8 @@ def _edges(thumbnail: "np.ndarray", corners: Doubles) -> Iterator[tuple[float, b
             continue
         normal = (end - start)[::-1] * [1, -1] / length
         points = start + (end - start) * np.linspace(0.1, 0.9, 16)[:, None, None]
-        x, y = (
-            (points + normal * _STEP * np.array([[-3], [-1], [1], [3]]))
-            .astype(np.float32)
-            .transpose(2, 0, 1)
-        )
+        across_edge = points + normal * _STEP * np.array([[-3], [-1], [1], [3]])
+        x, y = across_edge.astype(np.float32).transpose(2, 0, 1)
         colours = cv2.remap(thumbnail, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         steps = np.abs(np.diff(np.asarray(colours, np.float64), axis=1)).mean(axis=2)
         across, beside = steps[:, 1], steps[:, ::2].mean(axis=1)

@@ -9,7 +9,7 @@ from indexer.arrays import Ints
 from indexer.cores import Map
 from indexer.encoding.signatures import Signatures
 from indexer.media.parts import PartKind
-from indexer.progress import Progress, ProgressCallback
+from indexer.progress import OnProgress, Progress
 from indexer.store.snapshot import Snapshot
 from search.candidates.best import best
 from search.candidates.stored import StoredQueries, StoredQuery
@@ -19,7 +19,7 @@ _USUAL_POSTINGS = 8  # times what a query would read if all lists were of one le
 
 
 def find_pairs(
-    snapshot: Snapshot, top: int, each: Map, progress: ProgressCallback
+    snapshot: Snapshot, top: int, each: Map, progress: OnProgress
 ) -> Iterator[tuple[str, str]]:
     """Each still with its `top` best, every pair once, named from the indexed folder."""
     stills = snapshot.leads & (snapshot.kinds == PartKind.STILL)

@@ -101,8 +101,4 @@ def _parse(text: str) -> Condition:
         )
     field, operator, value = (part.strip() for part in found.groups())
     # A label may itself begin with an equals sign, so the second one is kept for it.
-    return (
-        Condition(field, "=", "=" + value)
-        if operator == "=="
-        else Condition(field, operator, value)
-    )
+    return Condition(field, *(("=", f"={value}") if operator == "==" else (operator, value)))

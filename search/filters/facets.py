@@ -43,10 +43,8 @@ def count_facets(
         facets[name] = {values[n]: int(counts[n]) for n in order if counts[n]}
     if detectors and CONTAINS not in map(fold, facets):
         rest = [c for c in where if fold(c.field) != CONTAINS]
-        asked = {name: [*rest, Condition(CONTAINS, "=", name)] for name in detectors}
-        facets[CONTAINS] = {
-            n: int(_meeting(snapshot, asked[n], min_confidence).sum()) for n in asked
-        }
+        met = {name: [*rest, Condition(CONTAINS, "=", name)] for name in detectors}
+        facets[CONTAINS] = {n: int(_meeting(snapshot, met[n], min_confidence).sum()) for n in met}
     return facets
 
 

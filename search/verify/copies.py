@@ -23,9 +23,8 @@ def is_copy(fit: Fit, content: Comparison) -> bool:
     median, high = np.quantile(_tone_errors(content), [0.5, 0.9]).tolist()
     agreeing = both.agreeing if both.pixels else 1
     if exact and agreeing >= limit.exact_copy_agreeing and median <= limit.exact_copy_median_error:
-        return (
-            both.unsupported <= limit.exact_copy_unsupported or high <= limit.exact_copy_high_error
-        )
+        supported = both.unsupported <= limit.exact_copy_unsupported
+        return supported or high <= limit.exact_copy_high_error
     close = median <= limit.warped_copy_median_error and high <= limit.warped_copy_high_error
     return close and agreeing >= limit.warped_copy_agreeing
 

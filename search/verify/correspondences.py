@@ -35,9 +35,5 @@ def correspond(query: Keypoints, image: Keypoints) -> Correspondences:
     close = close[np.unique(nearest[close, 0], return_index=True)[1]]
     ratios = (distances[close, 0] + 1) / (distances[close, 1] + 1)
     order = np.argsort(ratios, kind="stable")
-    close = close[order]
-    return Correspondences(
-        query.poses[nearest[close, 0]],
-        image.poses[close],
-        ratios[order] < THRESHOLDS.distinctive_ratio,
-    )
+    close, distinctive = close[order], ratios[order] < THRESHOLDS.distinctive_ratio
+    return Correspondences(query.poses[nearest[close, 0]], image.poses[close], distinctive)

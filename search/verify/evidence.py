@@ -10,7 +10,7 @@ from enum import Enum
 
 import numpy as np
 
-from indexer.arrays import Bools, Doubles, Floats
+from indexer.arrays import Bools, Doubles, Floats, Size
 from indexer.store.segment import StoredPart
 from search.verify.content import Agreement, Comparison, compare
 from search.verify.correspondences import correspond
@@ -33,6 +33,7 @@ class Evidence:
     image: StoredPart
     fit: Fit
     polygon: Doubles  # in the image's working pixels
+    shares: tuple[float, float]  # of the view and of the image, that the other covers
     content: Comparison | None = None  # None where the two overlap too little to compare
     beyond_doubt: bool = False  # stands even if other images turn out to share its inliers
 
@@ -78,14 +79,12 @@ def _weigh(view: View, image: StoredPart, fit: Fit, cosine: float, is_region: bo
     least, inliers = THRESHOLDS, fit.inliers
     depth = fit.transform[2] @ [*inliers.source[0, :2], 1]
     polygon = overlap_polygon(fit.transform / depth, view.size, image.working_size)
-    overlap = max(
-        share_covered(polygon, image.working_size),
-        share_covered(project(np.linalg.inv(fit.transform), polygon), view.size),
-    )
+    of_view = share_covered(project(np.linalg.inv(fit.transform), polygon), view.size)
+    overlap = max(shares := (of_view, share_covered(polygon, image.working_size)))
     exact, sure = is_exact(fit), len(inliers) >= least.sure_inliers
     failed = Finding.OVERLAY if exact and sure else Finding.UNPROVEN
     if overlap < least.overlap:
-        return Evidence(failed, view, image, fit, polygon)
+        return Evidence(failed, view, image, fit, polygon, shares)
 
     content, central = compare(view, image, fit), _is_central(inliers.source, view.size)
     spread = share_covered(inliers.source, view.size) if sure else 0
@@ -103,7 +102,7 @@ def _weigh(view: View, image: StoredPart, fit: Fit, cosine: float, is_region: bo
             or _agrees_enough(content.both, exact, alike)
         )
     finding = Finding.PROVEN if proven else failed
-    return Evidence(finding, view, image, fit, polygon, content, beyond_doubt)
+    return Evidence(finding, view, image, fit, polygon, shares, content, beyond_doubt)
 
 
 def _agrees_enough(both: Agreement, exact: bool, alike: bool) -> bool:
@@ -122,6 +121,6 @@ def _is_cut_out(subject: Agreement) -> bool:
     )
 
 
-def _is_central(inliers: Floats, size: tuple[int, int]) -> bool:
+def _is_central(inliers: Floats, size: Size) -> bool:
     offset = np.abs(np.median(inliers[:, :2], axis=0) / size - 0.5).max()
     return bool(offset < THRESHOLDS.central_offset)

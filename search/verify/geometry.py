@@ -50,9 +50,7 @@ def fit_transform(pairs: Correspondences) -> Fit | None:
     affine = estimate(source, target, ransacReprojThreshold=tolerance, maxIters=200)[0]
     if affine is None:
         return None
-    best = _refine(
-        np.vstack([affine, [0, 0, 1]]).astype(np.float64), pairs, tolerance, perspective=False
-    )
+    best = _refine(np.vstack([affine, [0.0, 0, 1]]), pairs, tolerance, perspective=False)
     enough = THRESHOLDS.homography_inliers
     if best is None or max(len(best.inliers), len(voters) - 4) < enough:
         return best

@@ -3,12 +3,10 @@
 import cv2
 import numpy as np
 
-from indexer.arrays import Doubles
+from indexer.arrays import Doubles, Size
 
 
-def overlap_polygon(
-    transform: Doubles, source_size: tuple[int, int], target_size: tuple[int, int]
-) -> Doubles:
+def overlap_polygon(transform: Doubles, source_size: Size, target_size: Size) -> Doubles:
     """The source's outline in the target, cut to the target's: (n, 2), and empty if they miss.
 
     The cut comes before the division by depth, so a horizon through the source does no harm.
@@ -33,7 +31,7 @@ def overlap_polygon(
     return flat
 
 
-def share_covered(points: "np.ndarray", size: tuple[int, int]) -> float:
+def share_covered(points: "np.ndarray", size: Size) -> float:
     """The share of an image that the points' convex hull takes up."""
     if len(points) < 3:
         return 0.0

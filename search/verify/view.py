@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from indexer.arrays import Bytes, Doubles
+from indexer.arrays import Bytes, Doubles, Size
 from indexer.encoding.encoder import Encoder
 from indexer.encoding.keypoints import Keypoints
 from indexer.media.colour import to_grey
@@ -24,7 +24,7 @@ class View:
     to_full: Doubles  # from this view's pixels to the full-size query's
 
     @property
-    def size(self) -> tuple[int, int]:
+    def size(self) -> Size:
         return self.grey.shape[1], self.grey.shape[0]
 
     @cached_property

@@ -20,9 +20,8 @@ def fit_haar(patches: Bytes, positive: Bools) -> HaarClassifier:
     height, width = patches.shape[1:]
     corners, signs = _random_features(width, height, random)
     values = _values(patches, corners, signs)
-    edges = np.quantile(
-        values[:, :: len(patches) // 500 + 1], np.arange(1, _BINS) / _BINS, axis=1
-    ).T
+    some = values[:, :: len(patches) // 500 + 1]
+    edges = np.quantile(some, np.arange(1, _BINS) / _BINS, axis=1).T
     binned = np.stack(list(map(np.searchsorted, edges, values))).astype(np.uint8)
 
     targets = np.where(positive, 1.0, -1.0)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from indexer.arrays import Bytes
+from indexer.arrays import Bytes, Size
 from indexer.detectors.detector import DETECTION_SIDE
 from indexer.detectors.train.mining import BoxedImage
 from indexer.errors import ImageError, InputError
@@ -52,9 +52,7 @@ def read_boxes(path: str, name: str, failed: list[Problem]) -> list[BoxedImage]:
     base = os.path.dirname(os.path.abspath(path))
     boxes: dict[str, list[list[float]]] = defaultdict(list)
     for (line, cells), kind_name, *box in zip(table.rows, classes, *columns, strict=True):
-        spelt = [
-            os.path.normpath(os.path.join(base, spell(cells[0]))) for spell in path_spellings()
-        ]
+        spelt = [os.path.normpath(os.path.join(base, way(cells[0]))) for way in path_spellings()]
         own, numbers = boxes[next(filter(os.path.isfile, spelt), spelt[1])], [n for _, n in box]
         if any(text for text, _ in box) and kind_name in wanted:
             if None in numbers or min(numbers[2:]) < 2:
@@ -75,9 +73,7 @@ def read_boxes(path: str, name: str, failed: list[Problem]) -> list[BoxedImage]:
     return scenes
 
 
-def _greys(
-    paths: list[str], side: int, failed: list[Problem]
-) -> Iterator[tuple[str, Bytes, tuple[int, int]]]:
+def _greys(paths: list[str], side: int, failed: list[Problem]) -> Iterator[tuple[str, Bytes, Size]]:
     for number in np.linspace(0, len(paths) - 1, min(len(paths), MOST_IMAGES)).round():
         path = paths[int(number)]
         try:

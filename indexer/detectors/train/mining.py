@@ -9,14 +9,14 @@ import cv2
 import numpy as np
 from sklearn.svm import LinearSVC
 
-from indexer.arrays import Bools, Bytes, Doubles
+from indexer.arrays import Bools, Bytes, Doubles, Size
 from indexer.cores import Map
 from indexer.detectors.detector import Detector, merge, overlaps, resized
 from indexer.detectors.hog import CELL, hog_map
 from indexer.detectors.train.boosting import fit_haar
 from indexer.detectors.windows import Classifier, HogClassifier
 from indexer.errors import InputError
-from indexer.progress import Progress, ProgressCallback
+from indexer.progress import OnProgress, Progress
 
 _ROUNDS = 2
 _RANDOM_NEGATIVES, _MINED_NEGATIVES = 1500, 2000
@@ -59,7 +59,7 @@ DETECTOR_METHODS = {
 
 
 def fit_detector(
-    scenes: Sequence[BoxedImage], method_name: str, each: Map, progress: ProgressCallback
+    scenes: Sequence[BoxedImage], method_name: str, each: Map, progress: OnProgress
 ) -> tuple[Detector, int, int]:
     """The detector, and how many positive and negative windows taught it."""
     method, random = DETECTOR_METHODS[method_name], np.random.default_rng(0)
@@ -106,12 +106,11 @@ def _reshaped(box: Doubles, aspect: float) -> Doubles:
     return np.concatenate([box[:2] + (box[2:4] - size) / 2, size])
 
 
-def _cut(grey: Bytes, box: Doubles, size: tuple[int, int], margin: int = 0) -> Bytes:
+def _cut(grey: Bytes, box: Doubles, size: Size, margin: int = 0) -> Bytes:
     """A box with its margin, at the window's size. The image's edge is drawn outwards."""
     reach = box[2:4] / size * margin
-    (left, top), (right, bottom) = np.rint([box[:2] - reach, box[:2] + box[2:4] + reach]).astype(
-        int
-    )
+    corners = np.rint([box[:2] - reach, box[:2] + box[2:4] + reach])
+    (left, top), (right, bottom) = corners.astype(int)
     y = np.arange(top, max(bottom, top + 1)).clip(0, grey.shape[0] - 1)
     x = np.arange(left, max(right, left + 1)).clip(0, grey.shape[1] - 1)
     return resized(grey[np.ix_(y, x)], (size[0] + 2 * margin, size[1] + 2 * margin))
@@ -137,7 +136,7 @@ def _random_windows(
 def _staged(
     examples: Sequence[tuple[Bytes, Doubles]],
     backdrops: Sequence[tuple[Bytes, Doubles]],
-    size: tuple[int, int],
+    size: Size,
     aspect: float,
     random: np.random.Generator,
 ) -> BoxedImage:

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 import numpy as np
 
-from indexer.arrays import Floats, Ints
+from indexer.arrays import Floats, Ints, T
 from indexer.cores import thread_pool
 from indexer.encoding.encoder import Encoder
 from indexer.encoding.hashes import ProjectionHash
@@ -15,8 +14,6 @@ from indexer.encoding.train.projections import learn_balanced, learn_itq, learn_
 from indexer.encoding.vocabulary import Vocabulary
 from indexer.features.extract import FeatureSettings, PartFeatures
 from indexer.features.local import DESCRIPTOR_SIZE, MIRRORED_BINS
-
-T = TypeVar("T")
 
 _MOST_WORDS = 1 << 18
 _DESCRIPTORS_A_WORD = 32

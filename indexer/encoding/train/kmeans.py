@@ -34,9 +34,8 @@ def train_vocabulary(descriptors: Bytes, words: int, threads: int) -> Vocabulary
         shares = np.diff(np.rint(np.cumsum(sizes) * words / len(descriptors)), prepend=0)
         shares = np.clip(shares.astype(np.int64), 1, sizes)
         leaves = pool.map(lambda rows, share: _centroids(descriptors[rows], share), members, shares)
-        return Vocabulary(
-            cells[used], np.concatenate(list(leaves)), np.repeat(np.arange(len(used)), shares)
-        )
+        cell_of_word = np.repeat(np.arange(len(used)), shares)
+        return Vocabulary(cells[used], np.concatenate(list(leaves)), cell_of_word)
 
 
 def _centroids(points: Bytes, count: int) -> Bytes:
@@ -44,8 +43,7 @@ def _centroids(points: Bytes, count: int) -> Bytes:
         DESCRIPTOR_SIZE, int(count), niter=_ITERATIONS, seed=1, min_points_per_centroid=1
     )
     kmeans.train(points.astype(np.float32))
-    rounded: Bytes = np.rint(kmeans.centroids).clip(0, 255).astype(np.uint8)
-    return rounded
+    return np.asarray(np.rint(kmeans.centroids).clip(0, 255), np.uint8)
 
 
 def _nearest(points: Bytes, centroids: Bytes) -> Ints:

@@ -63,9 +63,8 @@ def learn_mirrorable(
     for seed, sign in enumerate((1, -1)):  # the part that a mirror keeps, and the part it negates
         part = (np.eye(size) + sign * np.eye(size)[mirror]) / 2
         variances, axes = np.linalg.eigh(part @ (covariance + floor * np.eye(size)) @ part)
-        first += (
-            axes[:, -half:] * variances[-half:] ** (-whitening / 2) @ random_rotation(half, seed)
-        )
+        scaled = axes[:, -half:] * variances[-half:] ** (-whitening / 2)
+        first += scaled @ random_rotation(half, seed)
     first = _whole(first / np.linalg.norm(first, axis=0))
     medians = np.median(sample @ first, axis=0) if len(sample) else np.zeros(half)
     projection = np.hstack([first, first[mirror]])

@@ -5,9 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from indexer.arrays import Bytes, SignedBytes
+from indexer.arrays import Bytes, SignedBytes, StrPath
 from indexer.features.embeddings.dinov2 import Dinov2
-from indexer.features.embeddings.pretrained import ModelDir
 
 
 class Embedding(Protocol):
@@ -29,7 +28,7 @@ class NoEmbedding:
 
 
 DINOV2_SMALL, NO_MODEL = "dinov2-small", "none"
-EMBEDDINGS: dict[str, Callable[[ModelDir], Embedding]] = {
+EMBEDDINGS: dict[str, Callable[[StrPath | None], Embedding]] = {
     DINOV2_SMALL: Dinov2,
     NO_MODEL: lambda _: NoEmbedding(),
 }

@@ -4,14 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from indexer.arrays import Bytes, Floats, SignedBytes, to_int8, unit
-from indexer.features.embeddings.pretrained import (
-    WEIGHTS_FILE,
-    ModelDir,
-    Network,
-    Pretrained,
-    cut_patches,
-)
+from indexer.arrays import Bytes, Floats, SignedBytes, StrPath, to_int8, unit
+from indexer.features.embeddings.pretrained import WEIGHTS_FILE, Network, Pretrained, cut_patches
 
 DINOV2 = Pretrained(
     "facebook/dinov2-small",
@@ -30,7 +24,7 @@ _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 
 
 class Dinov2(Network):
-    def __init__(self, model_dir: ModelDir) -> None:
+    def __init__(self, model_dir: StrPath | None) -> None:
         super().__init__(DINOV2, GRAPH, partial(_build, GRAPH, _GRID, model_dir))
 
     def embed(self, pixels: Bytes) -> SignedBytes:
@@ -39,7 +33,7 @@ class Dinov2(Network):
 
 
 class PatchFeatures(Network):
-    def __init__(self, model_dir: ModelDir) -> None:
+    def __init__(self, model_dir: StrPath | None) -> None:
         super().__init__(DINOV2, _FINE_GRAPH, partial(_build, _FINE_GRAPH, FINE_GRID, model_dir))
 
     def of(self, pixels: Bytes) -> Floats:
@@ -47,7 +41,7 @@ class PatchFeatures(Network):
         return unit(self.run(cut_patches(pixels, FINE_GRID, _PATCH, _MEAN, _DEVIATION))[1:])
 
 
-def _build(graph: str, grid: int, model_dir: ModelDir) -> None:
+def _build(graph: str, grid: int, model_dir: StrPath | None) -> None:
     from indexer.features.embeddings import vit  # onnx is slow to import.
 
     weights = vit.Weights(DINOV2.fetch(WEIGHTS_FILE, model_dir))

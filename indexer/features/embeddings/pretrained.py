@@ -12,12 +12,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from indexer.arrays import Bytes, Floats
+from indexer.arrays import Bytes, Floats, StrPath
 from indexer.errors import ModelError
 
 WEIGHTS_FILE = "model.safetensors"
-
-ModelDir = str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Pretrained:
     subfolder: str  # where its files lie in a folder that the user names
     way_out: str  # what the user can do without it
 
-    def fetch(self, name: str, model_dir: ModelDir) -> Path:
+    def fetch(self, name: str, model_dir: StrPath | None) -> Path:
         """One of the model's files, from `model_dir` or else from the hub, checked."""
         model_dir = model_dir or os.environ.get("LOOKALIKE_MODEL_DIR")
         source = Path(model_dir, self.subfolder, name) if model_dir else self.download(name)
@@ -61,9 +59,16 @@ class Pretrained:
                 f"{Path(self.subfolder, name)} with --model-dir, or {self.way_out}."
             ) from error
 
+    @staticmethod
+    def cached(name: str) -> Path:
+        """Where a file of the cache is kept, whether or not it is there yet."""
+        if chosen := os.environ.get("LOOKALIKE_CACHE"):
+            return Path(chosen) / name
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lookalike", name)
+
     def keep(self, name: str, content: bytes) -> None:
         """Put a file in the cache, whole or not at all."""
-        target = cached(name)
+        target = self.cached(name)
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
@@ -104,28 +109,19 @@ class Network:
 
     def _open(self) -> Any:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read once, when the library is imported.
-        import onnxruntime
+        import onnxruntime as runtime
 
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
+        runtime.disable_telemetry_events()
+        options = runtime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
-        path = cached(self._graph)
+        path = Pretrained.cached(self._graph)
         try:
-            return onnxruntime.InferenceSession(
-                path.read_bytes(), options, providers=["CPUExecutionProvider"]
-            )
+            return runtime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's errors have no base class of their own.
             raise ModelError(
                 f"Cannot load {path} ({error}). Upgrade onnxruntime, or {self._pretrained.way_out}."
             ) from error
-
-
-def cached(name: str) -> Path:
-    """Where a file of the cache is kept, whether or not it is there yet."""
-    if chosen := os.environ.get("LOOKALIKE_CACHE"):
-        return Path(chosen) / name
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lookalike", name)
 
 
 def cut_patches(pixels: Bytes, grid: int, patch: int, mean: Floats, deviation: Floats) -> Floats:

@@ -6,16 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from indexer.arrays import Bytes, Floats, SignedBytes, to_int8
+from indexer.arrays import Bytes, Floats, SignedBytes, StrPath, to_int8
 from indexer.errors import InputError, ModelError
-from indexer.features.embeddings.pretrained import (
-    WEIGHTS_FILE,
-    ModelDir,
-    Network,
-    Pretrained,
-    cached,
-    cut_patches,
-)
+from indexer.features.embeddings.pretrained import WEIGHTS_FILE, Network, Pretrained, cut_patches
 
 _PIECES = "spiece.model"
 SIGLIP = Pretrained(
@@ -41,7 +34,7 @@ _UNPUNCTUATED = str.maketrans("", "", string.punctuation)
 
 
 class ImageTower(Network):
-    def __init__(self, model_dir: ModelDir = None) -> None:
+    def __init__(self, model_dir: StrPath | None = None) -> None:
         super().__init__(SIGLIP, _IMAGE_GRAPH, partial(_build, model_dir))
 
     def embed(self, pixels: Bytes) -> SignedBytes:
@@ -49,16 +42,17 @@ class ImageTower(Network):
 
 
 class TextTower(Network):
-    def __init__(self, model_dir: ModelDir = None) -> None:
+    def __init__(self, model_dir: StrPath | None = None) -> None:
         super().__init__(SIGLIP, _TEXT_GRAPH, partial(_build, model_dir))
 
     def _open(self) -> Any:
         from sentencepiece import SentencePieceProcessor
 
+        path = SIGLIP.cached(_CACHED_PIECES)
         try:
-            self._pieces = SentencePieceProcessor(model_proto=cached(_CACHED_PIECES).read_bytes())
+            self._pieces = SentencePieceProcessor(model_proto=path.read_bytes())
         except (OSError, RuntimeError) as error:
-            raise ModelError(f"Cannot load {cached(_CACHED_PIECES)}. Delete it.") from error
+            raise ModelError(f"Cannot load {path}. Delete it.") from error
         return super()._open()
 
     def embed(self, words: str) -> Floats:
@@ -73,7 +67,7 @@ class TextTower(Network):
         return vector / np.linalg.norm(vector)
 
 
-def _build(model_dir: ModelDir) -> None:
+def _build(model_dir: StrPath | None) -> None:
     """Both at once, so that whoever could index can also search offline."""
     from indexer.features.embeddings import vit
 

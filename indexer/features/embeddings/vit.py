@@ -112,9 +112,7 @@ def dinov2(weights: Weights, grid: int, summary_only: bool) -> bytes:
         query, key, value = (f"{layer}.attention.attention.{n}" for n in ("query", "key", "value"))
         asking = normed = graph.norm(tokens, f"{layer}.norm1")
         if summary_only and layer.endswith(f".{_LAYERS - 1}"):  # Nothing reads the other rows.
-            tokens, asking = (
-                graph.op("Gather", t, np.zeros(1, np.int64)) for t in (tokens, normed)
-            )
+            tokens, asking = (graph.op("Gather", t, np.zeros(1, "i8")) for t in (tokens, normed))
         mixed = graph.self_attend(asking, normed, (query, key, value), width)
         gain = weights[f"{layer}.layer_scale1.lambda1"]
         mixed = graph.linear(mixed, f"{layer}.attention.output.dense", gain)
@@ -139,9 +137,8 @@ def siglip_image(weights: Weights) -> bytes:
 
     # One learned query pools the tokens.
     head = "vision_model.head"
-    matrices, biases = (
-        np.split(weights[f"{head}.attention.in_proj_{part}"], 3) for part in ("weight", "bias")
-    )
+    matrices = np.split(weights[f"{head}.attention.in_proj_weight"], 3)
+    biases = np.split(weights[f"{head}.attention.in_proj_bias"], 3)
     probe = (weights[f"{head}.probe"][0] @ matrices[0].T + biases[0]) * _HEAD_WIDTH**-0.5
     key, value = (graph.op("Gemm", tokens, matrices[n], biases[n], transB=1) for n in (1, 2))
     pooled = graph.attend(graph.constant(probe), key, value, width)

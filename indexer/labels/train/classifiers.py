@@ -73,9 +73,8 @@ def _kernel_svm(distance: str, examples: Examples) -> Scorer:
         values, vectors = np.linalg.eigh(kernel(DISTANCES[distance](basis, basis), gamma))
         whiten = vectors / np.sqrt(np.maximum(values, 1e-3))
         fitted = _from_linear(RidgeClassifier(alpha=0.3).fit(gram @ whiten, labels))
-        return Scorer(
-            whiten @ fitted.weights, fitted.bias, basis=basis, distance=distance, gamma=gamma
-        )
+        weights = whiten @ fitted.weights
+        return Scorer(weights, fitted.bias, basis=basis, distance=distance, gamma=gamma)
     weights = np.zeros((len(rows), examples.classes), np.float32)
     bias = np.zeros(examples.classes, np.float32)
     exact = gram.astype(np.float64)

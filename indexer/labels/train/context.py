@@ -26,7 +26,7 @@ def with_context(
     others = [o for o in others if len(o[0].classes) * len(data.classes) <= _MOST_PAIRS]
     if not others:
         return predictor, trial
-    hints = sum((_held_out_hints(data, trial, *other) for other in others), np.float32(0))
+    hints = sum((_hints(data, trial, *other) for other in others), np.float32(0))
     tried = [(replace(trial, logits=trial.logits + w * hints), w) for w in _WEIGHTS]
     best, weight = min(tried, key=lambda pair: pair[0].loss)
     if best.loss >= trial.loss or best.accuracy < trial.accuracy + _LEAST_GAIN:
@@ -36,13 +36,11 @@ def with_context(
     return replace(predictor, context=lifts, context_weight=weight), best
 
 
-def _held_out_hints(
-    data: TrainingSet, trial: Trial, other: TrainingSet, other_trial: Trial
-) -> Floats:
+def _hints(data: TrainingSet, trial: Trial, other: TrainingSet, its_trial: Trial) -> Floats:
     """What the other field's held-out predictions say, by counts that leave each image out."""
     hints = np.zeros_like(trial.logits)
-    ours, theirs = _shared(data.rows[trial.held_out], other.rows[other_trial.held_out])
-    chances = softmax(other_trial.logits[theirs])
+    ours, theirs = _shared(data.rows[trial.held_out], other.rows[its_trial.held_out])
+    chances = softmax(its_trial.logits[theirs])
     for part in split_evenly(np.arange(len(ours))):
         counted = np.ones(len(data.rows), bool)
         counted[trial.held_out[ours[part]]] = False

@@ -15,8 +15,7 @@ from indexer.labels.prediction import needed_inputs
 from indexer.labels.representations import inputs_of
 from indexer.labels.train.classifiers import spread_over_classes
 from indexer.labels.train.context import with_context
-from indexer.labels.train.methods import ATTRIBUTES, AUTO, Learner, learners
-from indexer.labels.train.reports import FieldReport
+from indexer.labels.train.methods import ATTRIBUTES, AUTO, FieldReport, Learner, learners
 from indexer.labels.train.selection import TrainingSet, Trial, train_predictor
 from indexer.media.parts import PartKind
 from indexer.progress import Progress

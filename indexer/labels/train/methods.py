@@ -1,6 +1,9 @@
 """The learners, as a table: each method names the representations and classifiers it may use."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
+
+from indexer.values import Kind
 
 AUTO = "auto"
 ATTRIBUTES = "attributes"
@@ -13,6 +16,17 @@ class Learner(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.classifier} on {self.representation}"
+
+
+@dataclass(frozen=True)
+class FieldReport:
+    kind: Kind
+    labelled: int
+    classes: int | None = None
+    method: str | None = None  # None for a field that is stored but not learned
+    accuracy: float | None = None  # cross-validated, in percent
+    context: bool = False  # whether the other fields inform its predictions
+    note: str | None = None
 
 
 def _grid(representations: str, classifiers: str) -> list[Learner]:

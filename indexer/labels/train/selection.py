@@ -81,7 +81,7 @@ def train_predictor(
     sharpness = trial.sharpness if trial else _cautious_sharpness(fitter, scorer)
     offsets = np.where(data.allowed, 0, -np.inf).astype(np.float32)
     if not data.seen.all():
-        gain, offset = _handicap_of_unseen(fitter, sample, folds, sharpness)
+        gain, offset = _unseen_handicap(fitter, sample, folds, sharpness)
         gains = np.where(data.seen, 1, gain).astype(np.float32)
         scorer = replace(scorer, weights=scorer.weights * gains, bias=scorer.bias * gains)
         offsets[~data.seen] += offset
@@ -181,7 +181,7 @@ def _cautious_sharpness(fitter: _Fitter, scorer: Scorer) -> float:
     return float(next(sure, unit_scale))
 
 
-def _handicap_of_unseen(
+def _unseen_handicap(
     fitter: _Fitter, sample: Ints, folds: Ints, sharpness: float
 ) -> tuple[float, float]:
     """The gain and offset that put classes without images on a par with the others.
@@ -215,11 +215,8 @@ def _rehearsals(fitter: _Fitter, sample: Ints, folds: Ints) -> Iterator[tuple[Fl
         hidden = np.isin(np.arange(len(data.classes)), classes)
         tested = hidden[labels] | (folds == fold)
         asked = sample[tested][:: np.count_nonzero(tested) // (_VALIDATED_ROWS // _FOLDS) + 1]
-        yield (
-            class_scores(fitter.fit(sample[~tested]), fitter.rows[asked]),
-            hidden,
-            data.labels[asked],
-        )
+        scorer = fitter.fit(sample[~tested])
+        yield class_scores(scorer, fitter.rows[asked]), hidden, data.labels[asked]
 
 
 def _familiarity(representation: str, inputs: Inputs, data: TrainingSet) -> Familiarity:

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from indexer.arrays import Floats
+from indexer.arrays import Floats, StrPath
 from indexer.cores import single_threaded, thread_pool
 from indexer.errors import InputError
 from indexer.features.embeddings.dinov2 import PatchFeatures
-from indexer.features.embeddings.pretrained import ModelDir
 from indexer.media.images import load_picture, naming
-from indexer.progress import Progress, ProgressCallback
+from indexer.progress import OnProgress, counting
 from indexer.saliency.learned import SaliencyWeights, region_cues
 from indexer.saliency.methods import SALIENCY_SIDE
 
@@ -22,7 +21,7 @@ _MOST_REGIONS = 200_000
 
 
 def train_weights(
-    folder: str, paths: Sequence[str], model_dir: ModelDir, threads: int, progress: ProgressCallback
+    folder: str, paths: Sequence[str], model_dir: StrPath | None, threads: int, progress: OnProgress
 ) -> tuple[SaliencyWeights, int]:
     """The weights, and how many masks taught them. In a mask, the subject is the lighter part."""
     pairs, features = _pairs(folder, paths), PatchFeatures(model_dir)
@@ -42,26 +41,20 @@ def train_weights(
         kept = np.random.default_rng(0).permutation(len(cues))[:each]
         return cues[kept], inside[kept]
 
-    examples = []
     with single_threaded(), thread_pool(threads) as pool:
-        for found in pool.map(example, pairs):
-            examples.append(found)
-            progress(Progress("Reading masks", len(examples), len(pairs)))
+        examples = counting(pool.map(example, pairs), progress, "Reading masks", len(pairs))
         cues, inside = map(np.concatenate, zip(*examples, strict=True))
         if len(set((inside > 0.5).tolist())) < 2:
             raise InputError(f"The masks in {folder} are blank. Paint each subject white on black.")
         with warnings.catch_warnings(action="ignore"):
             fitted = LogisticRegression(C=0.02, max_iter=200).fit(cues, inside > 0.5)
-    return SaliencyWeights(fitted.coef_[0].astype(np.float32), float(fitted.intercept_[0])), len(
-        pairs
-    )
+    weights = SaliencyWeights(fitted.coef_[0].astype(np.float32), float(fitted.intercept_[0]))
+    return weights, len(pairs)
 
 
 def _pairs(folder: str, paths: Sequence[str]) -> list[tuple[str, str]]:
     path_of = {os.path.splitext(path)[0]: path for path in paths}
-    pairs = [
-        (path, path_of[stem + _MASK]) for stem, path in path_of.items() if stem + _MASK in path_of
-    ]
+    pairs = [(path_of[stem], mask) for stem in path_of if (mask := path_of.get(stem + _MASK))]
     if not pairs:
         raise InputError(f"No image in {folder} has a mask. Beside NAME.jpg, put NAME.mask.png.")
     return pairs

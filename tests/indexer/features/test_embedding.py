@@ -28,7 +28,7 @@ def test_a_spoilt_cache_is_rebuilt_from_a_named_folder(tmp_path, monkeypatch):
     folder = DINOV2.download(pretrained.WEIGHTS_FILE).parent
     monkeypatch.setattr(pretrained.Pretrained, "download", lambda *_: pytest.fail("downloaded"))
     monkeypatch.setenv("LOOKALIKE_CACHE", str(tmp_path))
-    pretrained.cached(GRAPH).write_bytes(b"half a graph")
+    DINOV2.cached(GRAPH).write_bytes(b"half a graph")
     assert Dinov2(folder).embed(np.zeros((9, 9, 3), np.uint8)).shape == (384,)
 
 

@@ -1,0 +1,55 @@
+"""What every long change to an index has in hand: its writer, workers and a caller to inform."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+from indexer.arrays import T
+from indexer.cores import worker_count
+from indexer.progress import OnProgress, Progress
+from indexer.store.files import IndexFolder
+from indexer.store.writer import Writer, open_writer
+from indexer.workers.pool import Pool, WorkerPool
+
+COMMIT_SECONDS = 30.0
+
+
+@dataclass(frozen=True)
+class Run:
+    writer: Writer
+    pool: Pool
+    threads: int
+    progress: OnProgress
+
+
+@contextmanager
+def open_run(folder: IndexFolder, workers: int | None, progress: OnProgress) -> Iterator[Run]:
+    threads = worker_count(workers)
+    with open_writer(folder) as writer, closing(WorkerPool(threads)) as pool:
+        yield Run(writer, pool, threads, progress)
+
+
+def in_batches(
+    arrivals: Iterable[Sequence[T]], most: int, rows_of: Callable[[T], int] = lambda _: 1
+) -> Iterator[list[T]]:
+    """Batches to commit: of about `most` rows, and frequent enough that little can be lost."""
+    batch: list[T] = []
+    rows, due = 0, time.monotonic() + COMMIT_SECONDS
+    for items in arrivals:
+        batch += items
+        rows += sum(map(rows_of, items))
+        if batch and (rows >= most or time.monotonic() >= due):
+            yield batch
+            batch, rows, due = [], 0, time.monotonic() + COMMIT_SECONDS
+    if batch:
+        yield batch
+
+
+def reporting(
+    arrivals: Iterable[Sequence[T]], progress: OnProgress, stage: str, total: int
+) -> Iterator[Sequence[T]]:
+    done = 0
+    for items in arrivals:
+        progress(Progress(stage, done := done + len(items), total))
+        yield items
