@@ -10,7 +10,7 @@ from typing import Any
 
 import cv2
 import faiss
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from indexer.errors import InputError
 
@@ -59,7 +59,11 @@ def single_threaded() -> Iterator[None]:
     global _users
     with _lock:
         if not _users:
-            _restore.enter_context(_blas("scipy.linalg" in sys.modules).limit(limits=1))
+            limit = _blas("scipy.linalg" in sys.modules).limit(limits=1)
+            # Only the thread that set a limit may change it, and the last one out may be another.
+            OpenBLASController.clear_controlling_thread()
+            _restore.callback(OpenBLASController.clear_controlling_thread)
+            _restore.callback(limit.restore_original_limits)
             _restore.callback(cv2.setNumThreads, cv2.getNumThreads())
             cv2.setNumThreads(1)
         _users += 1

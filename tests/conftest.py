@@ -4,9 +4,12 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from sqlalchemy import Connection
 
 import lookalike
 from indexer.ingest import jobs, update
+from indexer.store.files import IndexFolder
+from indexer.store.staging import Staging
 from indexer.workers.worker import attempt
 
 from pictures import PHOTOS, photo, save_drawings, save_swatches
@@ -128,3 +131,29 @@ def learned(swatches):
         }
     lookalike.learn(write_table(swatches / "labels.csv", rows), index)
     return index
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """Calls the functions in this list before and after everything that changes the disk."""
+    hooks = []
+
+    def stepping(function):
+        def wrapper(*arguments, **options):
+            for hook in hooks:
+                hook()
+            result = function(*arguments, **options)
+            for hook in hooks:
+                hook()
+            return result
+
+        return wrapper
+
+    for owner, name in [(os, "fsync"), (Connection, "commit"), (Path, "unlink"), (Path, "replace")]:
+        monkeypatch.setattr(owner, name, stepping(getattr(owner, name)))
+    monkeypatch.setattr(Staging, "save", stepping(Staging.save))
+    write = IndexFolder.write
+    monkeypatch.setattr(
+        IndexFolder, "write", lambda self, suffix, produce: write(self, suffix, stepping(produce))
+    )
+    return hooks

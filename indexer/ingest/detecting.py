@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from indexer.cores import single_threaded, thread_pool, worker_count
 from indexer.detectors.detector import DETECTION_SIDE
+from indexer.detectors.train.examples import read_boxes, read_windows
 from indexer.detectors.windows import WINDOW_CLASSIFIERS
 from indexer.errors import InputError
 from indexer.features.extract import FeatureSettings
@@ -61,9 +62,6 @@ def train(
     progress: OnProgress,
 ) -> DetectorReport:
     """It replaces a detector of that name, and what that one found."""
-    from indexer.detectors.train.examples import read_boxes, read_windows
-    from indexer.detectors.train.mining import fit_detector  # scikit-learn is slow to import.
-
     if not re.fullmatch(r"\w[\w .-]{0,63}", name) or name != " ".join(name.split()):
         raise InputError(
             f"{name!r} cannot name a detector. Use letters, digits, spaces and hyphens."
@@ -80,6 +78,8 @@ def train(
         if source and not found:
             raise InputError(f"{source} holds no readable images. Name a folder that does.")
         taught += found
+    from indexer.detectors.train.mining import fit_detector  # scikit-learn is slow to import.
+
     with single_threaded(), thread_pool(worker_count(workers)) as pool:
         detector, positives, negatives = fit_detector(taught, method, pool.map, progress)
     with open_writer(folder, FeatureSettings()) as writer:

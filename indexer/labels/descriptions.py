@@ -22,9 +22,13 @@ def read_attributes(path: StrPath) -> tuple[str, Descriptions]:
         "has no header. Begin it like: category,has_stripes,can_fly",
         keep_unnamed_first=True,
     )
-    firsts = [tidy(cells[0]) for _, cells in table.rows]
-    if len(set(firsts)) < len(firsts) or "category" in map(str.casefold, table.columns):
-        table = led_by(table, (*KIND_WORDS, "name"))
+    headed = led_by(table, (*KIND_WORDS, "name"))
+    firsts, names = ({tidy(cells[0]) for _, cells in each.rows} for each in (table, headed))
+    # A column headed "category" is only one more attribute if the first has finer names.
+    finer = len(firsts) > len(names) and None in map(read_number, firsts)
+    repeats = len(firsts) < len(table.rows)
+    if (repeats or "category" in map(str.casefold, table.columns)) and not finer:
+        table = headed
     described: dict[str, tuple[int, list[str]]] = {}
     for line, (name, *cells) in table.rows:
         cells = list(map(tidy, cells))

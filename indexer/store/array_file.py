@@ -3,6 +3,7 @@
 import io
 import math
 import mmap
+import threading
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -13,6 +14,9 @@ from indexer.store.files import IndexFolder, StoredFile, Write
 from indexer.store.migrations import Role, upgrade_arrays
 
 _ALIGNMENT = 64
+
+# NumPy parses headers with `ast`, in which two threads at once raise SystemError before 3.11.8.
+parsing_headers = threading.Lock()
 
 
 def write_file(folder: IndexFolder, suffix: str, arrays: Arrays) -> StoredFile:
@@ -46,7 +50,8 @@ def read_arrays(mapped: mmap.mmap) -> dict[str, "np.ndarray"]:
 
     def next_array() -> "np.ndarray":
         npy.read_magic(mapped)
-        shape, _, dtype = npy.read_array_header_1_0(mapped)
+        with parsing_headers:
+            shape, _, dtype = npy.read_array_header_1_0(mapped)
         array = np.frombuffer(mapped, dtype, math.prod(shape), mapped.tell()).reshape(shape)
         mapped.seek(array.nbytes + -array.nbytes % _ALIGNMENT, io.SEEK_CUR)
         return array

@@ -18,6 +18,7 @@ from indexer.arrays import Arrays
 from indexer.features.extract import FeatureSettings, PartFeatures
 from indexer.features.local import LocalFeatures
 from indexer.media.parts import Contents, FileFacts, Part, PartKind
+from indexer.store.array_file import parsing_headers
 from indexer.store.records import SourceFile
 
 _ARRAYS = ("poses", "descriptors", "vector", "thumbnail")
@@ -43,7 +44,11 @@ class Staging:
     def load(self, file: SourceFile) -> Contents[PartFeatures] | None:
         """None if the file is not staged, or only partly, which the archive's checksums reveal."""
         try:
-            with open(self._path(file), "rb") as archive, np.load(archive) as saved:
+            with (
+                parsing_headers,
+                open(self._path(file), "rb") as archive,
+                np.load(archive) as saved,
+            ):
                 digest, size, taken, thinned, outlines = json.loads(saved["outline"].item())
                 parts = [_features(saved, *numbered) for numbered in enumerate(outlines)]
                 facts = FileFacts(bytes.fromhex(digest), tuple(size), taken)

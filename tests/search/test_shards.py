@@ -1,5 +1,6 @@
 """Several indexes, searched as one."""
 
+import itertools
 import shutil
 from pathlib import Path
 
@@ -35,6 +36,15 @@ def test_shards_rank_as_one_index_does(shards, photo_index):
                 for hits in (merged, whole)
             ]
             assert cosines[0] == pytest.approx(cosines[1])
+            # The local term depends on each index's vocabulary, so only near ties may swap.
+            place = {Path(hit.path).name: number for number, hit in enumerate(merged)}
+            clear = [
+                (place[Path(better.path).name], place[Path(worse.path).name])
+                for better, worse in itertools.combinations(whole, 2)
+                if better.score - worse.score > 0.1
+            ]
+            assert len(clear) > 9  # more than the match against the rest
+            assert [pair for pair in clear if pair[0] > pair[1]] == []
 
 
 def test_index_may_be_repeated_on_the_command_line(shards):

@@ -3,12 +3,12 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from indexer.arrays import Bytes, Size
+from indexer.arrays import Bytes, Doubles, Size
 from indexer.detectors.detector import DETECTION_SIDE
-from indexer.detectors.train.mining import BoxedImage
 from indexer.errors import ImageError, InputError
 from indexer.media.colour import to_grey
 from indexer.media.images import load_picture
@@ -23,6 +23,12 @@ MOST_IMAGES = 2000  # of each kind; more are thinned out evenly
 _EXAMPLE_SIDE = 256
 _BOX_COLUMNS = [("x", "left"), ("y", "top"), ("width", "w"), ("height", "h")]
 _CLASS_COLUMNS = ("label", "class", "category")
+
+
+@dataclass(frozen=True)
+class BoxedImage:
+    grey: Bytes
+    boxes: Doubles  # (n, 4): every place where the thing is
 
 
 def read_windows(paths: list[str], positive: bool, failed: list[Problem]) -> list[BoxedImage]:
@@ -60,17 +66,17 @@ def read_boxes(path: str, name: str, failed: list[Problem]) -> list[BoxedImage]:
                     f"Line {line} of {path} is not a box. Write x, y, width and height in pixels."
                 )
             own.append(numbers)
-    scenes = []
-    for image, grey, size in _greys(sorted(boxes), DETECTION_SIDE, failed):
-        own_boxes = np.reshape(boxes[image], (-1, 4))
+    images = []
+    for file, grey, size in _greys(sorted(boxes), DETECTION_SIDE, failed):
+        own_boxes = np.reshape(boxes[file], (-1, 4))
         middles = own_boxes[:, :2] + own_boxes[:, 2:] / 2
         if ((middles < 0) | (middles > size)).any():
-            raise InputError(f"A box in {path} lies outside {image}. Write x, y, width, height.")
-        scenes.append(BoxedImage(grey, own_boxes * (grey.shape[1] / size[0])))
-    if not any(len(scene.boxes) for scene in scenes):
+            raise InputError(f"A box in {path} lies outside {file}. Write x, y, width, height.")
+        images.append(BoxedImage(grey, own_boxes * (grey.shape[1] / size[0])))
+    if not any(len(image.boxes) for image in images):
         cause = f"{failed[0].path}: {failed[0].reason}" if failed else f"none is of class {name!r}"
         raise InputError(f"{path} gives no box to learn from ({cause}).")
-    return scenes
+    return images
 
 
 def _greys(paths: list[str], side: int, failed: list[Problem]) -> Iterator[tuple[str, Bytes, Size]]:

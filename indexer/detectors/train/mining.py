@@ -1,4 +1,4 @@
-"""Trains a window detector, and mines the scenes for its own mistakes."""
+"""Trains a window detector, and mines the images for its own mistakes."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -14,6 +14,7 @@ from indexer.cores import Map
 from indexer.detectors.detector import Detector, merge, overlaps, resized
 from indexer.detectors.hog import CELL, hog_map
 from indexer.detectors.train.boosting import fit_haar
+from indexer.detectors.train.examples import BoxedImage
 from indexer.detectors.windows import Classifier, HogClassifier
 from indexer.errors import InputError
 from indexer.progress import OnProgress, Progress
@@ -25,12 +26,6 @@ _SCENES_A_ROUND, _STAGED_SCENES = 200, 120
 _MISTAKES_A_SCENE = 12
 _NEAR_MISS = -0.9
 _WRONG_OVERLAP = 0.35
-
-
-@dataclass(frozen=True)
-class BoxedImage:
-    grey: Bytes
-    boxes: Doubles  # (n, 4): every place where the thing is
 
 
 def _fit_hog(patches: Bytes, positive: Bools) -> HogClassifier:
@@ -59,11 +54,11 @@ DETECTOR_METHODS = {
 
 
 def fit_detector(
-    scenes: Sequence[BoxedImage], method_name: str, each: Map, progress: OnProgress
+    images: Sequence[BoxedImage], method_name: str, each: Map, progress: OnProgress
 ) -> tuple[Detector, int, int]:
     """The detector, and how many positive and negative windows taught it."""
     method, random = DETECTOR_METHODS[method_name], np.random.default_rng(0)
-    examples = [(scene.grey, box) for scene in scenes for box in scene.boxes]
+    examples = [(image.grey, box) for image in images for box in image.boxes]
     examples = [examples[n] for n in random.permutation(len(examples))[:_MOST_POSITIVES]]
     aspect = float(np.median([box[2] / box[3] for _, box in examples]))
     sides = np.sqrt(method.area * np.array([aspect, 1 / aspect])).clip(12, 160)
@@ -72,12 +67,12 @@ def fit_detector(
 
     positives = [cut(grey, _reshaped(box, aspect)) for grey, box in examples]
     positives += [patch[:, ::-1] for patch in positives]
-    backdrops = _random_windows(scenes, aspect, random)
+    backdrops = _random_windows(images, aspect, random)
     if not backdrops:
         raise InputError("No part of the images is free of the thing. Add some with --negative.")
     negatives = [cut(*backdrop) for backdrop in backdrops]
-    # Bare windows have no room for a badly placed or badly sized box, so scenes are made up.
-    roomy = [scene for scene in scenes if not _is_bare_example(scene)]
+    # Bare windows have no room for a badly placed or badly sized box, so images are made up.
+    roomy = [image for image in images if not _is_bare_example(image)]
     for done in range(_ROUNDS + 1):
         progress(Progress("Training the detector", done, _ROUNDS + 1))
         labels = np.arange(len(positives) + len(negatives)) < len(positives)
@@ -90,14 +85,14 @@ def fit_detector(
                 for _ in range(_STAGED_SCENES)
             ]
             found = zip(searched, each(partial(_mistakes, detector), searched), strict=True)
-            mistakes = [(box[4], scene.grey, box) for scene, boxes in found for box in boxes]
+            mistakes = [(box[4], image.grey, box) for image, boxes in found for box in boxes]
             mistakes.sort(key=lambda mistake: -mistake[0])
             negatives += [cut(grey, box) for _, grey, box in mistakes[:_MINED_NEGATIVES]]
     return detector, len(examples), len(negatives)
 
 
-def _is_bare_example(scene: BoxedImage) -> bool:
-    return len(scene.boxes) == 1 and bool(scene.boxes[0, 2:].prod() >= 0.9 * scene.grey.size)
+def _is_bare_example(image: BoxedImage) -> bool:
+    return len(image.boxes) == 1 and bool(image.boxes[0, 2:].prod() >= 0.9 * image.grey.size)
 
 
 def _reshaped(box: Doubles, aspect: float) -> Doubles:
@@ -117,19 +112,19 @@ def _cut(grey: Bytes, box: Doubles, size: Size, margin: int = 0) -> Bytes:
 
 
 def _random_windows(
-    scenes: Sequence[BoxedImage], aspect: float, random: np.random.Generator
+    images: Sequence[BoxedImage], aspect: float, random: np.random.Generator
 ) -> list[tuple[Bytes, Doubles]]:
-    roomy = [scene for scene in scenes if not _is_bare_example(scene)]
+    roomy = [image for image in images if not _is_bare_example(image)]
     windows: list[tuple[Bytes, Doubles]] = []
     for attempt in range(3 * _RANDOM_NEGATIVES if roomy else 0):
-        scene = roomy[attempt % len(roomy)]
-        room = np.array(scene.grey.shape[::-1])
+        image = roomy[attempt % len(roomy)]
+        room = np.array(image.grey.shape[::-1])
         height = min(room[1], room[0] / aspect)
         height *= random.uniform(min(max(0.15, 30 / height), 0.7), 1)
         size = np.array([height * aspect, height])
         box = np.concatenate([random.uniform(0, 1, 2) * (room - size), size])
-        if (overlaps(box, scene.boxes)[1] < 0.2).all() and len(windows) < _RANDOM_NEGATIVES:
-            windows.append((scene.grey, box))
+        if (overlaps(box, image.boxes)[1] < 0.2).all() and len(windows) < _RANDOM_NEGATIVES:
+            windows.append((image.grey, box))
     return windows
 
 
@@ -151,8 +146,8 @@ def _staged(
     return BoxedImage(mosaic, np.array([[*tile, *tile]], float))
 
 
-def _mistakes(detector: Detector, scene: BoxedImage) -> Doubles:
-    windows = detector.windows(scene.grey, _NEAR_MISS)
-    for box in scene.boxes:
+def _mistakes(detector: Detector, image: BoxedImage) -> Doubles:
+    windows = detector.windows(image.grey, _NEAR_MISS)
+    for box in image.boxes:
         windows = windows[overlaps(box, windows)[0] < _WRONG_OVERLAP]
     return merge(windows)[:_MISTAKES_A_SCENE]

@@ -15,7 +15,7 @@ from indexer.detectors.train import boosting
 from indexer.detectors.windows import HogClassifier
 
 from pictures import drawing, save_drawings, sign
-from support import json_lines, run, write_table
+from support import json_lines, run, with_startup_code, write_table
 
 PLACES = {0: (30, 40, 72, 48), 1: (100, 70, 135, 90)}
 
@@ -135,3 +135,10 @@ def test_merging_keeps_the_best_and_covers_every_window(boxes):
     merged = merge(windows)
     assert merged[:1, 4].tolist() == windows[:1, 4].tolist()
     assert all(overlaps(window, merged)[1].max() > 0 for window in windows)
+
+
+def test_bad_examples_are_refused_before_any_slow_import(tmp_path):
+    (tmp_path / "b.csv").write_text("path,x,y,width,height\nimages/0.png,1,2,,4\n")
+    forbidden = with_startup_code(tmp_path / "site", "import sys; sys.modules['sklearn'] = None")
+    done = run("detector", "train", "a", "--boxes", "b.csv", cwd=tmp_path, env=forbidden)
+    assert done.stderr.startswith("Line 2")

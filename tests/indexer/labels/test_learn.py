@@ -5,6 +5,7 @@ import itertools
 import os
 import shutil
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -42,7 +43,13 @@ def test_every_method_learns(method, shop, index, tmp_path):
     field = max(report.fields, key=lambda name: report.fields[name].accuracy)
     assert share_right(index, field) >= 0.85
     with lookalike.open(index) as opened:
-        assert opened.search(swatch("dots", "Red", 77))[0].explanation.attribute >= 0
+        hits = opened.search(swatch("dots", "Red", 77), 45)
+    # The labels that are predicted for a new query lift the images that share them.
+    term, wanted = ("category", "dots") if field == "category" else ("attribute", "Red")
+    lift = {True: [], False: []}
+    for hit in hits:
+        lift[swatch_labels(hit.path)[field] == wanted].append(getattr(hit.explanation, term))
+    assert np.mean(lift[True]) > 1.5 * np.mean(lift[False])
 
 
 @pytest.mark.parametrize("method", ["eigenfaces", "fisherfaces"])

@@ -80,7 +80,7 @@ def test_numbers_and_dates(texts, kind, meanings):
 
 def test_attributes_may_be_numbers_ticks_or_words(tmp_path):
     (tmp_path / "a.csv").write_text("animal;legs;flies;coat\ncat;4;;fur\nhen;2;Yes;feathers\n")
-    table = read_attributes(tmp_path / "a.csv")
+    _, table = read_attributes(tmp_path / "a.csv")
     assert table.attributes == ["legs", "flies", "coat::fur", "coat::feathers"]
     assert table.values == [[4, 0, 1, 0], [2, 1, 0, 1]]
 
@@ -151,7 +151,7 @@ def test_identical_files_each_get_their_own_labels_back(folder, index, tmp_path)
 
 def test_a_title_and_a_gap_in_an_attribute_table(tmp_path):
     (tmp_path / "a.csv").write_text("My birds, 2020\ncategory,legs\nhen,2\ncat,4\n")
-    assert read_attributes(tmp_path / "a.csv").categories == ["hen", "cat"]
+    assert read_attributes(tmp_path / "a.csv")[1].categories == ["hen", "cat"]
     (tmp_path / "a.csv").write_text("category,legs\nhen,2\ncat,4\neel,\n")
     with pytest.raises(lookalike.InputError, match="'eel' has no 'legs'"):
         read_attributes(tmp_path / "a.csv")
@@ -159,7 +159,14 @@ def test_a_title_and_a_gap_in_an_attribute_table(tmp_path):
 
 def test_the_categories_may_be_in_any_column_but_a_number_may_not_be_a_word(tmp_path):
     (tmp_path / "a.csv").write_text("legs,category\n2,hen\n\uff14,cat\n4,cow\n", encoding="utf-8")
-    assert read_attributes(tmp_path / "a.csv").values == [[2], [4], [4]]
+    assert read_attributes(tmp_path / "a.csv")[1].values == [[2], [4], [4]]
     (tmp_path / "a.csv").write_text("category,legs\nhen,2\ncat,4\neel,none\n")
     with pytest.raises(lookalike.InputError, match="holds 'none'"):
         read_attributes(tmp_path / "a.csv")
+
+
+def test_a_column_named_category_is_an_attribute_of_finer_names(tmp_path):
+    (tmp_path / "a.csv").write_text("animal,category\ncat,mammal\ncow,mammal\nhen,bird\n")
+    heading, table = read_attributes(tmp_path / "a.csv")
+    assert (heading, table.categories) == ("animal", ["cat", "cow", "hen"])
+    assert table.attributes == ["category::mammal", "category::bird"]

@@ -153,4 +153,5 @@ def test_forty_thousand_files_come_and_go_in_one_call(folder, index, tmp_path, m
 def test_all_the_sample_formats_index(data, index):
     report = lookalike.build(data / "formats", index)
     files = sum(path.is_file() for path in (data / "formats").rglob("*"))
-    assert counts(report) == {"added": 225, "skipped": files - 225}
+    stills, videos = 225, 3
+    assert counts(report) == {"added": stills + videos, "skipped": files - stills - videos}

@@ -5,43 +5,13 @@ import itertools
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
-from sqlalchemy import Connection
 
 import lookalike
-from indexer.store.files import IndexFolder
-from indexer.store.staging import Staging
 
 from pictures import drawing, save_drawings
 from support import labels_of, matches_of, results, taught_rows, write_table
-
-
-@pytest.fixture
-def steps(monkeypatch):
-    """Calls the functions in this list before and after everything that changes the disk."""
-    hooks = []
-
-    def stepping(function):
-        def wrapper(*arguments, **options):
-            for hook in hooks:
-                hook()
-            result = function(*arguments, **options)
-            for hook in hooks:
-                hook()
-            return result
-
-        return wrapper
-
-    for owner, name in [(os, "fsync"), (Connection, "commit"), (Path, "unlink"), (Path, "replace")]:
-        monkeypatch.setattr(owner, name, stepping(getattr(owner, name)))
-    monkeypatch.setattr(Staging, "save", stepping(Staging.save))
-    write = IndexFolder.write
-    monkeypatch.setattr(
-        IndexFolder, "write", lambda self, suffix, produce: write(self, suffix, stepping(produce))
-    )
-    return hooks
 
 
 def first_build(images, index):

@@ -1,10 +1,11 @@
 """Snapshots, damage and the format."""
 
 import errno
+import gc
 import mmap
 import os
-import shutil
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -12,16 +13,20 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis.extra import numpy as arrays
-from PIL import Image
 
 import lookalike
+from indexer.encoding.signatures import Signatures
+from indexer.features.extract import FeatureSettings
+from indexer.ingest.jobs import stage_file
 from indexer.store import snapshot
-from indexer.store.array_file import read_arrays, write_arrays
-from indexer.store.files import FORMAT_VERSION
-from indexer.store.postings import Entries, write_postings
+from indexer.store.array_file import read_arrays, read_file, write_arrays, write_file
+from indexer.store.files import FORMAT_VERSION, IndexFolder
+from indexer.store.postings import Entries, Postings, write_postings
+from indexer.store.records import SourceFile, Stamp
+from indexer.store.staging import Staging
 
 from pictures import drawing, save_drawings, trimmed
-from support import FIXTURES, contents, matches_of, results
+from support import contents, matches_of, results
 
 
 def mapped(data):
@@ -50,6 +55,32 @@ def test_a_pickle_in_an_index_file_is_never_loaded(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_threads_read_arrays_while_the_collector_runs_python_code(tmp_path):
+    """That code lets another thread in, halfway through the parsing of an array's header."""
+    folder, staging = (
+        IndexFolder(tmp_path),
+        Staging(tmp_path / "staging", FeatureSettings.of("none")),
+    )
+    source = SourceFile(str(save_drawings(tmp_path, [0]) / "0.png"), Stamp(0, 0, 0))
+    stage_file(staging, source)
+    file = write_file(folder, "arrays", {"numbers": np.arange(3)})
+
+    def read(number):
+        if number % 2:
+            return len(staging.load(source).parts)
+        return int(read_file(folder, file, "chunk")["numbers"][1])
+
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(lambda *_: time.sleep(0))
+    gc.set_threshold(20)
+    try:
+        with ThreadPoolExecutor(4) as threads:
+            assert list(threads.map(read, range(200))) == [1] * 200
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.pop()
+
+
 def test_a_full_disk_passes_through_faiss():
     def write(block):
         raise OSError(errno.ENOSPC, "No space left")
@@ -57,6 +88,29 @@ def test_a_full_disk_passes_through_faiss():
     rows = np.zeros(100_000, np.int64)
     with pytest.raises(OSError, match="No space"):
         write_postings(write, 4, 128, [Entries(rows, rows, np.zeros((len(rows), 16), np.uint8))])
+
+
+@pytest.mark.parametrize("by_descriptor", [True, False], ids=["/dev/fd", "without it"])
+@pytest.mark.parametrize(("count", "words", "bits"), [(0, 4, 64), (9, 500, 64), (4000, 50, 128)])
+def test_postings_are_parsed_as_faiss_itself_reads_them(
+    count, words, bits, by_descriptor, tmp_path, monkeypatch
+):
+    """FAISS writes sparse and full sets of lists in different ways."""
+    random = np.random.default_rng(0)
+    codes = random.integers(0, 256, (count, bits // 8), np.uint8)
+    written = Entries(random.integers(0, words, count), random.permutation(count), codes)
+    with open(tmp_path / "postings", "wb") as file:
+        write_postings(file.write, words, bits, [written])
+    if not by_descriptor:
+        monkeypatch.setattr(os.path, "exists", lambda path: False)
+    with open(tmp_path / "postings", "rb") as file:
+        postings = Postings(file)
+    order = np.argsort(written.words, kind="stable")
+    for parsed, expected in zip(postings.entries(), written, strict=True):
+        assert np.array_equal(parsed, expected[order])
+    if count:
+        found = postings.within(Signatures(written.words[:1], codes[:1]), 0)
+        assert found.rows.tolist() == written.rows[:1].tolist()
 
 
 def test_a_reader_keeps_its_snapshot_until_it_refreshes(folder, index):
@@ -176,29 +230,3 @@ def test_a_newer_format_is_refused(folder, index):
         with pytest.raises(lookalike.IndexVersionError, match="Upgrade"):
             use(index)
     assert contents(index) == before
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_an_index_of_every_released_format_opens_whole(version, index, tmp_path, decoded):
-    fixture = FIXTURES / f"format-{version}"
-    shutil.copytree(fixture / "index", index)
-    assert lookalike.check(index).ok
-    status = lookalike.status(index)
-    assert (status.images, status.segments, len(status.failed)) == (5, 2, 1)
-    with lookalike.open(index) as opened:
-        for seed in (0, 2, 3, 4):
-            hit, *others = opened.search(trimmed(Image.open(fixture / "images" / f"{seed}.png")))
-            assert [other.verdict for other in others] == ["similar"] * 4
-            assert (hit.path, hit.verdict) == (f"/collection/{seed}.png", "match")
-            assert np.array(hit.homography)[:2, 2] == pytest.approx((12, 10), abs=1)
-        assert opened.search(trimmed(drawing(6)))[0].time == 0.5
-        assert [hit.path for hit in opened.search(where="price=2..3")] == ["/collection/2.png"]
-        assert len(opened.search(where="contains!=sign")) == 4
-        assert all(hit.explanation.text > -1 for hit in opened.search(text="triangles"))
-    sources = [image.labels["category"].source for image in lookalike.labels(index=index)]
-    assert sources == ["given"] * 3 + ["predicted"] * 2
-    images = shutil.copytree(fixture / "images", tmp_path / "images")
-    lookalike.relocate("/collection", images, index)
-    report = lookalike.build(save_drawings(images, [9]), index)
-    assert (report.added, report.unchanged) == (1, 5)
-    assert lookalike.compact(index).segments == 1

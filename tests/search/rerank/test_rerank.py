@@ -1,11 +1,16 @@
-"""Filters, preferences, feedback, words and re-ranking."""
+"""Preferences, feedback, words and re-ranking."""
 
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
-from PIL import ExifTags, Image
 
 import lookalike
+from indexer.arrays import unit
+from indexer.features.embeddings.dinov2 import Dinov2
+from indexer.features.extract import working_picture
+from search.weights import WEIGHTS
 
 from pictures import drawing, photo, swatch, swatch_labels, trimmed
 from support import write_table
@@ -19,68 +24,6 @@ def opened(learned):
 
 def kinds(hits):
     return ["{colour} {category}".format(**swatch_labels(hit.path)) for hit in hits]
-
-
-@pytest.mark.parametrize(
-    ("where", "count"),
-    [
-        ("colour=Red", 15),
-        ({"colour": ["red", "BLUE"]}, 30),
-        ("colour=Red,Blue", 30),
-        (["colour != Red", "category=dots"], 10),
-        ("price<3", 3),
-        ("price<=2.50", 3),
-        (["price>=10", "price<20"], 10),
-        ("price=10..20", 10),
-        ("price=25..", 2),
-        ("price!=0.5", 26),
-        ("made=1903", 1),
-        ("made=1900..1909", 10),
-        ("made>1925", 1),
-        ("made<1901-06-01", 1),
-        ("title~NO. 2", 8),
-        ("folder=stripes", 15),
-        ("folder!=stripes", 30),
-        (["width=128", "size<1MB"], 45),
-        ("height>128", 0),
-        ("date>1900", 0),
-    ],
-)
-def test_where(opened, where, count):
-    assert len(opened.search(top=99, where=where)) == count
-    assert len(opened.search(swatch("dots", "Red", 9), 99, where=where)) == count
-
-
-@pytest.mark.parametrize(
-    ("where", "words"),
-    [
-        ("colur=Red", "Did you mean 'colour'"),
-        ("colour=Rde", "Did you mean 'Red'"),
-        ("colour=Mauve", "There are: Blue, Green, Red"),
-        ("folder=strips", "Did you mean 'stripes'"),
-        ("colour", "not a condition"),
-        ("colour>3", "holds words"),
-        ("price=cheap", "a number such as"),
-        ("price=9..3", "backwards"),
-        ("made=03/04/1921", "a date such as"),
-        ("title=x' OR 1=1 --", "No title is"),
-    ],
-)
-def test_a_wrong_condition_is_explained(opened, where, words):
-    with pytest.raises(lookalike.InputError, match=words):
-        opened.search(where=where)
-
-
-def test_the_exif_date_filters(folder, index):
-    exif = Image.Exif()
-    exif[ExifTags.Base.DateTime] = "2019:07:31 23:10:00"
-    drawing(20).save(folder / "dated.jpg", exif=exif)
-    lookalike.build(folder, index)
-    with lookalike.open(index) as opened:
-        found = [
-            len(opened.search(where=w)) for w in ("date=2019-07", "taken<=2019", "date>2019-07")
-        ]
-    assert found == [1, 1, 0]
 
 
 @pytest.fixture
@@ -117,18 +60,49 @@ def test_nothing_lifts_a_similar_image_over_a_match(photos, own_photo_index, tmp
     assert first.explanation.preference < 0 < rest[0].explanation.feedback
 
 
-def test_a_score_is_the_sum_of_its_terms(opened):
+def test_each_term_of_a_score_is_what_the_manual_says(opened, swatches):
     query = swatch("stripes", "Green", 9)
-    hits, plain = opened.search(query, 45), opened.search(query, 45, rerank=False)
+    hits = opened.search(query, 45, prefer="price<3")
+    plain = {hit.path: hit for hit in opened.search(query, 45, rerank=False)}
     assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
-    score_of = {hit.path: hit.score for hit in plain}
     for hit in hits:
-        terms = hit.explanation
-        assert hit.score == pytest.approx(sum(vars(terms).values()), abs=1e-5)
-        assert hit.score - terms.category - terms.attribute == pytest.approx(
-            score_of[hit.path], abs=1e-5
+        terms, cheap = (
+            hit.explanation,
+            "price" in hit.labels and float(hit.labels["price"].value) < 3,
         )
+        assert terms.preference == pytest.approx(0.8 * cheap)
         assert (terms.category > 0.5) == ("stripes" in hit.path)
+        assert (terms.attribute > 0.075) == ("Green" in hit.path)
+        added = 0.8 * cheap + terms.category + terms.attribute
+        assert hit.score == pytest.approx(plain[hit.path].score + added, abs=1e-5)
+
+
+def test_a_score_follows_the_published_formula(photos, photo_index):
+    query, embedding = trimmed(photo("coffee.png")).resize((400, 268)), Dinov2(None)
+
+    def vector(image):
+        return unit(embedding.embed(working_picture(image, 512).pixels))
+
+    with lookalike.open(photo_index) as opened:
+        match, *others = opened.search(query)
+    assert match.explanation.geometry == pytest.approx(20 + 0.2 * np.log(match.inliers / 6))
+    expanded = unit(vector(query) + 0.5 * vector(match.path))
+    for hit in (match, *others):
+        rest = hit.explanation.local + hit.explanation.geometry
+        assert hit.score == pytest.approx(expanded @ vector(hit.path) + rest, abs=0.005)
+
+
+def test_matches_come_first_whatever_they_score(photos, photo_index, monkeypatch):
+    monkeypatch.setattr("search.rerank.likeness.WEIGHTS", replace(WEIGHTS, match=-50))
+    with lookalike.open(photo_index) as opened:
+        for top in (1, 10):
+            first, *rest = opened.search(trimmed(photo("coffee.png")), top)
+            assert (Path(first.path).stem, first.verdict, first.score < 0) == (
+                "coffee",
+                "match",
+                True,
+            )
+            assert all(hit.score > first.score for hit in rest)
 
 
 def test_feedback(opened, swatches):

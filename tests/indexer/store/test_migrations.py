@@ -1,0 +1,144 @@
+"""Indexes that released versions wrote. scripts/make_format_fixture.py made them."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import lookalike
+from indexer.store.files import FORMAT_VERSION, IndexFolder
+from indexer.store.snapshot import Snapshot
+
+from pictures import drawing, save_drawings, trimmed
+from support import FIXTURES, contents, labels_of, matches_of
+
+RELEASED = [1]
+
+pytestmark = pytest.mark.parametrize("version", RELEASED)
+
+
+@pytest.fixture
+def stored(version, index):
+    """The fixture's folder. A copy of its index, whose images are nowhere, is in `index`."""
+    shutil.copytree(FIXTURES / f"format-{version}" / "index", index)
+    return FIXTURES / f"format-{version}"
+
+
+def everything(index):
+    """All that an index shows without its images."""
+    with lookalike.open(index, workers=1) as opened:
+        queries = [trimmed(drawing(seed)) for seed in (0, 4, 6)]
+        hits = [opened.search(query, prefer="category=odd") for query in queries]
+        hits += [opened.search(text="triangles"), opened.browse(where="contains!=sign").images]
+        return hits, opened.facets(), list(lookalike.labels(index=index))
+
+
+def test_an_index_of_every_released_format_opens_whole(stored, version, index, tmp_path, decoded):
+    assert lookalike.check(index).ok
+    status = lookalike.status(index)
+    assert (status.images, status.segments, len(status.failed)) == (5, 2, 1)
+    assert status.format_version == version
+    with lookalike.open(index) as opened:
+        for seed in (0, 2, 3, 4):
+            hit, *others = opened.search(trimmed(Image.open(stored / "images" / f"{seed}.png")))
+            assert [other.verdict for other in others] == ["similar"] * 4
+            assert (hit.path, hit.verdict) == (f"/collection/{seed}.png", "match")
+            assert np.array(hit.homography)[:2, 2] == pytest.approx((12, 10), abs=1)
+        assert opened.search(trimmed(drawing(6)))[0].time == 0.5
+        assert [hit.path for hit in opened.search(where="price=2..3")] == ["/collection/2.png"]
+        assert len(opened.search(where="contains!=sign")) == 4
+        assert all(hit.explanation.text > -1 for hit in opened.search(text="triangles"))
+    sources = [image.labels["category"].source for image in lookalike.labels(index=index)]
+    assert sources == ["given"] * 3 + ["predicted"] * 2
+    images = shutil.copytree(stored / "images", tmp_path / "images")
+    lookalike.relocate("/collection", images, index)
+    report = lookalike.build(save_drawings(images, [9]), index)
+    assert (report.added, report.unchanged) == (1, 5)
+    assert lookalike.compact(index).segments == 1
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_reading_changes_nothing(stored, index, monkeypatch, read_only):
+    before = contents(index)
+    if read_only:
+        monkeypatch.setattr(os, "access", lambda *_: False)  # Root may write anywhere.
+    assert len(everything(index)[2]) == 5
+    assert lookalike.check(index).ok
+    assert contents(index) == before
+
+
+def test_an_upgrade_keeps_everything(stored, index):
+    with lookalike.open(index) as earlier_reader:
+        before, listed = everything(index), earlier_reader.browse()
+        lookalike.run_detector("sign", index)  # a writer with nothing to do
+        assert lookalike.status(index).format_version == FORMAT_VERSION
+        assert everything(index) == before
+        lookalike.compact(index)
+        assert everything(index) == before
+        assert earlier_reader.browse() == listed
+        assert earlier_reader.refresh()
+        assert earlier_reader.browse() == listed
+    assert lookalike.check(index).ok
+
+
+def test_an_upgraded_index_has_the_layout_of_a_new_one(stored, index, tmp_path, decoded):
+    def layout(path):
+        with closing(sqlite3.connect(path / "lookalike.sqlite")) as catalog:
+            columns = catalog.execute(
+                'SELECT t.name, c.name, c.type, c.pk, c."notnull" '
+                "FROM sqlite_master t LEFT JOIN pragma_table_info(t.name) c"
+            ).fetchall()
+            [(features,)] = catalog.execute("SELECT value FROM settings WHERE name = 'features'")
+        with closing(Snapshot.open(IndexFolder(path))) as snapshot:
+            arrays = snapshot.segments[0].arrays
+            shapes = {name: (array.dtype, array.shape[1:]) for name, array in arrays.items()}
+        return set(columns), json.loads(features), shapes
+
+    lookalike.build(stored / "images", tmp_path / "new")
+    lookalike.run_detector("sign", index)
+    assert layout(index) == layout(tmp_path / "new")
+
+
+def test_a_kill_at_every_step_of_an_upgrade_loses_nothing(stored, version, index, steps, tmp_path):
+    before, remains = everything(index), []
+
+    def keep_what_a_kill_would_leave():
+        remains.append(tmp_path / f"killed{len(remains)}")
+        subprocess.run(["cp", "-R", index, remains[-1]], check=True)
+
+    steps.append(keep_what_a_kill_would_leave)
+    lookalike.compact(index)
+    steps.clear()
+    versions = [lookalike.status(broken).format_version for broken in remains]
+    assert versions == sorted(versions)
+    assert set(versions) == {version, FORMAT_VERSION}
+    for broken in remains[:: len(remains) // 6]:
+        assert (lookalike.check(broken).ok, everything(broken)) == (True, before)
+        assert lookalike.compact(broken).segments == 1
+
+
+def test_a_refused_command_does_not_upgrade(stored, version, index):
+    with pytest.raises(lookalike.InputError):
+        lookalike.remove("/nowhere", index)
+    assert lookalike.status(index).format_version == version
+
+
+def test_a_damaged_index_is_repaired_as_it_is_upgraded(stored, index, tmp_path, decoded):
+    lookalike.relocate(
+        "/collection", shutil.copytree(stored / "images", tmp_path / "images"), index
+    )
+    labels = labels_of(index, "given")
+    for path in (index / "data").glob("*.faiss"):
+        path.write_bytes(b"")
+    lookalike.build(index=index, repair=True)
+    assert lookalike.check(index).ok
+    assert (matches_of(index, 2), labels_of(index, "given")) == (
+        [str(tmp_path / "images/2.png")],
+        labels,
+    )
