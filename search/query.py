@@ -60,7 +60,7 @@ class Describer:
     ) -> Query:
         """A `helper` runs the embedding beside the local extractor."""
         side, motion = self._settings.side, None
-        if kind_of(source) is PartKind.STILL:
+        if kind_of(source) is not PartKind.FRAME:
             picture = whole = working_picture(source, side, box)
             if focus:
                 picture = working_picture(source, side, self._subject(whole))

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from indexer.arrays import StrPath
 from indexer.cores import Map, single_threaded, thread_pool, worker_count
-from indexer.errors import InputError, LookalikeError
+from indexer.errors import ImageError, InputError, LookalikeError
 from indexer.media.parts import Box, ImageSource
 from indexer.store.snapshot import Snapshot
 from search import pipeline
@@ -70,14 +70,21 @@ class Searcher:
         shards = self._prepare(options, has_query=True)
         self._describer.extractor.embedding.load()  # If it cannot, no query is to blame.
 
+        def answer(source: ImageSource | None) -> list[Hit] | LookalikeError:
+            if source is None:  # as from a failed cv2.imread; it must not mean "no query"
+                return ImageError("The query is None. Give a path, bytes, an image or an array.")
+            try:
+                return self._run(shards, source, options)
+            except LookalikeError as error:
+                return error
+
         def outcomes() -> Iterator[list[Hit] | LookalikeError]:
-            running: deque[Future[list[Hit]]] = deque()
+            running: deque[Future[list[Hit] | LookalikeError]] = deque()
             for source in sources:
-                running.append(self._pool.submit(self._run, shards, source, options))
+                running.append(self._pool.submit(answer, source))
                 if len(running) > 2 * self.workers:
-                    yield _outcome(running.popleft())
-            while running:
-                yield _outcome(running.popleft())
+                    yield running.popleft().result()
+            yield from (future.result() for future in running)
 
         return outcomes()
 
@@ -107,10 +114,3 @@ class Searcher:
         finally:
             with self._lock:
                 self._searches -= 1
-
-
-def _outcome(future: Future[list[Hit]]) -> list[Hit] | LookalikeError:
-    try:
-        return future.result()
-    except LookalikeError as error:
-        return error

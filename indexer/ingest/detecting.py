@@ -130,7 +130,7 @@ def _scan(run: Run, record: DetectorRecord) -> list[Problem]:
     """Commit as it goes. Returns the stills that could not be read, which wait for another run."""
     writer, catalog, failed = run.writer, run.writer.catalog, []
     unscanned = catalog.images_with("id", catalog.detectors.unscanned(record.name))
-    stills = [image for image in unscanned if kind_of(image.file.path) is PartKind.STILL]
+    stills = [image for image in unscanned if kind_of(image.file.path) is not PartKind.FRAME]
     use = partial(detect, writer.folder.path, catalog.files()[record.file])
     outcomes = reread(run.pool, partial(use_lead, use, DETECTION_SIDE), stills)
     arrivals = reporting(outcomes, run.progress, f"Looking for {record.name}", len(stills))

@@ -11,7 +11,7 @@ from indexer.encoding.encoder import EncodedFile, Encoder
 from indexer.features.embeddings.siglip import ImageTower
 from indexer.features.extract import FeatureExtractor, enlarged, read_with_motion
 from indexer.media.images import digest_of
-from indexer.media.parts import Contents, FileFacts, Picture
+from indexer.media.parts import Contents, FileFacts, PartKind, Picture
 from indexer.media.reading import read_picture
 from indexer.store.encoders import read_encoder
 from indexer.store.files import IndexFolder, StoredFile
@@ -59,7 +59,8 @@ def use_lead(use: Callable[[Picture], T], side: int, file: SourceFile) -> Conten
 
 
 def use_pixels(use: Callable[[Bytes], T], picture: Picture) -> T:
-    return use(enlarged(picture).pixels)
+    """Stored predictors expect a small still to be enlarged, and a frame not to be."""
+    return use((picture if picture.part.kind is PartKind.FRAME else enlarged(picture)).pixels)
 
 
 def text_vector(pixels: Bytes) -> SignedBytes:

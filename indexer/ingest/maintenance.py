@@ -33,7 +33,7 @@ def compact_index(folder: IndexFolder, progress: OnProgress) -> CompactReport:
         merge_segments(writer, generation, progress, everything=True)
         after = writer.catalog.segments(generation)
         freed = sum(s.files.size for s in before) - sum(s.files.size for s in after)
-        return CompactReport(len(before), len(after), freed)
+        return CompactReport(len(before), len(after), max(freed, 0))
 
 
 def remove_images(folder: IndexFolder, paths: Sequence[str]) -> int:

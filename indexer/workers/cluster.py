@@ -149,6 +149,8 @@ def _entry() -> Callable[..., Any]:
 
         name = f"The Dask worker {get_worker().address}"
         try:
+            from indexer.workers.cluster import run_batch, software
+
             found = software()
         except ImportError as error:
             return name, f"cannot import Lookalike ({error}). Install it there."

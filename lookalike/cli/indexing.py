@@ -128,7 +128,8 @@ def status(
     show_table(rows)
     for title, found in (("Failed", state.failed), ("Skipped", state.skipped)):
         if found:
-            show(f"\n{title}: {counted(len(found), 'file')}")
+            show()
+            show(f"{title}: {counted(len(found), 'file')}")
             for problem in found if problems else found[:_MOST_LISTED]:
                 show(f"  {problem.path}: {problem.reason}")
             if not problems and len(found) > _MOST_LISTED:

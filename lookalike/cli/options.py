@@ -11,7 +11,8 @@ IndexOption = Annotated[
     option("DIR", "The index's folder. Default: LOOKALIKE_INDEX, or else .lookalike.", "--index"),
 ]
 IndexesOption = Annotated[
-    Texts, option("DIR", "An index's folder; may be repeated. Default: as for 'index'.", "--index")
+    Texts,
+    option("DIR", "May be repeated. Default: LOOKALIKE_INDEX, or else .lookalike.", "--index"),
 ]
 JsonOption = Annotated[bool, flag("--json", "Print JSON Lines and nothing else.")]
 WorkersOption = Annotated[int | None, option("N", "Cores to keep busy. Default: all.", min=1)]
@@ -19,7 +20,7 @@ RerankOption = Annotated[
     bool, flag("--rerank/--no-rerank", "Re-rank by labels, where some are learned.")
 ]
 ModelOption = Annotated[
-    Text, choice(EMBEDDINGS, "The embedding of a new index; none needs no download.")
+    Text, choice(EMBEDDINGS, "For a new index; none needs no download. Default: dinov2-small.")
 ]
 ModelDirOption = Annotated[
     Path | None,

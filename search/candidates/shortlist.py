@@ -50,7 +50,7 @@ class Contest(NamedTuple):
     snapshot: Snapshot
     allowed: Bools
     contenders: Ints
-    boost: Floats | None  # what labels and steering add to each contender
+    boost: Floats | None  # what labels, preferences and feedback add to each contender
     depth: int  # the files to take from each ranking
 
 

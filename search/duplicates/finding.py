@@ -44,7 +44,7 @@ def find_duplicates(snapshot: Snapshot, each: Map, progress: OnProgress) -> list
         twins.setdefault(digest, []).append(position)
     distinct = np.zeros(len(snapshot.live), bool)
     distinct[[positions[0] for positions in twins.values()]] = True
-    links = _Finder(snapshot, distinct & (snapshot.kinds == PartKind.STILL), each).run(progress)
+    links = _Finder(snapshot, distinct & (snapshot.kinds != PartKind.FRAME), each).run(progress)
     groups = group(links)
     grouped = set().union(*groups)
     groups += [{same[0]} for same in twins.values() if len(same) > 1 and same[0] not in grouped]

@@ -22,7 +22,7 @@ def find_pairs(
     snapshot: Snapshot, top: int, each: Map, progress: OnProgress
 ) -> Iterator[tuple[str, str]]:
     """Each still with its `top` best, every pair once, named from the indexed folder."""
-    stills = snapshot.leads & (snapshot.kinds == PartKind.STILL)
+    stills = snapshot.leads & (snapshot.kinds != PartKind.FRAME)
     total = int(np.count_nonzero(stills))
     if total < 2:
         return iter(())

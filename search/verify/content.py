@@ -11,14 +11,12 @@ from indexer.media.colour import to_grey
 from indexer.media.parts import scaling
 from indexer.store.segment import StoredPart
 from search.verify.geometry import Fit, jacobians, project
+from search.verify.thresholds import THRESHOLDS
 from search.verify.view import View
 
 _SHAPE = (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
 _WINDOW = 2.5  # thumbnail pixels over which correlation is taken
-_DETAIL = 4.0  # the least variance that counts as detail
 _NOISE = 0.3
-_AGREES = 0.6
-_NEAR = 7.0  # thumbnail pixels from an inlier
 # Subjects sit towards the middle; marks, captions and charts mostly do not.
 _BELL = np.exp(-(((np.arange(THUMBNAIL_SIDE) - (THUMBNAIL_SIDE - 1) / 2) / 22) ** 2))
 _CENTRE_WEIGHT = np.outer(_BELL, _BELL)
@@ -56,23 +54,23 @@ def compare(view: View, image: StoredPart, fit: Fit) -> Comparison:
         blurred = cv2.GaussianBlur(stack, (0, 0), sigma, borderType=cv2.BORDER_CONSTANT)
         return np.asarray(blurred[..., :-1] / (blurred[..., -1:] + 1e-6), np.float32)
 
-    pair = np.dstack([warped, stored])
+    pair, limit = np.dstack([warped, stored]), THRESHOLDS
     detail = smooth(pair, 0.7) - smooth(pair, 2.0)
     moments = smooth(np.dstack([detail**2, detail[..., 0] * detail[..., 1]]), _WINDOW)
     query_variance, image_variance, covariance = moments.transpose(2, 0, 1)
     correlation = covariance / np.sqrt((query_variance + _NOISE) * (image_variance + _NOISE))
-    far = _distance_to(project(to_thumbnail, fit.inliers.target[:, :2])) > _NEAR
+    far = _distance_to(project(to_thumbnail, fit.inliers.target[:, :2])) > limit.support
 
     def agreement(variance: Floats) -> Agreement:
-        detailed = (variance > _DETAIL) & (mask[..., 0] > 0)
+        detailed = (variance > limit.detail) & (mask[..., 0] > 0)
         weights = _CENTRE_WEIGHT[detailed] / max(_CENTRE_WEIGHT[detailed].sum(), 1e-9)
-        values = correlation[detailed]
-        means = (float(weights @ plane) for plane in (values, values > _AGREES, far[detailed]))
+        planes = correlation, correlation > limit.agrees, far
+        means = (float(weights @ plane[detailed]) for plane in planes)
         return Agreement(len(weights), *means)
 
     either = np.maximum(query_variance, image_variance)
     both, query, image_ = map(agreement, (either, query_variance, image_variance))
-    disagreeing = (either > _DETAIL) & (correlation < _AGREES)
+    disagreeing = (either > limit.detail) & (correlation < limit.agrees)
     return Comparison(both, query, image_, pair, mask[..., 0] > 0, disagreeing)
 
 

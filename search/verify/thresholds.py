@@ -8,15 +8,20 @@ class Thresholds:
     # A fit. Chance pairs reach none of these.
     pair_distance: float = 0.315  # the share of bits in which two paired codes may differ
     distinctive_ratio: float = 0.88  # of a code's nearest distance to its second nearest
-    fit_inliers: int = 6
+    fit_inliers: int = 6  # twice the three that fix an affine map
     homography_inliers: int = 12  # Its two extra parameters extrapolate badly from fewer.
-    inlier_pixels: float = 4.0
+    inlier_pixels: float = 4.0  # how far a feature may lie from where the fit puts it
     inlier_zoom: float = 1.7  # the factor by which a feature's size may stray from the fit
-    inlier_degrees: float = 30.0
+    inlier_degrees: float = 30.0  # and the same for its direction
     thickness_pixels: float = 2.0  # across the inliers' main direction; a line fixes no plane
-    most_stretch: float = 4.0
-    most_zoom: float = 24.0
+    most_stretch: float = 4.0  # along one axis; SIFT does not survive a steeper view
+    most_zoom: float = 24.0  # A working picture shrunk by more has no features left.
     exact_pixels: float = 0.6  # A turn or resize with a smaller median error is the same viewpoint.
+
+    # Comparing content, on the thumbnail.
+    detail: float = 4.0  # the least local variance, in grey levels squared, that counts as detail
+    agrees: float = 0.6  # the least local correlation at which detail agrees
+    support: float = 7.0  # Detail further than this from every inlier is "unsupported".
 
     # What every match needs.
     overlap: float = 0.35  # of either image; a chart at opposite edges of two scans gives less
@@ -34,7 +39,7 @@ class Thresholds:
     # Route 3: nearly all of the detail agrees. On a large overlap, no shared mark can undo that.
     clear_agreeing: float = 0.8
     beyond_doubt_overlap: float = 0.5
-    # Routes 4 and 5 forgive more, so they need more inliers. "Unsupported" detail has none nearby.
+    # Routes 4 and 5 forgive more, so they need more inliers.
     forgiving_inliers: int = 8
     # Route 4: a central subject on a blank ground, which the other picture shows on a busy one.
     cut_out_correlation: float = 0.55

@@ -61,6 +61,14 @@ def test_threads_and_batches_get_the_same_hits(photos, photo_index):
     assert (cv2.getNumThreads(), threadpool_info()) == settings
 
 
+@pytest.mark.parametrize("options", [{}, {"prefer": "width>100"}])
+def test_none_among_many_queries_is_an_error_of_its_own(folder, index, options):
+    with lookalike.open(index) as opened:
+        error, hits = opened.search_many([None, folder / "1.png"], **options)
+    assert isinstance(error, lookalike.ImageError)
+    assert hits[0].path == str(folder / "1.png")
+
+
 def test_the_model_of_an_index_is_never_switched(folder, index):
     with pytest.raises(lookalike.InputError, match="built with --model none"):
         lookalike.build(folder, index, model="dinov2-small")

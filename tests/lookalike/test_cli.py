@@ -50,10 +50,11 @@ def test_search_in_a_folder_prints_a_table(tmp_path):
     save_drawings(tmp_path / "in", range(3))
     trimmed(drawing(1)).save(tmp_path / "known.png")
     drawing(9).save(tmp_path / "unknown.png")
+    (tmp_path / "in" / "notes.txt").write_text("not an image")
     done = run("search", "known.png", "unknown.png", "--in", "in", "--model", "none", cwd=tmp_path)
     assert re.search(r"known.png: 1 match\n.*\n +1 +match, copy .* in/1.png", done.stdout)
     assert "unknown.png: no match" in done.stdout
-    assert re.search("Images +3", run("status", cwd=tmp_path).stdout)
+    assert re.search("Images +3.*\n\nSkipped: 1 file\n", run("status", cwd=tmp_path).stdout, re.S)
 
 
 def test_bad_input_gets_one_message_and_changes_nothing(folder, index, tmp_path):

@@ -33,7 +33,7 @@ class BoxedImage:
 
 def read_windows(paths: list[str], positive: bool, failed: list[Problem]) -> list[BoxedImage]:
     """Each positive image is one example, cut to fit. A negative one holds none."""
-    paths = [path for path in paths if kind_of(path) is PartKind.STILL]
+    paths = [path for path in paths if kind_of(path) is not PartKind.FRAME]
     return [
         BoxedImage(grey, np.array([[0, 0, *grey.shape[::-1]]] * positive, float).reshape(-1, 4))
         for _, grey, _ in _greys(paths, _EXAMPLE_SIDE if positive else DETECTION_SIDE, failed)

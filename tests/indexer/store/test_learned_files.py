@@ -11,6 +11,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+import lookalike
 from indexer.detectors.detector import Detector
 from indexer.labels.prediction import predict_picture
 from indexer.media.images import load_picture
@@ -45,6 +46,13 @@ def learned_things(request, index):
 def expected(name):
     """What the release itself computed from the same files."""
     return json.loads((LEARNED / "expected.json").read_text())[name]
+
+
+def test_compaction_rewrites_an_older_segment_and_frees_no_negative_space(index):
+    shutil.copytree(LEARNED / "index", index)
+    before = set((index / "data").glob("*.faiss"))
+    assert lookalike.compact(index) == lookalike.CompactReport(1, 1, 0)
+    assert before.isdisjoint((index / "data").glob("*.faiss"))
 
 
 def test_predictors(learned_things):

@@ -129,16 +129,16 @@ def test_a_refused_command_does_not_upgrade(stored, version, index):
     assert lookalike.status(index).format_version == version
 
 
-def test_a_damaged_index_is_repaired_as_it_is_upgraded(stored, index, tmp_path, decoded):
-    lookalike.relocate(
-        "/collection", shutil.copytree(stored / "images", tmp_path / "images"), index
-    )
-    labels = labels_of(index, "given")
+def test_a_damaged_index_is_repaired_as_it_is_upgraded(stored, version, index, tmp_path, decoded):
+    images = shutil.copytree(stored / "images", tmp_path / "images")
+    with closing(sqlite3.connect(index / "lookalike.sqlite")) as catalog, catalog:
+        for table in ("images", "sources", "problems"):  # `relocate` would upgrade it.
+            moved = "CAST(replace(path, '/collection', ?) AS BLOB)"
+            catalog.execute(f"UPDATE {table} SET path = {moved}", [str(images)])
+    labels = labels_of(index)
     for path in (index / "data").glob("*.faiss"):
         path.write_bytes(b"")
+    assert (lookalike.check(index).ok, lookalike.status(index).format_version) == (False, version)
     lookalike.build(index=index, repair=True)
-    assert lookalike.check(index).ok
-    assert (matches_of(index, 2), labels_of(index, "given")) == (
-        [str(tmp_path / "images/2.png")],
-        labels,
-    )
+    assert (lookalike.check(index).ok, labels_of(index)) == (True, labels)
+    assert matches_of(index, 2) == [str(images / "2.png")]
