@@ -20,7 +20,14 @@ def silent(progress: Progress) -> None:
     """The callback of a caller that did not ask for progress."""
 
 
-def counting(items: Iterable[T], progress: OnProgress, stage: str, total: int) -> Iterator[T]:
-    for done, item in enumerate(items, 1):
-        progress(Progress(stage, done, total))
+def counting(
+    items: Iterable[T],
+    tell: OnProgress,
+    stage: str,
+    total: int,
+    size: Callable[[T], int] = lambda _: 1,
+) -> Iterator[T]:
+    done = 0
+    for item in items:
+        tell(Progress(stage, done := done + size(item), total))
         yield item

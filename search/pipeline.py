@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from indexer.cores import Map
 from indexer.media.parts import ImageSource
-from search.candidates.shortlist import Candidates, Contest, contenders, depth_for, shortlist
+from search.candidates.shortlist import Candidates, Longlist, depth_for, shortlist, worth_scoring
 from search.hits import Ranked, best_parts, identical_files, make_hits, merged
 from search.options import SearchOptions
 from search.query import Describer, Query
@@ -81,14 +81,14 @@ def _find(shard: Shard, query: Query | None, options: SearchOptions, each: Map) 
 
     # Shortlist.
     depth = depth_for(top)
-    wide = contenders(snapshot, query, allowed, boosts.favoured(query, allowed, depth), depth)
-    contest = Contest(snapshot, allowed, wide, boosts.total(wide), depth)
-    candidates = shortlist(contest, query, each)
+    wide = worth_scoring(snapshot, query, allowed, boosts.favoured(query, allowed, depth), depth)
+    longlist = Longlist(snapshot, allowed, wide, boosts.total(wide), depth)
+    candidates = shortlist(longlist, query, each)
 
     # Verify. A watermark fills the shortlist with its other bearers, so look again without it.
     verified = verify_candidates(snapshot, query, candidates, {}, top, each) if query else {}
     if query and (clean := without_shared_marks(query, verified)):
-        candidates = shortlist(contest, clean, each, also=proven(verified))
+        candidates = shortlist(longlist, clean, each, also=proven(verified))
         known = without_proofs_by_marks(verified, clean)
         verified = verify_candidates(snapshot, clean, candidates, known, top, each)
     return _Findings(identical, boosts, candidates, verified)

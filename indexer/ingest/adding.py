@@ -14,9 +14,9 @@ from indexer.ingest import sampling
 from indexer.ingest.jobs import Staged, encode_file, stage_file
 from indexer.ingest.merging import merge_segments
 from indexer.ingest.rereading import reread
-from indexer.ingest.run import Run, in_batches, reporting
+from indexer.ingest.run import Run, in_batches
 from indexer.media.parts import Contents
-from indexer.progress import Progress
+from indexer.progress import Progress, counting
 from indexer.sources.changes import Plan, is_as_indexed
 from indexer.store.records import Generation, KnownImage, Problem, SourceFile
 from indexer.store.schema import REPAIRING
@@ -75,14 +75,13 @@ class Ingest:
         if pending is None or self._outgrown(pending, new):
             known = list(catalog.all_images())
             pending = self._train([image.file for image in known], new)
-        if pending is None:
-            return None
-        self._encode_again(pending, known)
-        if serving and (left := catalog.unplaced_images(pending)):
-            return self._postpone(left[0])
-        catalog.activate(pending)
-        self.writer.commit()
-        self._tally.retrained = serving
+        if pending is not None:
+            self._encode_again(pending, known)
+            if serving and (left := catalog.unplaced_images(pending)):
+                return self._postpone(left[0])
+            catalog.activate(pending)
+            self.writer.commit()
+            self._tally.retrained = serving
         return None
 
     def _postpone(self, image: KnownImage) -> None:
@@ -176,7 +175,7 @@ class Ingest:
     ) -> Iterator[list[tuple[T, EncodedFile | Problem]]]:
         if total:
             self.embedding.load()  # Fetched here, once, so that the workers find it cached.
-        arrivals = reporting(outcomes, self.progress, stage, total)
+        arrivals = counting(outcomes, self.progress, stage, total, len)
         return in_batches(arrivals, COMMIT_ROWS, lambda each: len(getattr(each[1], "parts", ())))
 
     def _commit(self, generation: Generation, files: list[tuple[SourceFile, EncodedFile]]) -> None:

@@ -15,10 +15,10 @@ from indexer.errors import InputError
 from indexer.features.extract import FeatureSettings
 from indexer.ingest.jobs import detect, use_lead
 from indexer.ingest.rereading import reread
-from indexer.ingest.run import Run, in_batches, reporting
+from indexer.ingest.run import Run, in_batches
 from indexer.media.parts import PartKind
 from indexer.media.reading import kind_of
-from indexer.progress import OnProgress, Progress
+from indexer.progress import OnProgress, Progress, counting
 from indexer.sources.discover import list_images
 from indexer.store.detectors import Boxes, DetectorRecord, StoredDetector, write_detector
 from indexer.store.files import IndexFolder
@@ -133,7 +133,7 @@ def _scan(run: Run, record: DetectorRecord) -> list[Problem]:
     stills = [image for image in unscanned if kind_of(image.file.path) is not PartKind.FRAME]
     use = partial(detect, writer.folder.path, catalog.files()[record.file])
     outcomes = reread(run.pool, partial(use_lead, use, DETECTION_SIDE), stills)
-    arrivals = reporting(outcomes, run.progress, f"Looking for {record.name}", len(stills))
+    arrivals = counting(outcomes, run.progress, f"Looking for {record.name}", len(stills), len)
     for batch in in_batches(arrivals, _COMMIT_SCANS):
         for image, outcome in batch:
             if isinstance(outcome, Problem):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from indexer.arrays import T
 from indexer.cores import worker_count
-from indexer.progress import OnProgress, Progress
+from indexer.progress import OnProgress
 from indexer.store.files import IndexFolder
 from indexer.store.writer import Writer, open_writer
 from indexer.workers.pool import Pool, WorkerPool
@@ -44,12 +44,3 @@ def in_batches(
             batch, rows, due = [], 0, time.monotonic() + COMMIT_SECONDS
     if batch:
         yield batch
-
-
-def reporting(
-    arrivals: Iterable[Sequence[T]], progress: OnProgress, stage: str, total: int
-) -> Iterator[Sequence[T]]:
-    done = 0
-    for items in arrivals:
-        progress(Progress(stage, done := done + len(items), total))
-        yield items

@@ -31,10 +31,10 @@ def depth_for(top: int) -> int:
     return max(2 * top, 100)
 
 
-def contenders(
+def worth_scoring(
     snapshot: Snapshot, query: Query | None, allowed: Bools, favoured: Ints, count: int
 ) -> Ints:
-    """The positions that are worth scoring: those near the query, and the `favoured`."""
+    """The positions near the query, and the `favoured`."""
     if query is None:
         return favoured
     if query.motion is not None:
@@ -44,24 +44,24 @@ def contenders(
     return np.union1d(nearest_by_code(snapshot, query.vector, allowed, count), favoured)
 
 
-class Contest(NamedTuple):
+class Longlist(NamedTuple):
     """What a shortlist is chosen from."""
 
     snapshot: Snapshot
     allowed: Bools
-    contenders: Ints
-    boost: Floats | None  # what labels, preferences and feedback add to each contender
+    positions: Ints  # those that are worth scoring
+    boost: Floats | None  # what labels, preferences and feedback add to each of them
     depth: int  # the files to take from each ranking
 
 
 def shortlist(
-    contest: Contest, query: Query | None, each: Map, also: Iterable[int] = ()
+    longlist: Longlist, query: Query | None, each: Map, also: Iterable[int] = ()
 ) -> Candidates:
-    """The best by local features; and the contenders most like the query, with and without a boost.
+    """The best by local features, and the longlist's nearest, with and without their boost.
 
     They come in the order of the two channels alone, so a boost never changes what is verified.
     """
-    snapshot, allowed, wide, boost, count = contest
+    snapshot, allowed, wide, boost, count = longlist
     if query is None and boost is not None:
         return Candidates(best_files(snapshot, boost, wide, count))
     if query is None or query.motion is not None or not len(wide):

@@ -40,8 +40,8 @@ def spread_over_classes(labels: Ints, count: int, at_least: int = 1) -> Ints:
     return np.sort(np.concatenate([order[first], order[~first]])[: max(count, first.sum())])
 
 
-def _from_linear(model: Any) -> Scorer:
-    weights, bias = np.atleast_2d(model.coef_).T, np.atleast_1d(model.intercept_)
+def _from_linear(classifier: Any) -> Scorer:
+    weights, bias = np.atleast_2d(classifier.coef_).T, np.atleast_1d(classifier.intercept_)
     if weights.shape[1] == 1:  # Two classes come as one column.
         weights, bias = weights * [-0.5, 0.5], bias * [-0.5, 0.5]
     return Scorer(weights.astype(np.float32), bias.astype(np.float32))
@@ -53,13 +53,13 @@ def spread(rows: Floats) -> float:
 
 
 def _logistic(examples: Examples) -> Scorer:
-    model = LogisticRegression(C=30 / spread(examples.rows), max_iter=200)
-    return _from_linear(model.fit(examples.rows, examples.labels))
+    classifier = LogisticRegression(C=30 / spread(examples.rows), max_iter=200)
+    return _from_linear(classifier.fit(examples.rows, examples.labels))
 
 
 def _linear_svm(examples: Examples) -> Scorer:
-    model = LinearSVC(C=0.7 / spread(examples.rows), dual=True, random_state=0)
-    return _from_linear(model.fit(examples.rows, examples.labels))
+    classifier = LinearSVC(C=0.7 / spread(examples.rows), dual=True, random_state=0)
+    return _from_linear(classifier.fit(examples.rows, examples.labels))
 
 
 def _kernel_svm(distance: str, examples: Examples) -> Scorer:

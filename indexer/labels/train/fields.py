@@ -86,13 +86,12 @@ def _training_set(field: Field, given: list[Given], snapshot: Snapshot) -> Train
     positions = positions[positions >= 0]
 
     classes = sorted({label.value for label in given})
-    number_of = {name.casefold(): number for number, name in enumerate(classes)}
     if table.categories and method in (AUTO, ATTRIBUTES):
-        method = ATTRIBUTES
-        classes += [name for name in table.categories if name.casefold() not in number_of]
-        number_of = {name.casefold(): number for number, name in enumerate(classes)}
+        method, seen = ATTRIBUTES, set(map(str.casefold, classes))
+        classes += [name for name in table.categories if name.casefold() not in seen]
     elif method == ATTRIBUTES:
         raise InputError(f"No table describes the {field.name}. Give one with --attributes.")
+    number_of = {name.casefold(): number for number, name in enumerate(classes)}
     descriptions: Floats = np.full((len(classes), len(table.attributes)), np.nan, np.float32)
     for name, values in zip(table.categories, table.values, strict=True):
         if name.casefold() in number_of:
