@@ -7,7 +7,7 @@ import numpy as np
 
 from indexer.arrays import Bools, Floats, Ints
 from indexer.labels.scorers import softmax
-from indexer.labels.train.selection import TrainingSet, Trial, split_evenly
+from indexer.labels.train.selection import TrainingSet, Trial, in_turn
 from indexer.store.predictors import Predictor
 
 _WEIGHTS = (0.15, 0.3, 0.5, 1.0)
@@ -41,7 +41,7 @@ def _hints(data: TrainingSet, trial: Trial, other: TrainingSet, its_trial: Trial
     hints = np.zeros_like(trial.logits)
     ours, theirs = _shared(data.rows[trial.held_out], other.rows[its_trial.held_out])
     chances = softmax(its_trial.logits[theirs])
-    for part in split_evenly(np.arange(len(ours))):
+    for part in in_turn(np.arange(len(ours))):
         counted = np.ones(len(data.rows), bool)
         counted[trial.held_out[ours[part]]] = False
         hints[ours[part]] = np.log(chances[part] @ _lift(data, counted, other))

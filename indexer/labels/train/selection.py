@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import PredefinedSplit
 
 from indexer.arrays import Bools, Floats, Ints, unit
 from indexer.cores import Map
@@ -134,32 +134,24 @@ def _represent(name: str, inputs: Inputs, rows: Ints) -> Floats:
     return representation.make({need: inputs[need][rows] for need in representation.needs})
 
 
-def split_evenly(items: Ints) -> list[Ints]:
-    """At random, into a part for each fold; into none if there are too few for two."""
-    if len(items) < 2:
-        return []
-    splitter = KFold(min(_FOLDS, len(items)), shuffle=True, random_state=0)
-    return [items[part] for _, part in splitter.split(items)]
+def in_turn(items: Ints) -> list[Ints]:
+    """Deals the items round the folds, and gives each fold's share."""
+    return [items[part] for _, part in PredefinedSplit(np.arange(len(items)) % _FOLDS).split()]
 
 
 def _folds(labels: Ints) -> Ints:
-    """The fold that holds out each image, or -1 for none, as for the only image of a class."""
-    counts, folds = np.bincount(labels), np.full(len(labels), -1)
-    if len(spare := np.flatnonzero(counts[labels] > 1)):
-        splitter = StratifiedKFold(min(_FOLDS, counts.max()), shuffle=True, random_state=0)
-        for fold, (_, held_out) in enumerate(splitter.split(spare, labels[spare])):
-            folds[spare[held_out]] = fold
-    folds[np.random.default_rng(0).permutation(spare)[_VALIDATED_ROWS:]] = -1
-    return folds
+    """Each class is dealt round the folds. A class's only image gets -1, and is never held out."""
+    folds = np.argsort(np.lexsort((np.random.default_rng(0).random(len(labels)), labels))) % _FOLDS
+    spare = np.flatnonzero(np.bincount(labels)[labels] > 1)
+    held_out = np.random.default_rng(0).permutation(spare)[:_VALIDATED_ROWS]
+    return np.where(np.isin(np.arange(len(labels)), held_out), folds, -1)
 
 
 def _try(fitter: _Fitter, sample: Ints, folds: Ints) -> Trial:
-    data = fitter.data
-    held_out, own_folds = sample[folds >= 0], folds[folds >= 0]
-    scores = np.zeros((len(held_out), len(data.classes)), np.float32)
-    for fold in np.unique(own_folds):
-        scorer = fitter.fit(sample[folds != fold])
-        scores[own_folds == fold] = class_scores(scorer, fitter.rows[sample[folds == fold]])
+    data, scores = fitter.data, np.zeros((len(sample), len(fitter.data.classes)), np.float32)
+    for taught, tested in PredefinedSplit(folds).split():
+        scores[tested] = class_scores(fitter.fit(sample[taught]), fitter.rows[sample[tested]])
+    held_out, scores = sample[folds >= 0], scores[folds >= 0]
     truth = data.labels[held_out]
     unseen = np.where(data.seen, 0, -np.inf).astype(np.float32)
     unit_scale = 1 / max(float(scores.std(axis=1).mean()), 1e-9)
@@ -211,7 +203,8 @@ def _rehearsals(fitter: _Fitter, sample: Ints, folds: Ints) -> Iterator[tuple[Fl
     data = fitter.data
     labels = data.labels[sample]
     hideable = np.flatnonzero(data.seen & ~np.isnan(data.descriptions).any(axis=1))
-    for fold, classes in enumerate(split_evenly(hideable) if len(hideable) > 2 else []):
+    hideable = np.random.default_rng(0).permutation(hideable)
+    for fold, classes in enumerate(in_turn(hideable) if len(hideable) > 2 else []):
         hidden = np.isin(np.arange(len(data.classes)), classes)
         tested = hidden[labels] | (folds == fold)
         asked = sample[tested][:: np.count_nonzero(tested) // (_VALIDATED_ROWS // _FOLDS) + 1]

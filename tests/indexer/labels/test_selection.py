@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from indexer.arrays import unit
 from indexer.labels.prediction import predict
 from indexer.labels.train import classifiers
 from indexer.labels.train.context import with_context
 from indexer.labels.train.methods import Learner
-from indexer.labels.train.selection import TrainingSet, train_predictor
+from indexer.labels.train.selection import TrainingSet, _folds, train_predictor
 from indexer.store.files import IndexFolder
 from indexer.store.predictors import Predictors, read_predictors, write_predictors
 
@@ -42,6 +44,18 @@ def test_confidence_is_the_chance_of_being_right(classifier, tmp_path):
     assert 0.5 < right < 0.9
     assert guesses.probabilities[:, 0].mean(dtype=float) == pytest.approx(trial.accuracy, abs=0.04)
     assert trial.accuracy == pytest.approx(right, abs=0.06)  # three standard errors of 600 images
+
+
+@given(st.lists(st.integers(0, 6), min_size=1, max_size=60))
+def test_every_fold_leaves_each_class_something_to_learn_from(drawn):
+    labels = np.array(drawn)
+    folds = _folds(labels)
+    for label in set(drawn):
+        own = folds[labels == label]
+        if len(own) == 1:
+            assert own[0] == -1
+        else:
+            assert np.ptp(np.bincount(own, minlength=5)) <= 1
 
 
 def test_a_large_kernel_svm_is_about_as_good_as_the_exact_one(monkeypatch):
