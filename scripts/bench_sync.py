@@ -75,7 +75,8 @@ def main() -> None:
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if options.only != "growth":
-            rows = sync_rows(options.data, Path(scratch), [1000, options.images], options.model)
+            sizes = sorted({1000, options.images})
+            rows = sync_rows(options.data, Path(scratch), sizes, options.model)
             print_table(["images", "build, s", "re-sync, s", "of the build", "adding 100, s"], rows)
         if options.only != "sync":
             rows = growth_rows(options.data, Path(scratch), options.model)
