@@ -55,8 +55,7 @@ from lookalike.demonstration import Demo, demo
 from lookalike.index import Index, Page
 from lookalike.output.duplicates import write_duplicates
 from lookalike.output.pages import Result, write_report
-from search.duplicates.finding import Duplicates
-from search.duplicates.leaks import DuplicatesReport
+from search.duplicates.results import DuplicateFile, Duplicates, DuplicatesReport
 from search.evaluation import Evaluation, Scores
 from search.results import Explanation, Hit
 
@@ -67,8 +66,8 @@ __all__ = [  # noqa: RUF022 - functions, then results, then errors
     "relocate", "remove", "remove_detector", "run_detector", "saliency", "serve", "status",
     "train_detector", "train_saliency", "unlearn", "write_duplicates", "write_report",
     "BuildReport", "CheckReport", "CompactReport", "Damage", "Demo", "Detections", "DetectorReport",
-    "Duplicates", "DuplicatesReport", "Evaluation", "Explanation", "FieldReport", "Hit",
-    "ImageLabels", "Index", "Label", "LearnReport", "Page", "Problem", "Progress", "Result",
+    "DuplicateFile", "Duplicates", "DuplicatesReport", "Evaluation", "Explanation", "FieldReport",
+    "Hit", "ImageLabels", "Index", "Label", "LearnReport", "Page", "Problem", "Progress", "Result",
     "Scores", "Status",
     "ImageError", "IndexBusyError", "IndexDamagedError", "IndexNotFoundError", "IndexVersionError",
     "InputError", "LookalikeError", "ModelError", "SourceOfflineError", "StorageError",

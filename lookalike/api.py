@@ -27,7 +27,9 @@ from indexer.store.snapshot import Snapshot
 from lookalike.index import Index
 from lookalike.output.destinations import check_destination, drafting
 from lookalike.output.tables import write_labels
-from search.duplicates.leaks import DuplicatesReport, find_leaks
+from search.duplicates.leaks import find_leaks
+from search.duplicates.options import DuplicateOptions
+from search.duplicates.results import DuplicatesReport
 from search.searcher import Searcher
 
 Paths = StrPath | Iterable[StrPath]
@@ -144,6 +146,8 @@ def duplicates(
     index: StrPath | None = None,
     *,
     against: StrPath | None = None,
+    only: str | None = None,
+    keep_in: StrPath | None = None,
     workers: int | None = None,
     model_dir: StrPath | None = None,
     progress: OnProgress = silent,
@@ -151,12 +155,12 @@ def duplicates(
     """Group the copies in the index, or find which images of another folder it already has."""
     if against is None:
         with open(index, workers=workers) as opened:
-            return DuplicatesReport(opened.duplicates(progress), [])
+            return DuplicatesReport(opened.duplicates(progress, only=only, keep_in=keep_in), [])
     with (
         closing(Snapshot.open(_folder(index))) as snapshot,
         closing(Searcher([snapshot], workers, model_dir)) as searcher,
     ):
-        return find_leaks(searcher, _paths(against)[0], progress)
+        return find_leaks(searcher, _paths(against)[0], DuplicateOptions(only, keep_in), progress)
 
 
 def train_detector(

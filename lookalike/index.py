@@ -15,8 +15,10 @@ from indexer.progress import OnProgress, silent
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
 from indexer.store.watch import CommitWatch
-from search.duplicates.finding import Duplicates, find_duplicates
+from search.duplicates.finding import find_duplicates
+from search.duplicates.options import DuplicateOptions
 from search.duplicates.pairs import find_pairs
+from search.duplicates.results import Duplicates
 from search.evaluation import Evaluation, evaluate
 from search.filters.conditions import Conditions, parse_conditions
 from search.filters.facets import count_facets, in_path_order
@@ -106,10 +108,20 @@ class Index:
         """Score the index against a JSON Lines file of queries and their relevant images."""
         return evaluate(self._open(), queries, rerank, progress)
 
-    def duplicates(self, progress: OnProgress = silent) -> list[Duplicates]:
-        """Groups of copies of one picture, the largest first. They may overlap."""
+    def duplicates(
+        self,
+        progress: OnProgress = silent,
+        *,
+        only: str | None = None,
+        keep_in: StrPath | None = None,
+    ) -> list[Duplicates]:
+        """Groups of copies of one picture, the largest first. They may overlap.
+
+        `only` is "identical" or "same-picture". Files in the folder `keep_in` are never spare.
+        """
+        options = DuplicateOptions(only, keep_in)
         with single_threaded():
-            return find_duplicates(self._single(), self._open().each, progress)
+            return find_duplicates(self._single(), options, self._open().each, progress)
 
     def pairs(self, top: int = 20, progress: OnProgress = silent) -> Iterator[tuple[str, str]]:
         """Each image with its `top` best partners, every pair once, by relative name."""

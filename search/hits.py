@@ -8,11 +8,12 @@ import numpy as np
 
 from indexer.arrays import Arrays, Ints
 from indexer.labels.listing import labels_at
+from indexer.sources.changes import is_as_indexed
 from indexer.store.snapshot import Snapshot
 from search.query import Query
-from search.results import Explanation, Hit
-from search.verify.evidence import Evidence
+from search.results import COPIES, Explanation, Hit, Relation
 from search.verify.proof import Proof, proof_of, proof_of_identity
+from search.verify.rounds import Verified, proven
 from search.weights import WEIGHTS
 
 
@@ -21,35 +22,43 @@ class Ranked(NamedTuple):
     explanation: Explanation = Explanation()
     proof: Proof | None = None
     moments: Sequence[float] = ()
-    identical: bool = False
+    relation: Relation | None = None
+    confirmed: bool = False
 
 
 def best_parts(
-    snapshot: Snapshot, positions: Ints, terms: Arrays, matches: Mapping[int, Evidence], top: int
+    snapshot: Snapshot, positions: Ints, terms: Arrays, verified: Verified, top: int
 ) -> list[Ranked]:
     """The best part of each of the best `top` files."""
-    scores = np.array(list(terms.values()), np.float64).sum(axis=0)
+    scores, matches = np.array(list(terms.values()), np.float64).sum(axis=0), proven(verified)
     unproven, ids = ~np.isin(positions, list(matches)), snapshot.ids
     order = np.lexsort((snapshot.digests[positions], -scores, unproven))
     order = order[np.sort(np.unique(ids[positions[order]], return_index=True)[1])][:top]
     ranked = []
     for number, position in zip(order.tolist(), positions[order].tolist(), strict=True):
         why = Explanation(**{name: round(float(term[number]), 6) for name, term in terms.items()})
-        if evidence := matches.get(position):
+        item = Ranked(position, why)
+        if evidence := verified.get(position):
+            item = item._replace(relation=evidence.relation, confirmed=evidence.confirmed)
+        if evidence and evidence.proven:
             times = {e.image.part.time for p, e in matches.items() if ids[p] == ids[position]}
             others = sorted(time for time in times - {evidence.image.part.time} if time is not None)
-            ranked.append(Ranked(position, why, proof_of(evidence), others))
-        else:
-            ranked.append(Ranked(position, why))
+            item = item._replace(proof=proof_of(evidence), moments=others)
+        ranked.append(item)
     return ranked
 
 
-def identical_files(query: Query, paths: Mapping[int, str], top: int) -> list[Ranked]:
+def identical_files(
+    snapshot: Snapshot, query: Query, paths: Mapping[int, str], top: int
+) -> list[Ranked]:
     """Files with the query's own bytes, the query itself first."""
     proof, own = proof_of_identity(query) if paths else None, query.own_paths
     why = Explanation(geometry=WEIGHTS.identical)
     ordered = sorted(paths, key=lambda position: (paths[position] not in own, paths[position]))
-    return [Ranked(position, why, proof, identical=True) for position in ordered[:top]]
+    return [
+        Ranked(position, why, proof, relation="identical", confirmed=is_as_indexed(image))
+        for position, image in zip(ordered[:top], snapshot.images(ordered[:top]), strict=True)
+    ]
 
 
 def make_hits(snapshot: Snapshot, ranked: Sequence[Ranked]) -> list[Hit]:
@@ -60,7 +69,8 @@ def make_hits(snapshot: Snapshot, ranked: Sequence[Ranked]) -> list[Hit]:
     facts = ids, snapshot.paths(positions.tolist()), labels_at(snapshot, positions)
     for item, id_, path, labels in zip(ranked, *facts, strict=True):
         part, why = snapshot.part(item.position), item.explanation
-        hit = Hit(id_, path, why.total, part.size, copy=item.identical, time=part.time)
+        hit = Hit(id_, path, why.total, part.size, copy=item.relation in COPIES, time=part.time)
+        hit = replace(hit, relation=item.relation, confirmed=item.confirmed)
         hit = replace(hit, labels=labels, boxes=boxes.get(id_, {}), explanation=why)
         hits.append(_with_proof(hit, item.proof, item.moments) if item.proof else hit)
     return hits
@@ -88,6 +98,5 @@ def _with_proof(hit: Hit, proof: Proof, moments: Sequence[float]) -> Hit:
         homography=(proof.homography / (proof.homography[2, 2] or 1)).tolist(),
         polygon=proof.polygon.round(1).tolist(),
         correspondences=proof.pairs.round(1).tolist(),
-        copy=proof.copy,
         moments=list(moments),
     )

@@ -18,6 +18,7 @@ from search.rerank.labels import label_profile
 from search.rerank.likeness import expanded, likeness_terms
 from search.results import Hit
 from search.shards import Shard
+from search.verify.confirming import confirm
 from search.verify.marks import without_proofs_by_marks, without_shared_marks
 from search.verify.rounds import Verified, proven, verify_candidates
 
@@ -60,7 +61,7 @@ def search(
         terms = each.boosts.terms(positions)
         if query:
             terms |= likeness_terms(snapshot, query, each.candidates, each.verified)
-        ranked = best_parts(snapshot, positions, terms, proven(each.verified), options.top)
+        ranked = best_parts(snapshot, positions, terms, each.verified, options.top)
         hits.append(make_hits(snapshot, each.identical + ranked))
 
     # Merge.
@@ -74,7 +75,9 @@ def _find(shard: Shard, query: Query | None, options: SearchOptions, each: Map) 
     # Filter. Files with the query's very bytes need no searching for.
     if query:
         twins = snapshot.positions_with_digest(query.picture.digest)
-        identical = identical_files(query, {p: twins[p] for p in twins if allowed[p]}, top)
+        identical = identical_files(
+            snapshot, query, {p: twins[p] for p in twins if allowed[p]}, top
+        )
         allowed = snapshot.without_files(allowed, list(twins))
         if options.rerank:
             boosts = replace(boosts, labels=label_profile(snapshot, query, twins))
@@ -91,4 +94,6 @@ def _find(shard: Shard, query: Query | None, options: SearchOptions, each: Map) 
         candidates = shortlist(longlist, clean, each, also=proven(verified))
         known = without_proofs_by_marks(verified, clean)
         verified = verify_candidates(snapshot, clean, candidates, known, top, each)
+    if query:
+        verified = confirm(snapshot, query, candidates, verified, top, each)
     return _Findings(identical, boosts, candidates, verified)

@@ -23,11 +23,12 @@ from indexer.saliency.methods import method_named, subject_box
 from search.weights import WEIGHTS
 
 _CLIP_FRAMES = 5  # The one nearest the middle stands for the clip.
+_REGION_SHARE = 0.5  # A larger box than this share of the query only trims it.
 
 
 @dataclass(frozen=True)
 class Query:
-    path: str | None
+    source: ImageSource
     picture: Picture
     local: LocalFeatures
     vector: SignedBytes
@@ -36,7 +37,13 @@ class Query:
 
     @property
     def own_paths(self) -> tuple[str, ...]:
-        return (self.path, os.path.realpath(self.path)) if self.path else ()
+        return (path, os.path.realpath(path)) if (path := path_of(self.source)) else ()
+
+    @property
+    def is_region(self) -> bool:
+        """Whether the user asked for one thing in the picture, whatever lies around it."""
+        (*_, width, height), size = self.picture.part.box, self.picture.size
+        return self.boxed and width * height <= _REGION_SHARE * size[0] * size[1]
 
     @property
     def both_ways(self) -> tuple[LocalFeatures, LocalFeatures]:
@@ -81,7 +88,7 @@ class Describer:
         pending = helper.submit(embed) if helper else None
         local = self.extractor.local(picture.pixels, self._settings.queried)
         vector = pending.result() if pending else embed()
-        return Query(path_of(source), picture, local, vector, box is not None, motion)
+        return Query(source, picture, local, vector, box is not None, motion)
 
     def subject(self, source: ImageSource) -> Box:
         return self._subject(working_picture(source, self._settings.side))

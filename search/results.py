@@ -7,6 +7,8 @@ from indexer.arrays import Size
 from indexer.labels.listing import Label
 
 Verdict = Literal["match", "similar"]
+Relation = Literal["identical", "same-picture", "edited", "other-shot", "same-template"]
+COPIES: tuple[Relation, ...] = ("identical", "same-picture", "edited")  # the closest first
 Matrix = list[list[float]]
 
 
@@ -50,6 +52,8 @@ class Hit:
     boxes: dict[str, Matrix] = field(default_factory=dict)  # by detector: x, y, w, h and score
     explanation: Explanation = field(default_factory=Explanation, repr=False)
     correspondences: Matrix = field(default_factory=list, repr=False)  # query x, y; image x, y
+    relation: Relation | None = None  # None for an image that is merely similar
+    confirmed: bool = False  # The files' own pixels were compared.
 
     def to_json(self) -> dict[str, Any]:
         plain = {name: value for name, value in vars(self).items() if name != "correspondences"}

@@ -10,6 +10,7 @@ class ScoreWeights:
     local: float = 0.06  # times ln(1 + deviations above unrelated images)
     inliers: float = 0.2  # times ln(inliers / the fewest that make a fit)
     match: float = 20.0  # more than all other terms can differ by, so scores fall down the list
+    best_of_rivals: float = 0.3  # about the most by which look-alikes' other terms differ
     identical: float = 30.0  # the whole score of a file with the query's bytes: above any other
     expansion: float = 0.5  # of each proven match's embedding, added to the query's
     focus_background: float = 0.3  # of the whole picture's embedding, added to its subject's

@@ -78,7 +78,7 @@ class InputReader:
 
     def _stored(self, positions: Ints, wanted: Collection[str]) -> dict[str, Floats]:
         def thumbnails() -> list[Bytes]:
-            return [self.snapshot.stored(p).thumbnail_pixels() for p in positions.tolist()]
+            return [self.snapshot.stored(p).picture.pixels for p in positions.tolist()]
 
         vectors, motions = self.snapshot.vectors(positions), self.snapshot.motions(positions)
         return stored_inputs(wanted, vectors, motions, thumbnails)

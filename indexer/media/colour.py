@@ -39,6 +39,12 @@ def to_rgb(image: Image.Image) -> Image.Image:
     return image.convert("RGB")
 
 
+def opacity_of(image: Image.Image) -> Bytes | None:
+    """For an image that came from `resizable`; None if all of it is opaque."""
+    opacity = np.asarray(image.getchannel("A")) if image.mode in ("RGBA", "LA") else None
+    return None if opacity is None or opacity.min() == 255 else opacity
+
+
 def to_grey(pixels: Bytes) -> Bytes:
     return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
 

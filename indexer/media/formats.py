@@ -12,6 +12,8 @@ DECODERS = (
     "JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF", "JPEG2000", "PPM", "PSD", "ICO",
     "QOI", "TGA",
 )  # fmt: skip
+# In these, every frame is a page or a moment. In others, frames are layers, previews or depth maps.
+PAGED_DECODERS = ("AVIF", "GIF", "HEIF", "PNG", "TIFF", "WEBP")
 IMAGE_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .tif .tiff .gif .bmp .avif .avifs .heic .heics "
     ".heif .heifs .hif .jp2 .j2k .jpf .jpx .pbm .pgm .ppm .pnm .psd .ico .qoi .tga".split()

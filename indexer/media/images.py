@@ -17,7 +17,13 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from indexer.arrays import Bytes, Size, StrPath
 from indexer.errors import ImageError, InputError, LookalikeError
 from indexer.media import colour
-from indexer.media.formats import DECODERS, MAX_PIXELS, prepare_pillow, unsupported_reason
+from indexer.media.formats import (
+    DECODERS,
+    MAX_PIXELS,
+    PAGED_DECODERS,
+    prepare_pillow,
+    unsupported_reason,
+)
 from indexer.media.parts import Box, ImageSource, Part, PartKind, Picture
 
 CHECK_THE_PATH = "check the path and its permissions"
@@ -58,19 +64,39 @@ def load_picture(source: ImageSource, side: int, box: Box | None = None) -> Pict
 
     An ImageError holds the reason alone; the caller knows what to call the image.
     """
-    prepare_pillow()
     box = None if box is None else _checked(box)
+    with open_image(source) as (image, file):
+        picture = _reduce(image, side, box, may_draft=file is not None)
+        return replace(picture, digest=content_digest(file)) if file else picture
+
+
+def load_later_pages(source: ImageSource, side: int) -> Iterator[Picture]:
+    """The pages or frames after the first, one at a time."""
+    with open_image(source) as (image, file):
+        for number in range(1, page_count(image) if file else 1):
+            image.seek(number)
+            yield _reduce(image, side, None, may_draft=False)
+
+
+def page_count(image: Image.Image) -> int:
+    return getattr(image, "n_frames", 1) if image.format in PAGED_DECODERS else 1
+
+
+@contextmanager
+def open_image(source: ImageSource) -> Iterator[tuple[Image.Image, IO[bytes] | None]]:
+    """With its file, if it has one. Any failure to decode it becomes an ImageError."""
+    prepare_pillow()
     if isinstance(source, np.ndarray):
         source = _from_array(source)
     if isinstance(source, Image.Image):
         with _explained():
-            return _reduce(source, side, box, may_draft=False)
+            yield source, None
+        return
     with open_file(source) as file, _explained():
         _refuse_unfinished(file)
         # From an open file: by path, Pillow maps uncompressed TIFFs and rotates them wrongly.
         with Image.open(file, formats=DECODERS) as image:
-            picture = _reduce(image, side, box, may_draft=True)
-            return replace(picture, digest=content_digest(file))
+            yield image, file
 
 
 def encoded(image: Image.Image, kind: str, **options: int) -> bytes:
@@ -192,7 +218,8 @@ def _reduce(image: Image.Image, side: int, box: Box | None, may_draft: bool) -> 
         small = small.transpose(_UPRIGHT[orientation])
     if box:
         small, region = _crop(small, region, size)
-    return Picture(np.asarray(colour.to_rgb(small)), Part(PartKind.STILL, 0, size, region), taken)
+    pixels, part = np.asarray(colour.to_rgb(small)), Part(PartKind.STILL, 0, size, region)
+    return Picture(pixels, part, taken, opacity=colour.opacity_of(small))
 
 
 def _read_exif(image: Image.Image) -> tuple[int, str | None]:

@@ -58,6 +58,7 @@ class Picture:
     part: Part
     taken: str | None = None  # EXIF date and time, in ISO form
     digest: bytes | None = None  # of the file, where it is known
+    opacity: Bytes | None = None  # (rows, columns), if any of the picture is transparent
 
     @property
     def size(self) -> Size:

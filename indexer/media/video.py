@@ -1,6 +1,7 @@
 """Decodes videos one frame at a time, and picks the frames worth indexing."""
 
 import errno
+import hashlib
 import math
 import os
 from collections.abc import Callable, Iterator
@@ -103,6 +104,13 @@ class Video:
         size = (size[1], size[0]) if turns % 2 else size
         pixels = np.ascontiguousarray(np.rot90(reduced.to_ndarray(), turns))
         return Picture(pixels, Part(PartKind.FRAME, round(time, 3), size, (0, 0, *size)))
+
+    def streams_digest(self) -> bytes:
+        """Of every coded packet of picture, sound and subtitles, and not of their container."""
+        digests = {stream.index: hashlib.sha256() for stream in self._container.streams}
+        for packet in self._container.demux():
+            digests[packet.stream.index].update(bytes(packet))
+        return b"".join(digest.digest() for digest in digests.values())
 
     def digest(self) -> bytes:
         """Ends the decoding, since it moves through the file."""

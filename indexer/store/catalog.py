@@ -148,9 +148,10 @@ class Catalog:
         return list(self._images(~exists().where(placed)))
 
     def _images(self, *conditions: ColumnElement[bool]) -> Iterator[KnownImage]:
-        query = select(*images.c["id", "path", "target", "digest", "bytes", "modified", "changed"])
-        for id_, path, target, digest, *stamp in self.connection.execute(query.where(*conditions)):
-            yield KnownImage(id_, SourceFile(path, Stamp(*stamp), target), digest)
+        names = "id", "path", "target", "digest", "taken", "bytes", "modified", "changed"
+        rows = self.connection.execute(select(*images.c[names]).where(*conditions))
+        for id_, path, target, digest, taken, *stamp in rows:
+            yield KnownImage(id_, SourceFile(path, Stamp(*stamp), target), digest, taken)
 
     def places(self, generation: Generation, ids: Sequence[int]) -> dict[int, tuple[int, int]]:
         """The segment and first row of each image."""

@@ -38,6 +38,7 @@ class KnownImage(NamedTuple):
     id: int
     file: SourceFile
     digest: bytes
+    taken: str | None
 
 
 @dataclass(frozen=True)

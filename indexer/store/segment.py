@@ -15,7 +15,7 @@ from indexer.encoding.signatures import Signatures
 from indexer.errors import IndexDamagedError
 from indexer.features.motion import MOTION_SIZE
 from indexer.features.thumbnail import THUMBNAIL_BYTES, decode_thumbnail
-from indexer.media.parts import Part, PartKind, scaling
+from indexer.media.parts import Part, PartKind, Picture, scaling
 from indexer.store.array_file import read_file, write_arrays
 from indexer.store.files import REPAIR, IndexFolder, StoredFile
 from indexer.store.postings import Entries, Neighbours, Postings, write_postings
@@ -53,9 +53,11 @@ class StoredPart:
         """The 3x3 map from working pixels to those of the full-size still, frame or page."""
         return scaling(self.working_size, self.part.box)
 
-    def thumbnail_pixels(self) -> Bytes:
+    @cached_property
+    def picture(self) -> Picture:
+        """The thumbnail."""
         try:
-            return decode_thumbnail(self.thumbnail)
+            return Picture(decode_thumbnail(self.thumbnail), self.part)
         except OSError as error:
             raise IndexDamagedError(f"A thumbnail in the index is damaged. {REPAIR}") from error
 

@@ -21,6 +21,7 @@ from indexer.store.database import connect_reader
 from indexer.store.encoders import read_encoder
 from indexer.store.files import IndexFolder
 from indexer.store.predictors import Predictors, read_predictors
+from indexer.store.records import KnownImage
 from indexer.store.schema import TEXT_SEARCH
 from indexer.store.segment import Segment, StoredPart
 
@@ -205,15 +206,18 @@ class Snapshot:
         return found
 
     def paths(self, positions: Sequence[int]) -> list[str]:
+        return [image.file.path for image in self.images(positions)]
+
+    def images(self, positions: Sequence[int]) -> list[KnownImage]:
         ids = self.ids[list(positions)].tolist()
         with self.catalog() as catalog:
-            path_of = {image.id: image.file.path for image in catalog.images_with("id", ids)}
-        if len(path_of) < len(set(ids)):
+            known = {image.id: image for image in catalog.images_with("id", ids)}
+        if len(known) < len(set(ids)):
             raise IndexDamagedError(
                 f"The files of the index at {self.folder.path} disagree with its catalog. "
                 "Run 'lookalike check' to find the damage."
             )
-        return [path_of[id_] for id_ in ids]
+        return [known[id_] for id_ in ids]
 
     def positions_with_digest(self, digest: bytes | None) -> dict[int, str]:
         """The positions and paths of the images whose files hold exactly these bytes."""

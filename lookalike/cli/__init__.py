@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import lookalike
-from lookalike.cli import collection, indexing, labelling, recognising, searching
+from lookalike.cli import collection, duplicates, indexing, labelling, recognising, searching
 from lookalike.cli.output import say
 
 app = typer.Typer(
@@ -27,7 +27,7 @@ app.command()(labelling.learn)
 app.command()(labelling.labels)
 app.command()(labelling.unlearn)
 app.command()(collection.serve)
-app.command()(collection.duplicates)
+app.command()(duplicates.duplicates)
 app.command()(collection.pairs)
 app.command()(recognising.saliency)
 app.add_typer(recognising.detector, name="detector")

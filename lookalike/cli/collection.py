@@ -1,58 +1,15 @@
 """The commands that work on the whole collection."""
 
 import re
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import lookalike
 from lookalike.cli.declaring import Text, option
-from lookalike.cli.hits import shorten
 from lookalike.cli.options import IndexOption, JsonOption, ModelDirOption, WorkersOption
-from lookalike.cli.output import progress_display, say, say_failed, show, show_json
-from lookalike.output.destinations import check_destination
-from lookalike.output.duplicates import check_duplicates_path
-from lookalike.output.text import counted, printable
-
-
-def duplicates(
-    index: IndexOption = None,
-    against: Annotated[
-        Text, option("FOLDER", "Report what in this folder is already in the index.")
-    ] = None,
-    table: Annotated[Path | None, option("FILE", "Also write a table.", "--csv")] = None,
-    html: Annotated[Path | None, option("FILE", "Also write a page.")] = None,
-    model_dir: ModelDirOption = None,
-    workers: WorkersOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Group the copies of each picture, and suggest which to keep. Nothing is deleted."""
-    files = {suffix: path for suffix, path in ((".csv", table), (".html", html)) if path}
-    for suffix, path in files.items():
-        check_destination(path, suffix)
-        check_duplicates_path(path)
-    with progress_display() as progress:
-        report = lookalike.duplicates(
-            index, against=against, workers=workers, model_dir=model_dir, progress=progress
-        )
-    say_failed(report.failed)
-    for group in report.groups:
-        if as_json:
-            show_json(group)
-            continue
-        for member in group.paths:
-            marks = ("keep", "    ") if against is None else ("indexed", "checked")
-            first = member == group.keep if against is None else member != group.paths[0]
-            show(f"{marks[not first]}  {shorten(member)}")
-        show()
-    if against is None:
-        say(f"{counted(len(report.groups), 'group')} of copies.")
-    else:
-        say(f"Already in the index: {counted(len(report.groups), 'image')} of {against}.")
-    for path in files.values():
-        lookalike.write_duplicates(path, report.groups)
-        say(f"Wrote {path}")
+from lookalike.cli.output import progress_display, say, show_json
+from lookalike.output.text import printable
 
 
 def pairs(

@@ -23,6 +23,10 @@ def show_hits(query: str | None, hits: Sequence[Hit], as_json: bool, explain: bo
         columns["verdict"] = [
             hit.verdict + ", copy" * hit.copy + ", mirrored" * hit.mirrored for hit in hits
         ]
+    if any(hit.relation for hit in hits):
+        columns["relation"] = [
+            hit.relation + ", confirmed" * hit.confirmed if hit.relation else "-" for hit in hits
+        ]
     columns["score"] = [f"{hit.score:.2f}" for hit in hits]
     for term in vars(hits[0].explanation) if hits and explain else ():
         if any(values := [getattr(hit.explanation, term) for hit in hits]):

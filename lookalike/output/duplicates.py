@@ -3,7 +3,7 @@
 import csv
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from indexer.arrays import StrPath
 from indexer.errors import InputError
@@ -11,7 +11,8 @@ from indexer.media.formats import suffix_of
 from lookalike.output.destinations import check_destination, replacing
 from lookalike.output.pages import PAGE_MARK, write_gallery
 from lookalike.output.tables import path_cell
-from search.duplicates.finding import Duplicates
+from lookalike.output.text import plain
+from search.duplicates.results import Duplicates
 
 _MARKS = {".json": '[{"paths"', ".jsonl": '{"paths"', ".csv": "group,path,keep", ".html": PAGE_MARK}
 
@@ -34,15 +35,20 @@ def write_duplicates(path: StrPath, groups: Sequence[Duplicates]) -> None:
     encoding = "utf-8-sig" if suffix == ".csv" else "utf-8"
     with replacing(path, suffix, _MARKS[suffix], encoding) as file:
         if suffix == ".json":
-            json.dump(list(map(vars, groups)), file)
+            json.dump(list(groups), file, default=plain)
         elif suffix == ".jsonl":
-            file.writelines(json.dumps(vars(group)) + "\n" for group in groups)
+            file.writelines(json.dumps(group, default=plain) + "\n" for group in groups)
         else:
-            writer = csv.writer(file)
-            writer.writerow(["group", "path", "keep"])
-            writer.writerows(
-                [number, path_cell(member, str(path)), "yes" if member == group.keep else "no"]
-                for number, group in enumerate(groups, 1)
-                for member in group.paths
-            )
+            csv.writer(file).writerows(_rows(groups, str(path)))
     return None
+
+
+def _rows(groups: Sequence[Duplicates], table: str) -> Iterator[Sequence[object]]:
+    yield "group path keep spare relation confirmed reason width height bytes taken side".split()
+    for number, group in enumerate(groups, 1):
+        for file in group.files:
+            flags = file.path == group.keep, file.spare, file.confirmed
+            keep, spare, confirmed = ("yes" if flag else "no" for flag in flags)
+            verdict = keep, spare, file.relation, confirmed, file.reason
+            facts = *file.size, file.bytes, file.taken, file.side
+            yield number, path_cell(file.path, table), *verdict, *facts

@@ -2,7 +2,7 @@
 
 import base64
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,8 +14,8 @@ from indexer.media.images import encoded, path_of
 from indexer.media.parts import Box, ImageSource
 from indexer.media.reading import read_picture
 from lookalike.output.destinations import replacing
-from lookalike.output.text import counted, label_summary, printable, when
-from search.duplicates.finding import Duplicates
+from lookalike.output.text import counted, label_summary, printable, standing, when
+from search.duplicates.results import Duplicates
 from search.results import Hit
 
 PAGE_MARK = "<title>Lookalike results"
@@ -78,7 +78,15 @@ def _write(path: StrPath, template: str, **values: object) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = counted, label_summary, path_of, printable, when, os.path.basename, os.path.dirname
+    helpers: tuple[Callable[..., object], ...] = (
+        counted,
+        label_summary,
+        path_of,
+        printable,
+        standing,
+        when,
+    )
+    helpers += os.path.basename, os.path.dirname
     environment.filters |= {helper.__name__: helper for helper in helpers}
     environment.globals |= {"draw": _Drawing.of, "panel": _PANEL}
     with replacing(path, ".html", PAGE_MARK) as file:

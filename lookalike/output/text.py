@@ -8,6 +8,7 @@ from indexer.errors import InputError
 from indexer.labels.listing import Label
 from indexer.media.parts import Box
 from indexer.store.records import Problem
+from search.duplicates.results import DuplicateFile, Duplicates
 from search.results import Hit
 
 
@@ -46,6 +47,10 @@ def label_summary(labels: Mapping[str, Label]) -> str:
         f"{name}={label.value}" + (f" ({label.confidence:.0%})" * (label.source == "predicted"))
         for name, label in labels.items()
     )
+
+
+def standing(file: DuplicateFile, group: Duplicates) -> str:
+    return "keep" if file.path == group.keep else "spare" if file.spare else ""
 
 
 def when(hit: Hit) -> str:

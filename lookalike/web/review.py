@@ -7,7 +7,7 @@ from typing import Any
 from indexer.errors import LookalikeError
 from indexer.progress import Progress
 from lookalike.index import Index
-from search.duplicates.finding import Duplicates
+from search.duplicates.results import Duplicates
 
 
 class _StoppedError(Exception):

@@ -33,15 +33,6 @@ def group(links: Sequence[Link]) -> list[set[int]]:
     return _without_subsets(groups)
 
 
-def derived(links: Sequence[Link]) -> dict[int, set[int]]:
-    """For each crop and each collage, the images that it seems to be made from."""
-    sources = defaultdict(set)
-    for link in links:
-        if link.lesser is not None:
-            sources[link.lesser].add(link.inner + link.outer - link.lesser)
-    return sources
-
-
 def _pictures_in(image: int, links: list[Link]) -> list[set[int]]:
     """Sort an image's copies by the part of it that they share, around the smallest parts."""
     parts: list[tuple[Bools, list[Link]]] = []

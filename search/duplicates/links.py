@@ -1,7 +1,7 @@
 """Compares two indexed images: whether one is a copy of the other, and of which part."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import cv2
@@ -12,14 +12,18 @@ from indexer.features.thumbnail import THUMBNAIL_SIDE
 from indexer.media.parts import scaling
 from indexer.store.segment import StoredPart
 from indexer.store.snapshot import Snapshot
+from search.verify.claims import claim_of
 from search.verify.content import Comparison
-from search.verify.copies import is_copy
 from search.verify.evidence import Evidence, verify
+from search.verify.second_look.relating import Claim
+from search.verify.second_look.sameness import glance_distance
+from search.verify.thresholds import LOOK
 from search.verify.view import view_of_stored
 
 Fitting = Literal["whole", "crop", "pasted", "unclear"]
 
 _GRID = 16
+_EVERYWHERE = np.ones((_GRID, _GRID), bool)
 _WHOLE = 0.8
 _SEAM, _NO_SEAM = 1.9, 1.45
 _STEP = 1.1  # thumbnail pixels to either side of an edge
@@ -32,29 +36,35 @@ class Link:
     inner: int
     outer: int
     fitting: Fitting
+    claim: Claim  # from the inner to the outer
     lesser: int | None  # the one that seems to be made from the other
     shared: dict[int, Bools]  # for each of the two, the cells of a 16x16 grid that they agree on
 
 
 def link(snapshot: Snapshot, one: int, other: int, cosine: float, views: Bools) -> Link | None:
-    """`views` says whether to try them as they are, and whether in a mirror."""
+    """From the index alone. `views` says whether to try them as they are, and in a mirror."""
     inner, outer = snapshot.stored(one), snapshot.stored(other)
     evidence = _evidence(inner, outer, cosine, views)
-    if evidence is None:
-        return None
-    of_inner, of_outer = evidence.shares
-    if of_outer > 1.1 * of_inner:
+    if evidence and evidence.shares[1] > 1.1 * evidence.shares[0]:
         # Thumbnails are compared on the coarser grid, or the finer one has detail to disagree with.
         one, other, inner, outer = other, one, outer, inner
         evidence = _evidence(inner, outer, cosine, np.arange(2) == evidence.view.mirrored)
     if evidence is None or not evidence.proven or (content := evidence.content) is None:
-        return None
-    if not is_copy(evidence.fit, content):
-        return None
+        alike = glance_distance(inner.picture.pixels, outer.picture.pixels) <= LOOK.glance_levels
+        if not alike:
+            return None
+        return whole_link(one, other, claim_of(evidence, inner.picture, None) if evidence else None)
+    taken = [image.taken for image in snapshot.images([one, other])]
+    claim = claim_of(evidence, replace(inner.picture, taken=taken[0]), taken[1])
     fitting, outer_is_lesser = _fitting(evidence, inner)
     lesser = None if outer_is_lesser is None else other if outer_is_lesser else one
     shared = dict(zip((one, other), _shared(evidence, outer, content), strict=True))
-    return Link(one, other, fitting, lesser, shared)
+    return Link(one, other, fitting, claim, lesser, shared)
+
+
+def whole_link(one: int, other: int, claim: Claim | None = None) -> Link:
+    """For two that may be the same throughout, which only their files can tell."""
+    return Link(one, other, "whole", claim or Claim(), None, {one: _EVERYWHERE, other: _EVERYWHERE})
 
 
 def _evidence(inner: StoredPart, outer: StoredPart, cosine: float, views: Bools) -> Evidence | None:
@@ -81,7 +91,7 @@ def _fitting(evidence: Evidence, inner: StoredPart) -> tuple[Fitting, bool | Non
     """
     outer, (inside, share) = evidence.image, evidence.shares
     corners = (evidence.polygon + 0.5) * THUMBNAIL_SIDE / outer.working_size - 0.5
-    edges = list(_edges(outer.thumbnail_pixels().astype(np.float32), corners))
+    edges = list(_edges(outer.picture.pixels.astype(np.float32), corners))
     ratios = [ratio for ratio, _ in edges]
     if ratios and np.exp(np.log(ratios).mean()) > _SEAM:
         return "whole" if share >= _WHOLE else "pasted", True

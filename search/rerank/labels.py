@@ -22,7 +22,9 @@ def label_profile(snapshot: Snapshot, query: Query, twins: Mapping[int, str]) ->
     """`twins` are the positions of files with the query's bytes. Their given labels count."""
     predictors, guesses = snapshot.predictors.by_field, {}
     if twins and query.picture.part.box[2:] == query.picture.size:
-        own = np.array([min(twins, key=lambda position: (twins[position] != query.path, position))])
+        own = np.array(
+            [min(twins, key=lambda position: (twins[position] not in query.own_paths, position))]
+        )
         guesses = {name: snapshot.guesses(name, own) for name in predictors}
     if predictors and not any(guess.probabilities.any() for guess in guesses.values()):
         pixels = query.picture.pixels

@@ -53,5 +53,9 @@ def likeness_terms(
 def _geometry_term(evidence: Evidence | None) -> float:
     if evidence is None or evidence.finding is Finding.OVERLAY:
         return 0.0
-    support = math.log(len(evidence.fit.inliers) / THRESHOLDS.fit_inliers)
-    return WEIGHTS.inliers * support + WEIGHTS.match * evidence.proven
+    support = math.log(max(len(evidence.fit.inliers) / THRESHOLDS.fit_inliers, 1))
+    return (
+        WEIGHTS.inliers * support
+        + WEIGHTS.match * evidence.proven
+        + WEIGHTS.best_of_rivals * evidence.beats_rivals
+    )

@@ -11,6 +11,7 @@ from indexer.media.colour import to_grey
 from indexer.media.parts import scaling
 from indexer.store.segment import StoredPart
 from search.verify.geometry import Fit, jacobians, project
+from search.verify.second_look.planes import distance_to
 from search.verify.thresholds import THRESHOLDS
 from search.verify.view import View
 
@@ -46,7 +47,7 @@ class Comparison:
 def compare(view: View, image: StoredPart, fit: Fit) -> Comparison:
     to_thumbnail = np.linalg.inv(scaling(_SHAPE, (0, 0, *image.working_size)))
     warped, mask = _warp(view, to_thumbnail @ fit.transform, fit.inliers.source[:, :2])
-    stored = to_grey(image.thumbnail_pixels()).astype(np.float32)
+    stored = to_grey(image.picture.pixels).astype(np.float32)
 
     def smooth(planes: Floats, sigma: float) -> Floats:
         """Blur within the overlap alone."""
@@ -59,7 +60,7 @@ def compare(view: View, image: StoredPart, fit: Fit) -> Comparison:
     moments = smooth(np.dstack([detail**2, detail[..., 0] * detail[..., 1]]), _WINDOW)
     query_variance, image_variance, covariance = moments.transpose(2, 0, 1)
     correlation = covariance / np.sqrt((query_variance + _NOISE) * (image_variance + _NOISE))
-    far = _distance_to(project(to_thumbnail, fit.inliers.target[:, :2])) > limit.support
+    far = distance_to(project(to_thumbnail, fit.inliers.target[:, :2]), _SHAPE) > limit.support
 
     def agreement(variance: Floats) -> Agreement:
         detailed = (variance > limit.detail) & (mask[..., 0] > 0)
@@ -82,10 +83,3 @@ def _warp(view: View, transform: Doubles, inliers: Floats) -> tuple[Floats, Floa
     transform = transform @ np.diag([2.0**level, 2.0**level, 1])
     warped = cv2.warpPerspective(np.dstack([grey, np.ones_like(grey)]), transform, _SHAPE)
     return warped[..., 0].astype(np.float32), (warped[..., 1:] > 0.99).astype(np.float32)
-
-
-def _distance_to(points: Doubles) -> Floats:
-    x, y = np.rint(points).clip(0, THUMBNAIL_SIDE - 1).astype(int).T
-    elsewhere = np.ones(_SHAPE, np.uint8)
-    elsewhere[y, x] = 0
-    return np.asarray(cv2.distanceTransform(elsewhere, cv2.DIST_L2, 3), np.float32)

@@ -12,6 +12,7 @@ import numpy as np
 
 from indexer.arrays import Bools, Doubles, Floats, Size
 from indexer.store.segment import StoredPart
+from search.results import Relation
 from search.verify.content import Agreement, Comparison, compare
 from search.verify.correspondences import correspond
 from search.verify.geometry import Fit, fit_transform, is_exact, project
@@ -23,6 +24,7 @@ from search.verify.view import View
 class Finding(Enum):
     PROVEN = "the same object, scene or picture"
     UNPROVEN = "some geometry, but not enough"
+    DOUBTED = "geometry enough, but the content differs or could not be compared"
     OVERLAY = "the same mark on different pictures"
 
 
@@ -36,6 +38,15 @@ class Evidence:
     shares: tuple[float, float]  # of the view and of the image, that the other covers
     content: Comparison | None = None  # None where the two overlap too little to compare
     beyond_doubt: bool = False  # stands even if other images turn out to share its inliers
+    relation: Relation | None = None
+    confirmed: bool = False  # by a second look
+    beats_rivals: bool = False  # which fit the query through the same part
+
+    @property
+    def homography(self) -> Doubles:
+        """Between the full-size images."""
+        full: Doubles = self.image.to_full @ self.fit.transform @ np.linalg.inv(self.view.to_full)
+        return full
 
     @property
     def proven(self) -> bool:

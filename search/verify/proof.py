@@ -6,10 +6,9 @@ import numpy as np
 
 from indexer.arrays import Doubles
 from search.query import Query
-from search.verify.copies import is_copy
 from search.verify.evidence import Evidence
 from search.verify.geometry import project
-from search.verify.thresholds import THRESHOLDS
+from search.verify.second_look.sameness import is_blank
 
 
 @dataclass(frozen=True)
@@ -18,24 +17,22 @@ class Proof:
     polygon: Doubles  # in the image
     pairs: Doubles  # query x, y and image x, y of each inlier
     mirrored: bool = False
-    copy: bool = True
 
 
 def proof_of(evidence: Evidence) -> Proof:
     view, image, fit = evidence.view, evidence.image, evidence.fit
     source, target = fit.inliers.source[:, :2], fit.inliers.target[:, :2]
     return Proof(
-        image.to_full @ fit.transform @ np.linalg.inv(view.to_full),
+        evidence.homography,
         (project(image.to_full, evidence.polygon) + 0.5).clip(0, image.part.size),
         np.hstack([project(view.to_full, source), project(image.to_full, target)]),
         view.mirrored,
-        evidence.content is not None and is_copy(fit, evidence.content),
     )
 
 
 def proof_of_identity(query: Query) -> Proof | None:
     """For a file that holds the very bytes of the query. A blank one proves nothing."""
-    if len(query.local) < THRESHOLDS.fit_inliers:
+    if is_blank(query.picture.pixels):
         return None
     x, y, width, height = query.picture.part.box
     polygon = np.array([[x, y], [x + width, y], [x + width, y + height], [x, y + height]], float)

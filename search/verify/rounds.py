@@ -9,7 +9,6 @@ from indexer.store.snapshot import Snapshot
 from search.candidates.shortlist import Candidates
 from search.query import Query
 from search.verify.evidence import Evidence, verify
-from search.verify.thresholds import THRESHOLDS
 from search.verify.view import views_of_query
 
 # By position: None for a candidate that was verified, and has no geometry in common.
@@ -28,14 +27,12 @@ def verify_candidates(
     if not len(candidates.view_scores):
         return {}
     positions, views = candidates.positions.tolist(), views_of_query(query, snapshot.encoder)
-    share = np.prod(query.picture.part.box[2:]) / np.prod(query.picture.size)
-    is_region = query.boxed and bool(share <= THRESHOLDS.region_share)
 
     def verify_one(number: int) -> Evidence | None:
         plain, mirrored = candidates.view_scores[number]
         tried = views if mirrored >= _SECOND_VIEW * max(plain, mirrored) else views[:1]
         cosine = float(candidates.cosines[number])
-        return verify(tried, snapshot.stored(positions[number]), cosine, is_region)
+        return verify(tried, snapshot.stored(positions[number]), cosine, query.is_region)
 
     found = {position: known[position] for position in positions if position in known}
     rankings = np.argsort(-candidates.local, kind="stable").tolist(), range(len(positions))

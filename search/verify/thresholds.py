@@ -31,7 +31,6 @@ class Thresholds:
     detailed_pixels: int = 60  # Fewer thumbnail pixels with detail than this say nothing.
 
     # Route 1: the user boxed a part, and the inliers' hull fills this share of the box.
-    region_share: float = 0.5  # A larger box than this share of the query only trims it.
     central_region_spread: float = 0.06
     region_spread: float = 0.15
     # Route 2: the thumbnails have too little detail to compare, so the inliers must be widespread.
@@ -65,6 +64,73 @@ class Thresholds:
     warped_copy_agreeing: float = 0.9
     warped_copy_median_error: float = 2.0
     warped_copy_high_error: float = 5.5
+    settled_agreeing: float = 0.9  # A copy whose thumbnail agrees less may be a burst's next frame.
+    same_frame: float = 0.02  # of a side, by which the same picture's corners may miss
+    same_glance_levels: float = 8.0  # and by which its colours may differ, at 8x8 pixels
 
 
 THRESHOLDS = Thresholds()
+
+
+@dataclass(frozen=True)
+class LookThresholds:
+    """The second look. scripts/choose_thresholds.py chose those that are marked "measured"."""
+
+    # The same picture. A residue's unit is what ordinary compression leaves.
+    glance_levels: float = 12.0  # Pictures that differ by more at 8x8 pixels need no closer look.
+    near_glance_levels: float = 6.0  # Those within this get one, whatever their features say.
+    blank_levels: int = 2
+    same_shapes: float = 0.9  # the least correlation
+    same_bulk: float = 1.8  # measured
+    same_spot: float = 3.5  # measured
+    palette_spot: float = 4.0  # times that, since a palette of 256 has no room for rare colours
+    spare_bulk: float = 1.3  # Heavier compression than this could hide a faint mark.
+
+    # Differences of detail. A misfit is 1 less the local correlation.
+    misfit: tuple[float, float] = (0.1, 0.4)  # Detail differs above a misfit between these...
+    misfit_over_noise: float = 5.0  # ...which is this many times that of the best detail.
+    ink_contrast: float = 0.3  # of strong ink's; fainter changes are the paper's own
+    least_replaced_pixels: int = 4  # about a part of one digit
+    hidden_ink: float = 0.06  # A caption covers up to this much ink for each pixel that it adds.
+    clean_noise: float = 0.002  # Up to this, the two were never on paper.
+    replaced_over_noise: float = 0.04  # measured
+    most_replaced: float = 0.004
+    marked_surplus: float = 0.6  # So one-sided a difference is a mark, which hid the picture.
+    agreeing_drawing: float = 0.15  # A drawn picture that differs in less of its detail is a copy.
+    unrelated_share: float = 0.8  # Where more of the detail differs, not even a layout is shared.
+    region_share: float = 0.5  # A boxed region may differ in this much, as prints of a logo do.
+
+    # Print and drawing.
+    drawn_shading: float = 0.07  # measured
+    doubtful_shading: float = 0.1  # A query with less may prove to be drawn, so it gets a look.
+    even_ground: float = 0.7  # the share of a thumbnail that suggests print, with the file offline
+    printed_share: float = 0.6  # of the blocks, that are blank or drawn on a page with photographs
+
+    # Colour, in levels of Cr and Cb.
+    other_colour: float = 28.0
+    outline: float = 0.6  # the least correlation of the edges around a recoloured area
+    recoloured_share: float = 0.06  # measured
+
+    # Rivals. A lead is in colour misfit, from 0 to 1.
+    rival_overlap: float = 0.5  # of the smaller of their places in the query
+    rival_inliers: float = 0.15  # times the logarithm of their ratio, adds to a lead
+    one_outline: float = 0.9  # the intersection of two cut-outs over their union
+    shared_face: float = 0.25  # Two views of one thing have more of it in common.
+
+    # Which copy came first. Detail is compared as a ratio.
+    same_detail: float = 1.1  # Compressing anew adds up to this much noise, which counts as detail.
+    more_detail: float = 1.25  # This outweighs metadata and format.
+    lossless_detail: float = 0.97  # A lossless file with less was saved from a worse copy.
+    added_detail: float = 0.2  # the least surplus, of 1, that shows which copy has a mark
+    enlarged_gain: float = 0.4  # measured
+    unproven_enlarged_gain: float = 0.2  # where nothing else says that the smaller came first
+    inherited: float = 0.06  # measured
+
+    # Bursts.
+    moved_likeness: float = 0.8  # the least correlation of a patch with its new place
+    painted_share: float = 0.5  # of what changed, in one colour, makes it a letter or a logo
+    moved_patches: int = 3  # measured
+    corrected_clock: float = 600.0  # Equal pictures dated more seconds apart had their date mended.
+
+
+LOOK = LookThresholds()

@@ -10,6 +10,7 @@ from indexer.arrays import Bytes, Doubles, Size
 from indexer.encoding.encoder import Encoder
 from indexer.encoding.keypoints import Keypoints
 from indexer.media.colour import to_grey
+from indexer.media.parts import Picture
 from indexer.store.segment import StoredPart
 from search.query import Query
 
@@ -49,7 +50,12 @@ def views_of_query(query: Query, encoder: Encoder) -> tuple[View, View]:
     return view, view.in_mirror()
 
 
+def featureless_view(picture: Picture) -> View:
+    none = Keypoints(np.zeros((0, 4), np.float32), np.zeros((0, 8), np.uint8))
+    return View(False, none, to_grey(picture.pixels), picture.to_full)
+
+
 def view_of_stored(image: StoredPart) -> View:
-    grey = to_grey(image.thumbnail_pixels())
+    grey = to_grey(image.picture.pixels)
     enlarged = cv2.resize(grey, image.working_size, interpolation=cv2.INTER_CUBIC)
     return View(False, image.keypoints, np.asarray(enlarged, np.uint8), image.to_full)

@@ -25,8 +25,8 @@ export function card(hit, { query, badge } = {}) {
   const changes = { ...NO_QUERY, id: hit.id, time: query?.clip ? null : hit.time };
   const proven = hit.verdict === "match";
   const facts = proven
-    ? [`${hit.inliers} points`, hit.mirrored && "mirrored"]
-    : [hit.size?.join(" × ")];
+    ? [hit.relation, hit.inliers && `${hit.inliers} points`, hit.mirrored && "mirrored"]
+    : [hit.relation, hit.size?.join(" × ")];
   if (hit.time != null) facts.push(`at ${[hit.time, ...hit.moments].slice(0, 4).map(clock).join(", ")}`);
   const steer = (list, label, sign) =>
     html("button", { class: list, title: label, "aria-label": `${label}: ${name}`, onclick: () => toggle(list, String(hit.id)) }, sign);

@@ -83,7 +83,7 @@ export function openCompare(query, hit) {
   $("#compare-title").textContent = baseName(hit.path);
   const kind = hit.copy ? "The same picture" : "Another shot of the same thing";
   $("#compare-facts").replaceChildren(
-    `${kind}${hit.mirrored ? ", mirrored" : ""}: ${hit.inliers} points agree.`,
+    `${kind}${hit.mirrored ? ", mirrored" : ""}: ${hit.inliers ? `${hit.inliers} points agree` : "their pixels agree"}.`,
     html("small", {}, `${hit.path} · ${hit.size.join(" × ")}`));
   $("#under").src = thumbnail(hit, 1600);
   $("#over").src = query.url;

@@ -7,10 +7,13 @@ import { $, counted, html, notice } from "./dom.js";
 const GROUPS = 20;
 const SHOWN = 24;
 
-async function section({ paths, ids, keep }, signal) {
+async function section({ paths, ids, keep, files }, signal) {
   const known = ids.slice(0, SHOWN).map((id, n) =>
     get(`images/${id}`, {}, signal).catch(() => ({ id, path: paths[n] })));
-  const cards = (await Promise.all(known)).map((image) => card(image, { badge: image.path === keep && "Keep" }));
+  const cards = (await Promise.all(known)).map((image, n) => {
+    const { path, relation, spare } = files[n];
+    return path === keep ? card(image, { badge: "Keep" }) : card({ ...image, relation }, { badge: spare && "Spare" });
+  });
   return html("section", { class: "group" },
     html("h2", {}, counted(paths.length, "copy", "copies")),
     grid(cards),

@@ -1,0 +1,89 @@
+"""What a still's file holds besides the pixels that are decoded from it."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO
+
+from PIL import ExifTags, Image
+
+from indexer.media.images import open_image, page_count
+from indexer.media.parts import ImageSource
+
+_Tag = ExifTags.Base
+# What a person or a camera recorded, and no converter makes up.
+_RECORDS = (
+    _Tag.Make, _Tag.Model, _Tag.DateTimeOriginal, _Tag.ImageDescription, _Tag.Artist,
+    _Tag.Copyright, _Tag.XPTitle, _Tag.XPComment, _Tag.XPKeywords, _Tag.Rating,
+)  # fmt: skip
+_XMP_RECORDS = re.compile(rb"<dc:(title|description|subject|creator|rights)\b(.*?)</dc:\1>", re.S)
+_EMBEDDED = re.compile(rb"MotionPhoto|MicroVideo|hdrgm:|GDepth:")
+_PHOTOSHOP_LAYERS = 37724
+_AV1_DEEP = 0x40
+
+
+@dataclass(frozen=True)
+class Traits:
+    format: str = ""
+    pages: int = 1
+    has_camera: bool = False
+    shot_at: str = ""  # as EXIF writes it, with any fraction of a second after a dot
+    records: frozenset[tuple[str, str]] = frozenset()  # captions, credits, camera, time and place
+    has_palette: bool = False
+    jpeg_steps: tuple[int, ...] = ()  # to which a JPEG's 64 cosines of brightness were rounded
+    # More bits, layers, a depth map or a video: none of these is decoded, so none is compared.
+    holds_more: bool = False
+
+
+def read_traits(source: ImageSource) -> Traits:
+    with open_image(source) as (image, file):
+        tags = _tags(image)
+        xmp = image.info.get("xmp") or b""
+        xmp = xmp.encode() if isinstance(xmp, str) else bytes(xmp)
+        records = {(str(tag), tags[tag]) for tag in (*_RECORDS, _Tag.GPSInfo) if tags.get(tag)}
+        records |= {(str(name), str(text)) for name, text in _XMP_RECORDS.findall(xmp)}
+        if iptc := image.info.get("photoshop", {}).get(0x404):
+            records.add(("iptc", str(iptc)))
+        time = tags.get(_Tag.DateTimeOriginal), tags.get(_Tag.SubsecTimeOriginal)
+        return Traits(
+            image.format or "",
+            page_count(image) if file else 1,
+            bool(tags.get(_Tag.Make) or tags.get(_Tag.Model) or time[0]),
+            ".".join(filter(None, time)) if time[0] else "",
+            frozenset(records),
+            image.mode in ("P", "1"),
+            tuple(getattr(image, "quantization", {}).get(0, ())),
+            _is_deep(image, file) or _has_extras(image, xmp) or _PHOTOSHOP_LAYERS in tags,
+        )
+
+
+def _tags(image: Image.Image) -> dict[int, str]:
+    tags: dict[int, object] = {}
+    with suppress(Exception):  # Broken metadata does not spoil good pixels.
+        exif = image.getexif()
+        tags |= {**exif, _Tag.GPSInfo: ""}
+        tags |= exif.get_ifd(ExifTags.IFD.Exif)
+        place = exif.get_ifd(ExifTags.IFD.GPSInfo)
+        tags[_Tag.GPSInfo] = place.get(ExifTags.GPS.GPSLatitude, "")
+    return {tag: str(value).strip("\0 ") for tag, value in tags.items()}
+
+
+def _is_deep(image: Image.Image, file: IO[bytes] | None) -> bool:
+    """Pillow cuts deep colour to 8 bits as it decodes, so the mode alone does not tell."""
+    bits = getattr(image, "tag_v2", {}).get(_Tag.BitsPerSample) or [image.info.get("bit_depth", 8)]
+    if image.mode[0] in "IF" or max(bits) > 8:
+        return True
+    if file is None:
+        return False
+    if image.format == "AVIF":
+        file.seek(0)
+        return any(
+            flags[0] & _AV1_DEEP for flags in re.findall(rb"av1C..(.)", file.read(4096), re.S)
+        )
+    decoder = str(getattr(image, "tile", ""))
+    return image.format == "JPEG2000" or ";16" in decoder or "'ppm" in decoder
+
+
+def _has_extras(image: Image.Image, xmp: bytes) -> bool:
+    layered = image.format in ("MPO", "PSD", "ICO")
+    return layered or bool(image.info.get("depth_images") or _EMBEDDED.search(xmp))

@@ -1,0 +1,37 @@
+"""What a search for duplicates can be asked for."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+
+from indexer.arrays import StrPath
+from indexer.errors import InputError
+from indexer.sources.discover import PathSet
+from search.results import COPIES, Relation
+
+ONLY = ("identical", "same-picture")
+
+
+@dataclass(frozen=True)
+class DuplicateOptions:
+    only: str | None = None  # the loosest relation that still joins a group
+    keep_in: StrPath | None = None
+
+    def __post_init__(self) -> None:
+        if self.only not in (None, *ONLY):
+            raise InputError(f"only is {self.only!r}; give {' or '.join(map(repr, ONLY))}.")
+        if self.keep_in is not None and not os.path.isdir(self.keep_in):
+            raise InputError(f"There is no folder {self.keep_in} to keep files in. Check the path.")
+
+    @property
+    def relations(self) -> tuple[Relation, ...]:
+        return COPIES[: ONLY.index(self.only) + 1] if self.only else COPIES
+
+    def protects(self, path: str) -> bool:
+        """Whether a file lies in the folder to keep, or is linked from there."""
+        return path in self._folder or os.path.realpath(path) in self._folder
+
+    @cached_property
+    def _folder(self) -> PathSet:
+        names = (os.path.abspath, os.path.realpath) if self.keep_in is not None else ()
+        return PathSet([name(str(self.keep_in)) for name in names])

@@ -1,0 +1,87 @@
+"""Chooses each group's file to keep, and compares every other file with that one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from indexer.cores import Map
+from search.duplicates.keeping import first_guess, preferred
+from search.duplicates.members import Member, Pair
+from search.duplicates.options import DuplicateOptions
+from search.duplicates.results import DuplicateFile, Duplicates, Side
+from search.duplicates.sparing import spare
+from search.results import Relation
+
+_MOST_ROUNDS = 3  # Each reads every file of the group once.
+
+
+@dataclass(frozen=True)
+class Judged:
+    """One file beside the kept one."""
+
+    pair: Pair
+    better: Member
+    merit: str
+    spare: bool
+    reason: str
+
+
+def judge(pair: Pair, options: DuplicateOptions) -> Judged:
+    return Judged(pair, *preferred(pair, options), *spare(pair, options))
+
+
+def choose(
+    members: Sequence[Member],
+    compare: Callable[[Member, Member], Pair],
+    options: DuplicateOptions,
+    each: Map,
+) -> tuple[Member, list[Judged]]:
+    """The file to keep, and the others. It gives way for as long as a copy proves better."""
+    ranked = sorted(members, key=lambda member: (len(member.path), member.path))
+    ranked.sort(key=lambda member: first_guess(member, options), reverse=True)
+    keep, tried = ranked[0], []
+    while True:
+        tried.append(keep)
+        others = [member for member in ranked if member is not keep]
+        judged = list(each(lambda other: judge(compare(other, tried[-1]), options), others))
+        copies = (j for j in judged if j.pair.relation in options.relations)
+        rivals = [j.better for j in copies if j.better not in tried]
+        if not rivals or len(tried) == _MOST_ROUNDS:
+            return keep, judged
+        keep = rivals[0]
+
+
+def described(keep: Member, judged: Sequence[Judged]) -> Duplicates:
+    merits = dict.fromkeys(j.merit for j in judged if j.better is keep)
+    reason = "; ".join(list(merits)[:3]) or "no other copy is clearly better"
+    if not keep.present:
+        reason = f"no file could be read, but by the index {reason}"
+    confirmed = any(j.pair.look for j in judged)
+    members = [keep, *(j.pair.one for j in judged)]
+    files = [file_of(keep, "identical", False, reason, confirmed)]
+    files += [
+        file_of(j.pair.one, j.pair.relation or "edited", j.spare, j.reason, bool(j.pair.look))
+        for j in judged
+    ]
+    ids = [None if member.position is None else member.image.id for member in members]
+    return Duplicates([file.path for file in files], keep.path, ids, files)
+
+
+def file_of(
+    member: Member, relation: Relation, is_spare: bool, reason: str, confirmed: bool
+) -> DuplicateFile:
+    image = member.image
+    facts = member.size, image.file.stamp.size, image.taken, confirmed
+    side: Side = "checked" if member.position is None else "indexed"
+    return DuplicateFile(member.path, relation, is_spare, reason, *facts, side)
+
+
+def without_spare_keeps(groups: Sequence[Duplicates]) -> list[Duplicates]:
+    """Groups overlap, and what one of them keeps must outlast the deletions of all the others."""
+    kept = {group.keep for group in groups}
+
+    def safe(file: DuplicateFile) -> DuplicateFile:
+        if file.spare and file.path in kept:
+            return replace(file, spare=False, reason="it is the file to keep in another group")
+        return file
+
+    return [replace(group, files=list(map(safe, group.files))) for group in groups]

@@ -1,0 +1,117 @@
+"""Gives a query's doubtful candidates a second look, within a budget."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from indexer.cores import Map
+from indexer.errors import ImageError
+from indexer.sources.changes import is_as_indexed
+from indexer.store.records import KnownImage
+from indexer.store.snapshot import Snapshot
+from search.candidates.shortlist import Candidates
+from search.query import Query
+from search.results import COPIES
+from search.verify.doubts import Case, Doubts
+from search.verify.evidence import Evidence, Finding
+from search.verify.rivals import with_rivals_decided
+from search.verify.rounds import Verified, proven
+from search.verify.second_look.aligning import LOOK_PIXELS
+from search.verify.second_look.relating import Look, look
+from search.verify.second_look.sameness import is_blank
+from search.verify.second_look.stills import Still, Stills
+
+_BUDGET_PIXELS = 24 * LOOK_PIXELS  # for one query in one index
+_LEAST_COST = LOOK_PIXELS // 4
+_DECODING_COST = 0.1  # of comparing a pixel
+_MOST_PAGES = 48
+
+
+def confirm(
+    snapshot: Snapshot,
+    query: Query,
+    candidates: Candidates,
+    verified: Verified,
+    top: int,
+    each: Map,
+) -> Verified:
+    """Gives each match its relation, and withdraws or adds matches as the files show."""
+    if not len(candidates.view_scores):
+        return verified
+    doubts, matches, stills = Doubts(query), proven(verified), Stills()
+    unproven = doubts.of_unproven(snapshot, candidates, verified)
+    positions = [*matches, *(case.position for case in unproven)]
+    images = dict(zip(positions, snapshot.images(positions), strict=True))
+    ranked = sorted(matches, key=lambda at: (-len(matches[at].fit.inliers), images[at].digest))
+    cases = [doubts.of_match(at, matches[at], images[at].taken) for at in ranked] + unproven
+
+    looks = _looks(cases, stills.given(query.source, query.picture), images, top, each)
+    judged = dict(verified)
+    for case in cases:
+        if evidence := _judged(case, looks.get(case.position), query):
+            judged[case.position] = evidence
+    return with_rivals_decided(snapshot, query, judged, stills, each)
+
+
+def _looks(
+    cases: Sequence[Case], asked: Still, images: Mapping[int, KnownImage], top: int, each: Map
+) -> dict[int, Look | None]:
+    """Files with the same bytes cost one look between them."""
+    twins: dict[object, list[Case]] = {}
+    for case in cases:
+        if case.wants_look:
+            twins.setdefault((images[case.position].digest, case.evidence.image.part), []).append(
+                case
+            )
+
+    def look_at(same: list[Case]) -> dict[int, Look | None]:
+        found, looks = None, {}
+        for case in same:
+            image = images[case.position]
+            if found is None:
+                other = asked.stills.indexed(image, case.evidence.image.part)
+                looks[case.position] = found = look(
+                    asked, other, case.claim, most_pages=_MOST_PAGES
+                )
+            else:
+                looks[case.position] = replace(
+                    found, complete=found.complete and is_as_indexed(image)
+                )
+        return looks
+
+    afforded = _within_budget(list(twins.values()), asked, top)
+    return {
+        position: found for looks in each(look_at, afforded) for position, found in looks.items()
+    }
+
+
+def _within_budget(twins: list[list[Case]], asked: Still, top: int) -> list[list[Case]]:
+    """The strongest candidates come first, and the first is always afforded."""
+    pages, chosen, spent, optional = 1, [], 0.0, 0
+    with suppress(ImageError):
+        pages = min(asked.traits.pages, _MOST_PAGES) if twins else 1
+    for same in twins:
+        optional += not same[0].needs_look
+        if spent < _BUDGET_PIXELS and (same[0].needs_look or optional <= top):
+            pixels = np.prod(same[0].evidence.image.part.size, dtype=float)
+            spent += pages * (np.clip(pixels, _LEAST_COST, LOOK_PIXELS) + _DECODING_COST * pixels)
+            chosen.append(same)
+    return chosen
+
+
+def _judged(case: Case, found: Look | None, query: Query) -> Evidence | None:
+    """None for a candidate that was no match before, and is none now."""
+    if not case.evidence.proven and not (found and found.relation):
+        return None
+    relation = found.relation if found else case.claim.unconfirmed
+    if not found and case.needs_look and relation != "same-template":
+        relation = None
+    blank = found and found.residue and is_blank(query.picture.pixels)
+    finding = (
+        Finding.PROVEN if relation in (*COPIES, "other-shot") and not blank else Finding.DOUBTED
+    )
+    return replace(
+        case.evidence, finding=finding, relation=relation, confirmed=bool(found and found.complete)
+    )

@@ -1,0 +1,101 @@
+"""Picks the candidates of a query that stored evidence cannot settle."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from indexer.arrays import Bools
+from indexer.media.colour import to_grey
+from indexer.media.parts import PartKind
+from indexer.store.snapshot import Snapshot
+from search.candidates.shortlist import Candidates
+from search.query import Query
+from search.results import COPIES
+from search.verify.claims import claim_of, is_featureless, whole_frame_evidence
+from search.verify.evidence import Evidence
+from search.verify.geometry import project
+from search.verify.rounds import Verified
+from search.verify.second_look.cut_outs import are_cut_outs
+from search.verify.second_look.drawing import SHADING_SIDE, Shading, seems_printed, shading
+from search.verify.second_look.planes import hull_mask, reduced
+from search.verify.second_look.relating import Claim
+from search.verify.second_look.sameness import glance_distance
+from search.verify.thresholds import LOOK, THRESHOLDS
+
+_NEAR_COSINE = 0.85
+_MOST_UNPROVEN = 8
+
+
+@dataclass(frozen=True)
+class Case:
+    position: int
+    evidence: Evidence
+    claim: Claim
+    needs_look: bool = False  # Without one, it is no match.
+    wants_look: bool = True
+
+
+class Doubts:
+    def __init__(self, query: Query) -> None:
+        self._query = query
+
+    def of_match(self, position: int, evidence: Evidence, taken: str | None) -> Case:
+        query = self._query
+        claim = claim_of(evidence, query.picture, taken, query.is_region)
+        blocks = self._blocks(evidence)
+        level = self._shading.over(blocks)
+        boxed_beyond_doubt = query.is_region and evidence.beyond_doubt
+        needed = level <= LOOK.drawn_shading and not boxed_beyond_doubt
+        # A thumbnail shows a bold drawing well enough, but not the print on a page.
+        needed = needed and seems_printed(evidence.image.picture.pixels)
+        wanted = level <= LOOK.doubtful_shading or self._is_unsettled(evidence, claim, blocks)
+        return Case(position, evidence, claim, needed, wanted)
+
+    def of_unproven(
+        self, snapshot: Snapshot, candidates: Candidates, verified: Verified
+    ) -> list[Case]:
+        """Those that may be the query itself, though they have too little texture to prove it."""
+        picture, found = self._query.picture, []
+        if picture.part.box != (0, 0, *picture.size):
+            return []
+        featureless = is_featureless(picture.size, len(self._query.local))
+        for position, cosine in zip(candidates.positions.tolist(), candidates.cosines, strict=True):
+            evidence = verified.get(position)
+            if (evidence and evidence.proven) or snapshot.kinds[position] == PartKind.FRAME:
+                continue
+            promising = featureless or evidence or cosine >= _NEAR_COSINE
+            if not (promising or is_featureless(snapshot.part(position).size)):
+                continue
+            stored = evidence.image if evidence else snapshot.stored(position)
+            if (
+                distance := glance_distance(picture.pixels, stored.picture.pixels)
+            ) <= LOOK.glance_levels:
+                claim = claim_of(evidence, picture, None) if evidence else Claim()
+                if evidence is None or claim.homography is None:
+                    evidence = whole_frame_evidence(picture, stored)
+                found.append((distance // 2, -cosine, Case(position, evidence, claim, True)))
+        return [case for *_, case in sorted(found, key=lambda each: each[:2])[:_MOST_UNPROVEN]]
+
+    def _is_unsettled(self, evidence: Evidence, claim: Claim, blocks: Bools) -> bool:
+        """For a photograph: whether it may be the same picture, a burst's or another colour."""
+        if claim.is_region or evidence.image.part.kind is PartKind.FRAME:
+            return False
+        if claim.alike or claim.dated_apart or claim.relation == "same-template":
+            return True
+        if are_cut_outs(evidence.image.picture.pixels, self._query.picture.pixels):
+            return True
+        if not (claim.exact or claim.relation in COPIES) or evidence.content is None:
+            return False
+        in_print = blocks.any() and self._shading.printed[blocks].mean() >= LOOK.printed_share
+        return bool(in_print or evidence.content.both.agreeing < THRESHOLDS.settled_agreeing)
+
+    @cached_property
+    def _shading(self) -> Shading:
+        return shading(reduced(to_grey(self._query.picture.pixels), SHADING_SIDE))
+
+    def _blocks(self, evidence: Evidence) -> Bools:
+        """Those of the query that the image covers."""
+        corners = project(np.linalg.inv(evidence.fit.transform), evidence.polygon)
+        mask = hull_mask(corners, evidence.view.size)
+        return self._shading.blocks(mask[:, ::-1] if evidence.view.mirrored else mask)

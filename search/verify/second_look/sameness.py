@@ -1,0 +1,120 @@
+"""Measures whether resizing and compression alone explain how two whole pictures differ."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from indexer.arrays import Bytes, Floats, Size
+from indexer.media.colour import to_grey
+from search.verify.second_look.planes import (
+    blur,
+    correlation,
+    highest,
+    lowest,
+    quantile,
+    reduced,
+    resized,
+    size_of,
+)
+from search.verify.thresholds import LOOK
+
+_BAND_PIXELS = 1_000_000  # compared at a time, so that memory stays small
+_OVERLAP = 16
+# Programs that resize by picking pixels. One of these may be how the smaller picture was made.
+_SAMPLERS = cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST, cv2.INTER_NEAREST_EXACT
+
+
+class _Scale(NamedTuple):
+    """Compression leaves a difference of about `levels`, and resizing a `share` of the contrast."""
+
+    channel: int  # of Y, Cr and Cb
+    sigma: float
+    levels: float
+    share: float
+
+
+_SCALES = (
+    _Scale(0, 1.0, 3.0, 0.06),  # a dot or a digit
+    _Scale(0, 3.0, 1.2, 0.015),  # a faint mark, or another tone
+    _Scale(1, 3.0, 2.0, 0.05),  # another colour
+    _Scale(2, 3.0, 2.0, 0.05),
+)
+
+
+class Residue(NamedTuple):
+    """Both are in units of what ordinary compression leaves."""
+
+    bulk: float  # over most of the picture
+    spot: float  # at the worst place, over the bulk where that is high
+
+
+def glance_distance(one: Bytes, other: Bytes, share: float = 0.75) -> float:
+    """The levels within which a `share` of two pictures agree, at 8x8 pixels. It is cheap."""
+    first, second = (cv2.resize(p, (8, 8), interpolation=cv2.INTER_AREA) for p in (one, other))
+    return float(np.sort(cv2.absdiff(first, second).max(axis=2), axis=None)[round(63 * share)])
+
+
+def is_blank(pixels: Bytes) -> bool:
+    small = reduced(pixels, 512)
+    return bool(np.ptp(small.reshape(-1, 3), axis=0).max() <= LOOK.blank_levels)
+
+
+def shapes_agree(one: Bytes, other: Bytes) -> bool:
+    """Any two dark or pale pictures differ little. What little they show must be the same too."""
+    greys = (blur(to_grey(reduced(pixels, 200)), 1) for pixels in (one, other))
+    return correlation(*greys) >= LOOK.same_shapes
+
+
+def residue(one: Bytes, other: Bytes) -> Residue:
+    """For two RGB pictures of one size."""
+    bulks, spots = [], []
+    for measured in zip(*map(list, _bands(one, other)), strict=True):
+        busy, everywhere, worst = zip(*measured, strict=True)
+        bulk = max(quantile(np.concatenate(values), 0.75) for values in (busy, everywhere))
+        bulks.append(bulk)
+        spots.append(max(worst) / max(1.0, 4 * bulk))
+    return Residue(max(bulks), max(spots))
+
+
+def resized_like(pixels: Bytes, model: Bytes) -> Bytes:
+    """At the size of `model`, in whichever usual way comes nearest to it."""
+    size: Size = size_of(model)
+    if size == size_of(pixels):
+        return pixels
+    best = resized(pixels, size)
+    least = cv2.norm(best, model, cv2.NORM_L2)
+    for sampler in _SAMPLERS if least > 2 * model.size**0.5 else ():
+        tried = cv2.resize(pixels, size, interpolation=sampler)
+        if (error := cv2.norm(tried, model, cv2.NORM_L2)) < least:
+            best, least = tried, error
+    return np.asarray(best, np.uint8)
+
+
+def _bands(one: Bytes, other: Bytes) -> Iterator[Iterator[tuple[Floats, Floats, float]]]:
+    rows = max(4 * _OVERLAP, _BAND_PIXELS // one.shape[1])
+    stride = one.size // 100_000 | 1
+    for top in range(0, len(one), rows):
+        start = max(0, top - _OVERLAP)
+        cuts = (pixels[start : top + rows + _OVERLAP] for pixels in (one, other))
+        first, second = (cv2.split(cv2.cvtColor(cut, cv2.COLOR_RGB2YCrCb)) for cut in cuts)
+        yield _measured(list(first), list(second), slice(top - start, top - start + rows), stride)
+
+
+def _measured(
+    one: list["np.ndarray"], other: list["np.ndarray"], rows: slice, stride: int
+) -> Iterator[tuple[Floats, Floats, float]]:
+    """For each scale: samples of the difference at detail and everywhere, and its highest."""
+    # The lower of the two contrasts, or a mark on a blank place would excuse itself.
+    contrasts = [
+        np.minimum(*(highest(plane, 3) - lowest(plane, 3) for plane in planes))
+        for planes in zip(one, other, strict=True)
+    ]
+    for channel, sigma, levels, share in _SCALES:
+        difference = cv2.subtract(one[channel], other[channel], dtype=cv2.CV_32F)
+        contrast = highest(contrasts[channel], round(sigma))[rows]
+        allowed = contrast * np.float32(share) + np.float32(levels)
+        excess = (np.abs(blur(difference, sigma)[rows]) / allowed).ravel()
+        sample = excess[::stride]
+        yield sample[contrast.ravel()[::stride] > 24], sample, float(excess.max())

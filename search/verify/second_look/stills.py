@@ -1,0 +1,92 @@
+"""Reads the files that get a second look, and remembers the latest."""
+
+import math
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from cachetools import LRUCache
+
+from indexer.arrays import Size
+from indexer.errors import ImageError
+from indexer.media.images import load_later_pages, load_picture
+from indexer.media.parts import Box, ImageSource, Part, PartKind, Picture
+from indexer.media.reading import read_picture
+from indexer.media.traits import Traits, read_traits
+from indexer.sources.changes import is_as_indexed
+from indexer.store.records import KnownImage
+
+_CACHE_BYTES = 500_000_000  # Two of the largest pictures that are ever compared fit in this.
+
+
+class Stills:
+    """Safe to share between threads."""
+
+    def __init__(self) -> None:
+        self.cache: LRUCache[object, Picture] = LRUCache(_CACHE_BYTES, lambda p: p.pixels.nbytes)
+        self.lock = threading.Lock()
+
+    def indexed(self, image: KnownImage, part: Part) -> "Still":
+        return Still(self, image.file.path, part.size, known=image, time=part.time)
+
+    def given(self, source: ImageSource, working: Picture) -> "Still":
+        """A query, or the box of it that `working` shows."""
+        box = None if working.part.box == (0, 0, *working.size) else working.part.box
+        still = Still(self, source, working.size, box)
+        if working.grid == working.size and not box and working.part.kind is PartKind.STILL:
+            self.cache[still.key(max(working.size))] = working
+        return still
+
+
+@dataclass(frozen=True, eq=False)
+class Still:
+    """Reading it raises ImageError if its file is gone, or is not the one that was indexed."""
+
+    stills: Stills = field(repr=False)
+    source: ImageSource
+    size: Size
+    box: Box | None = None
+    known: KnownImage | None = None
+    time: float | None = None  # for a frame of a video
+
+    @property
+    def is_whole_file(self) -> bool:
+        return self.box is None and self.time is None
+
+    @cached_property
+    def traits(self) -> Traits:
+        return read_traits(self.source) if self.time is None else Traits()
+
+    def key(self, side: int) -> object:
+        return self.known.file.path if self.known else self, self.time, side
+
+    def picture(self, pixels: float) -> Picture:
+        """The first page, reduced to about so many pixels if it has more."""
+        side, stills = self._side(pixels), self.stills
+        with stills.lock:
+            if cached := stills.cache.get(self.key(side)):
+                return cached
+        picture = self._read(side)
+        with stills.lock:
+            stills.cache[self.key(side)] = picture
+        return picture
+
+    def pages(self, pixels: float) -> Iterator[Picture]:
+        yield self.picture(pixels)
+        # A later page may be larger than the first.
+        yield from load_later_pages(self.source, round((1.5 * pixels) ** 0.5))
+
+    def _side(self, pixels: float) -> int:
+        width, height = self.box[2:] if self.box else self.size
+        return math.ceil(max(width, height) * min(1, (pixels / (width * height)) ** 0.5))
+
+    def _read(self, side: int) -> Picture:
+        if self.time is not None:
+            if self.known and is_as_indexed(self.known):
+                return read_picture(self.source, side, self.time)
+        else:
+            picture = load_picture(self.source, side, self.box)
+            if self.known is None or picture.digest == self.known.digest:
+                return picture
+        raise ImageError("it has changed since it was indexed")
