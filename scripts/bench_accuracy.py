@@ -6,8 +6,23 @@ from pathlib import Path
 
 from harness import parser, print_table, run
 
-SETS = {"objects": ["queries"], "landmarks": ["queries"], "photos": ["covers", "copies", "absent"]}
-HEADER = ["set", "model", "mAP", "proven", "within 8 px", "false matches", "KB an image"]
+SETS = {
+    "objects": ["queries"],
+    "landmarks": ["queries"],
+    "photos": ["covers", "copies", "absent"],
+    "receipts": ["rescans", "others"],
+    "groceries": ["queries"],
+}
+HEADER = [
+    "set",
+    "model",
+    "mAP",
+    "first right",
+    "proven",
+    "within 8 px",
+    "false matches",
+    "KB an image",
+]
 
 
 def rows(
@@ -33,7 +48,10 @@ def rows(
                 parts = result["kinds"] if queries == "absent" else {"": result}
                 for kind, scores in parts.items():
                     label = name if queries == "queries" else f"{name}/{queries} {kind}".strip()
-                    shares = [scores[key] for key in ("map", "proven", "homography_within_8px")]
+                    shares = [
+                        scores[key]
+                        for key in ("map", "precision_at_1", "proven", "homography_within_8px")
+                    ]
                     wrong = f"{scores['false_matches']} of {scores['queries']}"
                     yield [label, model, *shares, wrong, size]
 

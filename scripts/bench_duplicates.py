@@ -49,6 +49,13 @@ def accuracy_rows(data: Path, work: Path) -> Iterator[list[object]]:
     yield ["absent photos in a group", *(len(strays & set().union(*groups)) for groups in found)]
     found = both_ways([data / "objects" / "images"], work / "objects-dinov2-small")
     yield ["objects in a group, of 1,000", *(len(set().union(*groups)) for groups in found)]
+    yield [
+        "objects that are spare",
+        len(lookalike.duplicates(work / "objects-dinov2-small").spare),
+        None,
+    ]
+    found = both_ways([data / "receipts" / "images"], work / "receipts-dinov2-small")
+    yield ["receipts in a group, of 65", *(len(set().union(*groups)) for groups in found)]
 
 
 def timed(index: Path) -> list[object]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import av
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 from lookalike.demonstration import bundled_photo
 
@@ -85,6 +85,59 @@ def banner(image):
     style = {"fill": "white", "anchor": "mm", "stroke_width": 2, "stroke_fill": "black"}
     write(ImageDraw.Draw(image), (250, 200), "PROOF COPY\nStudio 58 Ltd", 58, **style)
     return image
+
+
+def invoice(seed, total=None):
+    """One shop's layout. The seed gives the entries, and None leaves them blank."""
+    page, random = Image.new("RGB", (620, 800), "white"), np.random.default_rng(seed)
+    pen = ImageDraw.Draw(page)
+    pen.polygon([(40, 90), (75, 25), (110, 90)], fill="navy")
+    write(pen, (125, 25), "Harbour Supplies", 44, fill="navy")
+    write(pen, (125, 76), "7 Quay Street, open daily from 9 to 5", 20, fill="black")
+    labels = "Customer,Order number,Date of issue,Goods,Weight in kg,Carrier,Tax due,Total".split(
+        ","
+    )
+    for row, label in enumerate(labels):
+        write(pen, (40, 170 + 60 * row), label, 24, fill="black")
+        pen.line((40, 205 + 60 * row, 580, 205 + 60 * row), "grey")
+        entry = total if total and label == "Total" else str(random.integers(10**6, 10**7))
+        write(pen, (380, 170 + 60 * row), "" if seed is None else entry, 24, fill="black")
+    write(
+        pen,
+        (40, 700),
+        "Please pay within thirty days, and quote the order number.",
+        19,
+        fill="black",
+    )
+    return page
+
+
+def rescan(page):
+    skewed = page.rotate(1.7, Image.Resampling.BICUBIC, fillcolor="white").resize((560, 722))
+    noise = np.random.default_rng(0).normal(0, 3, (722, 560, 1))
+    return Image.fromarray((np.asarray(skewed) * 0.85 + 20 + noise).clip(0, 255).astype(np.uint8))
+
+
+def sky(seed):
+    """Too smooth for a single feature."""
+    clouds = np.random.default_rng(seed).normal((110, 160, 220), 9, (3, 4, 3)).astype(np.uint8)
+    return Image.fromarray(clouds).resize((640, 480), Image.Resampling.BICUBIC)
+
+
+def pack(colour, flavour):
+    """A catalogue's picture. All flavours share the brand's artwork."""
+    image = Image.new("RGB", (400, 500), "white")
+    image.paste(colour, (90, 30, 310, 470))
+    image.paste(photo("astronaut.png").resize((200, 200)), (100, 45))
+    image.paste(photo(flavour).resize((150, 110)), (125, 330))
+    return image
+
+
+def camera_exif(time="2021:06:01 10:00:00", **more):
+    exif = Image.Exif()
+    exif.update({ExifTags.Base[name]: value for name, value in {"Make": "Example", **more}.items()})
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = time
+    return exif
 
 
 COLOURS = {"Red": (200, 30, 30), "Green": (30, 160, 50), "Blue": (30, 50, 200)}

@@ -14,6 +14,7 @@ from search.verify.second_look.sameness import resized_like
 from search.verify.thresholds import LOOK
 
 _LOSSLESS = ("BMP", "PNG", "PPM", "PSD", "QOI", "TGA", "TIFF")
+_FOR_THE_WEB = ("AVIF", "WEBP")
 
 # What the kept file has over the other; then how much of that the one has, and the other.
 Merit = tuple[str, Any, Any]
@@ -115,6 +116,9 @@ def _merits_of_pixels(
             holds_all = (detail if lossless[0] else 1 / detail) >= LOOK.lossless_detail
             why = "it is not compressed with loss" if holds_all else "it has the most detail"
             yield why, lossless[0] == holds_all, lossless[1] == holds_all
+        yield merit(
+            "its format is one that cameras write", lambda m: m.traits.format not in _FOR_THE_WEB
+        )
         if one.traits.jpeg_steps and other.traits.jpeg_steps:
             yield merit("it is the least compressed", lambda m: -sum(m.traits.jpeg_steps))
 

@@ -43,7 +43,7 @@ def test_an_indexed_query_comes_first_even_among_its_duplicates(folder, index):
             assert hits[0].homography == np.eye(3).tolist()
 
 
-def test_searching_never_reads_a_collection_image(folder, index):
+def test_searching_works_while_the_images_are_away(folder, index):
     shutil.rmtree(folder)
     with lookalike.open(index) as opened:
         assert opened.search(trimmed(drawing(1)))[0].verdict == "match"

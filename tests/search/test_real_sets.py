@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import lookalike
+from search.evaluation import read_truth
 
 from support import ROOT
 
@@ -55,3 +56,37 @@ def test_the_scale_benchmark_runs_small(data):
     assert large["words"] > small["words"]
     assert large["KB an image"] <= 24
     assert large["top-1 covers"] == small["top-1 covers"] == 100
+
+
+def test_receipts_of_one_shop_are_told_apart(data, index):
+    receipts = data / "receipts"
+    lookalike.build(receipts / "images", index)
+    with lookalike.open(index) as opened:
+        assert opened.duplicates() == []
+        assert opened.evaluate(receipts / "others.jsonl").false_matches == 0
+        truths = read_truth(receipts / "rescans.jsonl")
+        for truth, hits in zip(
+            truths, opened.search_many([t.query for t in truths], matches=True), strict=True
+        ):
+            assert [(hit.path, hit.copy, hit.confirmed) for hit in hits] == [
+                (*truth.relevant, True, True)
+            ]
+
+
+def test_another_flavour_is_no_match(data, index):
+    lookalike.build(data / "groceries" / "images", index)
+    with lookalike.open(index) as opened:
+        result = opened.evaluate(data / "groceries" / "queries.jsonl")
+    assert result.false_matches <= 8
+    assert result.precision_at_1 >= 89
+    assert result.proven >= 59
+
+
+def test_a_masthead_does_not_match_other_headings(data, index):
+    forms = data / "cases" / "forms"
+    lookalike.build(forms / "images", index)
+    with lookalike.open(index) as opened:
+        assert (
+            opened.search(forms / "queries" / "newspaper.jpg", box=(0, 0, 1050, 120), matches=True)
+            == []
+        )
