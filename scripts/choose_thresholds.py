@@ -47,6 +47,9 @@ def sameness(pictures: Images, random: made.Random) -> Iterator[Sides]:
         name: [left(p, made.saved(change(p, random), quality=85)) for p in pictures]
         for name, change in made.SMALL_EDITS.items()
     }
+    edits["digit"] = [
+        left(*made.one_digit_apart(layout, random)) for layout in range(len(pictures) // 2)
+    ]
     yield "same_bulk", [r.bulk for r in same], [r.bulk for r in edits.pop("brighter")]
     yield "same_spot", [r.spot for r in same], [r.spot for some in edits.values() for r in some]
 
@@ -100,7 +103,8 @@ def sizes(photos: Images, random: made.Random) -> Iterator[Sides]:
             lesser, greater = map(np.asarray, pair)
             gain = gain_from_size(lesser, greater)
             gains[is_real].append((gain.added - gain.least) / max(gain.expected, 1e-3))
-            roundings[1 - is_real].append(rounding_inherited(resized_like(greater, lesser), steps))
+            found = rounding_inherited(resized_like(greater, lesser), lesser, steps)
+            roundings[1 - is_real].extend([] if found is None else [found])
     yield "enlarged_gain", *gains
     yield "inherited", *roundings
 

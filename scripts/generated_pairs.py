@@ -89,6 +89,14 @@ def marked(image: Image.Image, random: Random, size: float, opacity: int) -> Ima
     return image
 
 
+def one_digit_apart(layout: int, random: Random) -> tuple[Image.Image, Image.Image]:
+    """A page, and a smaller copy of it in which a 3 has become an 8."""
+    first, second, size = form(layout, 0), form(layout, 0), random.integers(14, 22)
+    for page, number in ((first, "1236.50"), (second, "1286.50")):
+        _write(page, (0.75 * page.width, 0.1 * page.height), number, size, "black")
+    return first, saved(zoomed(second, random.uniform(0.5, 1)), quality=random.integers(70, 95))
+
+
 def stamped(page: Image.Image, random: Random) -> Image.Image:
     page = page.copy()
     _write(page, _somewhere(page, random), "PAID", page.width / 8, (190, 20, 20, 150))

@@ -158,18 +158,17 @@ def _refuse_unfinished(file: IO[bytes]) -> None:
         file.seek(-512, os.SEEK_END)
         if not any(file.read()):
             file.seek(0)
-            data = file.read()
-            if data.find(b"\xff\xd9", _first_scan(data)) < 0:
+            if jpeg_end(file.read()) < 0:
                 raise ImageError("the file is truncated; fetch or export it again")
     file.seek(0)
 
 
-def _first_scan(jpeg: bytes) -> int:
-    """Step over the headers, which may hold a whole small JPEG of their own."""
+def jpeg_end(jpeg: bytes) -> int:
+    """Where its end marker is, or -1. The headers may hold a whole small JPEG of their own."""
     at = 2
     while at + 4 < len(jpeg) and jpeg[at] == 0xFF and jpeg[at + 1] != 0xDA:
         at += 2 + int.from_bytes(jpeg[at + 2 : at + 4])
-    return at
+    return jpeg.find(b"\xff\xd9", at)
 
 
 @contextmanager

@@ -1,14 +1,16 @@
-"""What a still's file holds besides the pixels that are decoded from it."""
+"""What a file holds besides the pixels that are decoded from it."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
 from PIL import ExifTags, Image
 
-from indexer.media.images import open_image, page_count
+from indexer.media.images import jpeg_end, open_image, page_count
 from indexer.media.parts import ImageSource
+from indexer.media.video import is_video, open_video
 
 _Tag = ExifTags.Base
 # What a person or a camera recorded, and no converter makes up.
@@ -18,6 +20,11 @@ _RECORDS = (
 )  # fmt: skip
 _XMP_RECORDS = re.compile(rb"<dc:(title|description|subject|creator|rights)\b(.*?)</dc:\1>", re.S)
 _EMBEDDED = re.compile(rb"MotionPhoto|MicroVideo|hdrgm:|GDepth:")
+_TOOL_NOTE = re.compile(
+    r"software|date:|xml:|raw profile|exif:|jpeg:|encoder|\w+_(brands?|version)$", re.I
+)
+_TOOL_COMMENT = re.compile(r"gd-jpeg|Lavc\d|Created with|JPEG Encoder|File written by")
+_LONGEST_TRAILER = 1024  # bytes after a JPEG's end; phones put a short note there
 _PHOTOSHOP_LAYERS = 37724
 _AV1_DEEP = 0x40
 
@@ -36,25 +43,45 @@ class Traits:
 
 
 def read_traits(source: ImageSource) -> Traits:
+    if is_video(source):
+        with open_video(source) as video:
+            notes = {
+                name: text for name, text in video.metadata.items() if not _TOOL_NOTE.match(name)
+            }
+        return Traits(records=frozenset(notes.items()))
     with open_image(source) as (image, file):
-        tags = _tags(image)
+        deep = _is_deep(image, file)  # before anything decodes it
+        tags, pages = _tags(image), page_count(image) if file else 1
         xmp = image.info.get("xmp") or b""
         xmp = xmp.encode() if isinstance(xmp, str) else bytes(xmp)
-        records = {(str(tag), tags[tag]) for tag in (*_RECORDS, _Tag.GPSInfo) if tags.get(tag)}
-        records |= {(str(name), str(text)) for name, text in _XMP_RECORDS.findall(xmp)}
-        if iptc := image.info.get("photoshop", {}).get(0x404):
-            records.add(("iptc", str(iptc)))
         time = tags.get(_Tag.DateTimeOriginal), tags.get(_Tag.SubsecTimeOriginal)
         return Traits(
             image.format or "",
-            page_count(image) if file else 1,
+            pages,
             bool(tags.get(_Tag.Make) or tags.get(_Tag.Model) or time[0]),
             ".".join(filter(None, time)) if time[0] else "",
-            frozenset(records),
+            frozenset(_records(image, tags, xmp, pages)),
             image.mode in ("P", "1"),
             tuple(getattr(image, "quantization", {}).get(0, ())),
-            _is_deep(image, file) or _has_extras(image, xmp) or _PHOTOSHOP_LAYERS in tags,
+            deep or _has_extras(image, file, xmp) or _PHOTOSHOP_LAYERS in tags,
         )
+
+
+def _records(
+    image: Image.Image, tags: dict[int, str], xmp: bytes, pages: int
+) -> Iterator[tuple[str, str]]:
+    yield from ((str(tag), tags[tag]) for tag in (*_RECORDS, _Tag.GPSInfo) if tags.get(tag))
+    yield from ((str(name), str(text)) for name, text in _XMP_RECORDS.findall(xmp))
+    info = image.info
+    notes: dict[object, object] = {
+        name: text for name, text in info.items() if image.format == "PNG" and isinstance(text, str)
+    }
+    notes |= {"comment": info.get("comment"), "iptc": info.get("photoshop", {}).get(0x404)}
+    for name, text in notes.items():
+        if text and not _TOOL_NOTE.match(str(name)) and not _TOOL_COMMENT.search(str(text)):
+            yield str(name), str(text)
+    if pages > 1 and info.get("duration"):
+        yield "pace", str(round(info["duration"]))
 
 
 def _tags(image: Image.Image) -> dict[int, str]:
@@ -84,6 +111,15 @@ def _is_deep(image: Image.Image, file: IO[bytes] | None) -> bool:
     return image.format == "JPEG2000" or ";16" in decoder or "'ppm" in decoder
 
 
-def _has_extras(image: Image.Image, xmp: bytes) -> bool:
-    layered = image.format in ("MPO", "PSD", "ICO")
-    return layered or bool(image.info.get("depth_images") or _EMBEDDED.search(xmp))
+def _has_extras(image: Image.Image, file: IO[bytes] | None, xmp: bytes) -> bool:
+    if (
+        image.format in ("MPO", "PSD", "ICO")
+        or image.info.get("depth_images")
+        or _EMBEDDED.search(xmp)
+    ):
+        return True
+    if image.format != "JPEG" or file is None:
+        return False
+    file.seek(0)
+    data = file.read()
+    return len(data[jpeg_end(data) :].strip(b"\0\xff")) > _LONGEST_TRAILER

@@ -46,6 +46,7 @@ class Video:
         if not container.streams.video:
             raise ImageError("it has no picture, only sound; name a video")
         self._container, self._file = container, file
+        self.metadata: dict[str, str] = container.metadata
         self._stream = stream = container.streams.video[0]
         stream.codec_context.thread_count = 1
         self._start = float((stream.start_time or 0) * stream.time_base)

@@ -79,7 +79,7 @@ class Chains:
         claim = found.claim if found.inner == first else found.claim.reversed()
         lesser = {first: one, second: other, None: None}[found.lesser]
         pair = self._comparer.compare(one, other, claim)
-        return replace(pair, lesser=lesser, lesser_is_sure=found.fitting != "unclear")
+        return replace(pair, lesser=lesser)
 
     def _belongs(self, pair: Pair) -> bool:
         """Two crops from opposite corners share no pixels, yet are copies of one picture."""

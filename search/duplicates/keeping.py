@@ -2,28 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from enum import Enum
+from functools import partial
 from typing import Any
 
 from indexer.errors import ImageError
+from search.duplicates.descent import Enlarged, enlarged, is_lossless, made_from
 from search.duplicates.members import Member, Pair
 from search.duplicates.options import DuplicateOptions
-from search.verify.second_look.colours import is_monochrome
-from search.verify.second_look.detail import detail_ratio, gain_from_size, rounding_inherited
-from search.verify.second_look.sameness import resized_like
+from search.duplicates.seams import derived
+from search.verify.second_look.colours import has_lost_colour
+from search.verify.second_look.detail import detail_ratio
 from search.verify.thresholds import LOOK
 
-_LOSSLESS = ("BMP", "PNG", "PPM", "PSD", "QOI", "TGA", "TIFF")
 _FOR_THE_WEB = ("AVIF", "WEBP")
 
 # What the kept file has over the other; then how much of that the one has, and the other.
 Merit = tuple[str, Any, Any]
-
-
-class Enlarged(Enum):
-    NO = "The larger has more detail, or nothing says otherwise."
-    PERHAPS = "It adds no detail, but neither does the original of a soft picture."
-    SURELY = "It adds no detail, and the smaller shows that it came first."
 
 
 def preferred(pair: Pair, options: DuplicateOptions) -> tuple[Member, str]:
@@ -39,101 +33,98 @@ def first_guess(member: Member, options: DuplicateOptions) -> tuple[object, ...]
     return *wanted, member.area, file.stamp.size, file.target is None, -file.stamp.modified
 
 
-def enlarged(small: Member, large: Member) -> Enlarged:
-    gain = gain_from_size(small.pixels, large.pixels)
-    if gain.added > LOOK.enlarged_gain * gain.expected + gain.least:
-        return Enlarged.NO
-    if small.traits.has_camera and not large.traits.has_camera:
-        return Enlarged.SURELY
-    if small.traits.jpeg_steps and _made_from(large, small):
-        return Enlarged.SURELY
-    cliff = gain.added + gain.least <= LOOK.unproven_enlarged_gain * gain.expected
-    return (
-        Enlarged.PERHAPS
-        if cliff and not large.traits.has_camera and not small.traits.jpeg_steps
-        else Enlarged.NO
-    )
+def _merit(pair: Pair, why: str, of: Callable[[Member], Any]) -> Merit:
+    return why, of(pair.one), of(pair.other)
 
 
 def _merits(pair: Pair, options: DuplicateOptions) -> Iterator[Merit]:
     """The weightiest first, each worked out only if those before it tie."""
-    one, other = pair.one, pair.other
-
-    def merit(why: str, of: Callable[[Member], Any]) -> Merit:
-        return why, of(one), of(other)
-
+    one, other, merit = pair.one, pair.other, partial(_merit, pair)
     yield merit("it is still on disk as it was indexed", lambda m: m.present)
     yield merit("it is in the folder to keep", lambda m: options.protects(m.path))
     yield merit("it has the most pages or frames", lambda m: m.traits.pages)
     if pair.relation == "edited":
         yield "it is the longest", pair.longer, 0
-        yield merit("it is not cropped, framed or pasted in", lambda m: not _is_part(m, pair))
-    if pair.look and not pair.same_bytes and not one.is_video:
-        with suppress(ImageError):
-            yield from _merits_of_pixels(pair, merit)
+    with suppress(ImageError):
+        if not pair.look:
+            yield merit("it is not cropped, framed or pasted in", lambda m: m is not pair.lesser)
+        elif not pair.same_bytes and not one.is_video:
+            yield from _of_edits(pair, pair.look.surplus) if pair.relation == "edited" else ()
+            yield from _of_pixels(pair)
     yield merit("it has the most pixels", lambda m: m.area)
     yield merit("it has the most metadata", lambda m: (len(m.traits.records), bool(m.image.taken)))
-    yield merit("it is the largest file", lambda m: m.image.file.stamp.size)
+    if pair.relation != "identical":
+        yield merit("it is the largest file", lambda m: m.image.file.stamp.size)
     yield merit("it is not a link", lambda m: m.image.file.target is None)
     yield merit("it is the oldest", lambda m: -m.image.file.stamp.modified)
     yield "it has the shortest name", (len(other.path), other.path), (len(one.path), one.path)
 
 
-def _merits_of_pixels(
-    pair: Pair, merit: Callable[[str, Callable[[Member], Any]], Merit]
-) -> Iterator[Merit]:
-    one, other, surplus = pair.one, pair.other, pair.look.surplus if pair.look else 0
-    camera = merit("it has the camera's metadata", lambda m: m.traits.has_camera)
-    if pair.relation == "edited":
-        yield merit("it has the colour", lambda m: not is_monochrome(m.pixels))
-        yield camera
-        yield (
-            "nothing is written or stamped on it",
-            0,
-            surplus * (abs(surplus) >= LOOK.added_detail),
-        )
-    detail = 1.0
-    if pair.relation != "identical" and (pair.relation == "same-picture" or pair.claim.whole):
-        small, large = sorted((one, other), key=lambda m: m.area)
-        if one.size == other.size:
-            yield merit("it has all the colours", lambda m: not m.traits.has_palette)
-            detail = detail_ratio(one.pixels, other.pixels)
-            yield "it has the most detail", detail > LOOK.more_detail, 1 / detail > LOOK.more_detail
-        elif enlarged(small, large) is Enlarged.NO:
-            yield merit("it has the most detail", lambda m: m.area)
-        else:
-            yield merit("the larger copy is only enlarged", lambda m: -m.area)
-    yield camera
+def _of_edits(pair: Pair, surplus: float) -> Iterator[Merit]:
+    one, other, homography = pair.one, pair.other, pair.claim.homography
+    if homography is not None:
+        lesser = derived(one.picture, other.picture, homography)
+        yield "it is not cropped, framed or pasted in", lesser != 0, lesser != 1
+    yield (
+        "it has the colour",
+        has_lost_colour(other.pixels, one.pixels),
+        has_lost_colour(one.pixels, other.pixels),
+    )
+    if sorted(one.size) == sorted(other.size):
+        yield _saved_from(pair)
+    yield _camera(pair)
+    yield "nothing is written on it", -surplus > LOOK.added_detail, surplus > LOOK.added_detail
+
+
+def _of_pixels(pair: Pair) -> Iterator[Merit]:
+    one, other, merit = pair.one, pair.other, partial(_merit, pair)
+    comparable = pair.relation == "same-picture" or (pair.relation == "edited" and pair.claim.whole)
+    if comparable and one.size == other.size:
+        yield from _of_one_size(pair)
+    elif comparable and enlarged(*sorted((one, other), key=lambda m: m.area)) is not Enlarged.NO:
+        yield merit("the larger copy has no more detail", lambda m: -m.area)
+    elif comparable:
+        yield merit("it has the most detail", lambda m: m.area)
+    yield _camera(pair)
     yield merit("it has more bits, layers or depth", lambda m: m.traits.holds_more)
     yield merit("it has the transparency", lambda m: m.picture.opacity is not None)
     if pair.relation == "identical":
         yield merit("it has the most metadata", lambda m: len(m.traits.records))
-        yield merit("the same pixels were saved from it", lambda m: bool(m.traits.jpeg_steps))
+        yield merit("the copy was saved from it", lambda m: bool(m.traits.jpeg_steps))
+        yield merit("it has the same pixels in less space", lambda m: m.traits.format != "BMP")
     elif one.size == other.size:
-        yield "the copy was saved from it", _made_from(other, one), _made_from(one, other)
-        lossless = one.traits.format in _LOSSLESS, other.traits.format in _LOSSLESS
-        if lossless[0] != lossless[1]:
-            holds_all = (detail if lossless[0] else 1 / detail) >= LOOK.lossless_detail
-            why = "it is not compressed with loss" if holds_all else "it has the most detail"
-            yield why, lossless[0] == holds_all, lossless[1] == holds_all
         yield merit(
-            "its format is one that cameras write", lambda m: m.traits.format not in _FOR_THE_WEB
+            "its format is not one for the web", lambda m: m.traits.format not in _FOR_THE_WEB
         )
         if one.traits.jpeg_steps and other.traits.jpeg_steps:
             yield merit("it is the least compressed", lambda m: -sum(m.traits.jpeg_steps))
+        else:
+            yield merit(
+                "it is in the camera's format",
+                lambda m: m.traits.has_camera and m.traits.format == "HEIF",
+            )
 
 
-def _made_from(copy: Member, source: Member) -> bool:
-    """Whether the copy bears the rounding of a JPEG, and not only rounding of its own."""
-    steps, own = source.traits.jpeg_steps, copy.traits.jpeg_steps
-    if not steps or (copy.size == source.size and own and sum(own) >= sum(steps)):
-        return False
-    return rounding_inherited(resized_like(copy.pixels, source.pixels), steps) >= LOOK.inherited
+def _of_one_size(pair: Pair) -> Iterator[Merit]:
+    one, other = pair.one, pair.other
+    yield _saved_from(pair)
+    yield _merit(pair, "it has all the colours", lambda m: m.traits.format != "GIF")
+    ratio = detail_ratio(one.pixels, other.pixels)
+    yield "it has the most detail", ratio > LOOK.more_detail, 1 / ratio > LOOK.more_detail
+    if is_lossless(one) != is_lossless(other):
+        lossless, lossy = (one, other) if is_lossless(one) else (other, one)
+        # Metadata tells more, unless the pixels show that the lossless one is not from the JPEG.
+        if made_from(lossless, lossy) is None:
+            yield _camera(pair)
+        if (ratio if lossless is one else 1 / ratio) >= LOOK.lossless_detail:
+            yield _merit(pair, "it is not compressed with loss", is_lossless)
+        yield _merit(pair, "it has the most detail", lambda m: m is lossy)
 
 
-def _is_part(member: Member, pair: Pair) -> bool:
-    """Whether it is a crop of the other, or holds the other in a frame or a collage."""
-    guessed = pair.lesser is not None and not pair.lesser_is_sure
-    if guessed and pair.one.traits.has_camera != pair.other.traits.has_camera:
-        return not member.traits.has_camera
-    return member is pair.lesser
+def _saved_from(pair: Pair) -> Merit:
+    one, other = pair.one, pair.other
+    return "the copy was saved from it", bool(made_from(other, one)), bool(made_from(one, other))
+
+
+def _camera(pair: Pair) -> Merit:
+    return _merit(pair, "it has the camera's metadata", lambda m: m.traits.has_camera)

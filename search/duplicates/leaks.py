@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -13,9 +14,9 @@ from indexer.progress import OnProgress, counting
 from indexer.sources.discover import PathSet, list_images
 from indexer.store.records import KnownImage, Problem, SourceFile, Stamp
 from search.duplicates.glances import Glances, glance_of
-from search.duplicates.members import Comparer, Member, Pair
+from search.duplicates.members import Comparer, Member
 from search.duplicates.options import DuplicateOptions
-from search.duplicates.results import Duplicates, DuplicatesReport
+from search.duplicates.results import DuplicateFile, Duplicates, DuplicatesReport
 from search.duplicates.settling import file_of
 from search.duplicates.sparing import spare
 from search.options import SearchOptions
@@ -27,9 +28,13 @@ from search.verify.second_look.stills import Still
 _FIRST_DEPTH = 20
 _GLANCE_SIDE = 64
 _GLANCED_FRAMES = 24
-_NEAR_MISSES = ("other-shot", "same-template")
+_CLOSEST_FIRST = get_args(Relation)
 
-_Related = tuple[Member, Relation, bool]  # how it is related to the checked file, and if confirmed
+
+class _Related(NamedTuple):
+    member: Member
+    relation: Relation  # to the checked file
+    confirmed: bool
 
 
 def find_leaks(
@@ -88,7 +93,7 @@ class _Checker:
         image = KnownImage(0, file, facts.digest, facts.taken)
         checked = Member(image, None, Still(self._comparer.stills, path, facts.size, known=image))
         indexed = zip(self._members([hit.id for hit in related]), related, strict=True)
-        found = [(member, hit.relation, hit.confirmed) for member, hit in indexed if hit.relation]
+        found = [_Related(m, hit.relation, hit.confirmed) for m, hit in indexed if hit.relation]
         if is_video and not found:
             others = self._members(self._frames.videos_showing(contents.parts))
             pairs = (
@@ -96,42 +101,40 @@ class _Checker:
                 for m in others
                 if m.path not in self._inside
             )
-            found = [(pair.other, pair.relation, True) for pair in pairs if pair.relation]
+            found = [_Related(pair.other, pair.relation, True) for pair in pairs if pair.relation]
         return self._described(checked, found) if found else None
 
     def _described(self, checked: Member, found: list[_Related]) -> Duplicates:
         """The closest relation comes first. Only the checked file can be spare."""
-        options = self._options
-        found = [each for each in found if each[1] in options.relations] or found
-        order = (*COPIES, *_NEAR_MISSES)
-        found.sort(
-            key=lambda e: (not e[0].present, not options.protects(e[0].path), order.index(e[1]))
-        )
-        keep, relation, confirmed = found[0]
-        pair = Pair(checked, keep, Claim(relation=relation))
-        if relation in COPIES[:2]:
-            pair = self._comparer.compare(checked, keep, pair.claim)
-            relation, confirmed = pair.relation or "edited", bool(pair.look)
-            is_spare, reason = spare(pair, options)
-            if os.path.realpath(keep.path) in self._inside:
-                is_spare, reason = False, "the indexed file is a link into the checked folder"
-        else:
-            is_spare, reason = (
-                False,
-                f"it is {'an edit' if relation == 'edited' else 'no copy'} of the indexed file",
+
+        def rank(related: _Related) -> tuple[bool, bool, int]:
+            path, closeness = related.member.path, _CLOSEST_FIRST.index(related.relation)
+            return not os.path.isfile(path), not self._options.protects(path), closeness
+
+        copies = [related for related in found if related.relation in self._options.relations]
+        best, *others = found = sorted(copies or found, key=rank)
+        own = self._beside(checked, best)
+        files = [own, file_of(best.member, "identical", False, "it is the closest", own.confirmed)]
+        for member, relation, confirmed in others:  # They were compared with the checked file.
+            looser = max(own.relation, relation, key=_CLOSEST_FIRST.index)
+            files.append(
+                file_of(member, looser, False, "it is indexed", confirmed and own.confirmed)
             )
-        files = [
-            file_of(
-                checked, relation, is_spare and relation in options.relations, reason, confirmed
-            )
-        ]
-        files.append(file_of(keep, "identical", False, "it is the closest indexed file", confirmed))
-        files += [
-            file_of(m, max(relation, how, key=order.index), False, "it is indexed", False)
-            for m, how, _ in found[1:]
-        ]
-        ids = [None, *(member.image.id for member, _, _ in found)]
-        return Duplicates([file.path for file in files], keep.path, ids, files)
+        ids = [None, *(related.member.image.id for related in found)]
+        return Duplicates([file.path for file in files], best.member.path, ids, files)
+
+    def _beside(self, checked: Member, best: _Related) -> DuplicateFile:
+        keep, relation, confirmed = best
+        if relation not in COPIES[:2]:
+            reason = "it is an edit" if relation == "edited" else "it is no copy"
+            return file_of(checked, relation, False, reason, confirmed)
+        pair = self._comparer.compare(checked, keep, Claim(relation=relation))
+        is_spare, reason = spare(pair, self._options)
+        if is_spare and os.path.realpath(keep.path) in self._inside:
+            is_spare, reason = False, "the indexed file is a link into the checked folder"
+        relation = pair.relation or "edited"
+        is_spare &= relation in self._options.relations
+        return file_of(checked, relation, is_spare, reason, bool(pair.look))
 
     def _elsewhere(self, path: str, hits: Sequence[Hit]) -> list[Hit]:
         """A link to an indexed file counts: splits are often made of links."""

@@ -1,17 +1,17 @@
 """Compares two indexed images: whether one is a copy of the other, and of which part."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import cv2
 import numpy as np
 
-from indexer.arrays import Bools, Doubles
+from indexer.arrays import Bools
 from indexer.features.thumbnail import THUMBNAIL_SIDE
 from indexer.media.parts import scaling
 from indexer.store.segment import StoredPart
 from indexer.store.snapshot import Snapshot
+from search.duplicates.seams import seams
 from search.verify.claims import claim_of
 from search.verify.content import Comparison
 from search.verify.evidence import Evidence, verify
@@ -91,7 +91,7 @@ def _fitting(evidence: Evidence, inner: StoredPart) -> tuple[Fitting, bool | Non
     """
     outer, (inside, share) = evidence.image, evidence.shares
     corners = (evidence.polygon + 0.5) * THUMBNAIL_SIDE / outer.working_size - 0.5
-    edges = list(_edges(outer.picture.pixels.astype(np.float32), corners))
+    edges = list(seams(outer.picture.pixels, corners, _STEP))
     ratios = [ratio for ratio, _ in edges]
     if ratios and np.exp(np.log(ratios).mean()) > _SEAM:
         return "whole" if share >= _WHOLE else "pasted", True
@@ -104,19 +104,3 @@ def _fitting(evidence: Evidence, inner: StoredPart) -> tuple[Fitting, bool | Non
     # In doubt, the lesser is the one whose loss would lose no detail.
     inner_pixels, outer_pixels = np.prod(inner.part.size), np.prod(outer.part.size)
     return "unclear", bool(inside * inner_pixels > 1.2 * share * outer_pixels)
-
-
-def _edges(thumbnail: "np.ndarray", corners: Doubles) -> Iterator[tuple[float, bool]]:
-    """For each edge within the image: its change of colour over that beside it; and any texture."""
-    for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):
-        middle, length = (start + end) / 2, np.hypot(*(end - start))
-        if length < 4 or np.abs(middle - (THUMBNAIL_SIDE - 1) / 2).max() > THUMBNAIL_SIDE / 2 - 0.8:
-            continue
-        normal = (end - start)[::-1] * [1, -1] / length
-        points = start + (end - start) * np.linspace(0.1, 0.9, 16)[:, None, None]
-        across_edge = points + normal * _STEP * np.array([[-3], [-1], [1], [3]])
-        x, y = across_edge.astype(np.float32).transpose(2, 0, 1)
-        colours = cv2.remap(thumbnail, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        steps = np.abs(np.diff(np.asarray(colours, np.float64), axis=1)).mean(axis=2)
-        across, beside = steps[:, 1], steps[:, ::2].mean(axis=1)
-        yield float(np.exp(np.log((across + 2) / (beside + 2)).mean())), bool(beside.mean() > 2)

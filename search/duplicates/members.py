@@ -51,7 +51,7 @@ class Member:
     @cached_property
     def traits(self) -> Traits:
         try:
-            return self.still.traits if self.present and not self.is_video else Traits()
+            return self.still.traits if self.present else Traits()
         except ImageError:
             return Traits()
 
@@ -79,8 +79,7 @@ class Pair:
     other: Member
     claim: Claim  # from one to the other
     look: Look | None = None  # None if the files could not be compared
-    lesser: Member | None = None  # a crop of the other, or the other in a frame or a collage
-    lesser_is_sure: bool = False
+    lesser: Member | None = None  # by their thumbnails: a crop, a framed copy or a collage
     longer: float = 0.0  # the seconds by which one video outlasts the other
 
     @property

@@ -59,7 +59,13 @@ def described(keep: Member, judged: Sequence[Judged]) -> Duplicates:
     members = [keep, *(j.pair.one for j in judged)]
     files = [file_of(keep, "identical", False, reason, confirmed)]
     files += [
-        file_of(j.pair.one, j.pair.relation or "edited", j.spare, j.reason, bool(j.pair.look))
+        file_of(
+            j.pair.one,
+            j.pair.relation or "edited",
+            j.spare,
+            j.reason,
+            bool(j.pair.look and j.pair.relation),
+        )
         for j in judged
     ]
     ids = [None if member.position is None else member.image.id for member in members]

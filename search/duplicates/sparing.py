@@ -4,7 +4,7 @@ import numpy as np
 
 from indexer.errors import ImageError
 from indexer.media.parts import Picture
-from search.duplicates.keeping import Enlarged, enlarged
+from search.duplicates.descent import Enlarged, came_first, enlarged
 from search.duplicates.members import Member, Pair
 from search.duplicates.options import DuplicateOptions
 from search.verify.second_look.detail import detail_ratio
@@ -70,9 +70,14 @@ def _loss(file: Member, kept: Member, left: Residue | None) -> str | None:
         return "it differs from the kept file by more than compression surely explains"
     if file.area > kept.area:
         sharper = enlarged(kept, file) is not Enlarged.SURELY
+    elif file.size == kept.size:
+        sharper = detail_ratio(file.pixels, like) > LOOK.same_detail or not came_first(kept, file)
     else:
-        limit = LOOK.same_detail if file.size == kept.size else LOOK.more_detail
-        sharper = detail_ratio(file.pixels, like) > limit
+        # It may be the original of a kept file that was enlarged.
+        sharper = (
+            detail_ratio(file.pixels, like) > LOOK.more_detail
+            or enlarged(file, kept) is not Enlarged.NO
+        )
     if sharper:
         return "it may have detail that the kept file lacks"
     if not _opacity_is_kept(file.picture, kept.picture):

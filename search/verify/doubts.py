@@ -24,6 +24,7 @@ from search.verify.second_look.sameness import glance_distance
 from search.verify.thresholds import LOOK, THRESHOLDS
 
 _NEAR_COSINE = 0.85
+_SAME_COSINE = 0.995
 _MOST_UNPROVEN = 8
 
 
@@ -68,9 +69,8 @@ class Doubts:
             if not (promising or is_featureless(snapshot.part(position).size)):
                 continue
             stored = evidence.image if evidence else snapshot.stored(position)
-            if (
-                distance := glance_distance(picture.pixels, stored.picture.pixels)
-            ) <= LOOK.glance_levels:
+            distance = glance_distance(picture.pixels, stored.picture.pixels)
+            if distance <= LOOK.glance_levels or cosine >= _SAME_COSINE:
                 claim = claim_of(evidence, picture, None) if evidence else Claim()
                 if evidence is None or claim.homography is None:
                     evidence = whole_frame_evidence(picture, stored)

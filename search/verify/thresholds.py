@@ -87,10 +87,11 @@ class LookThresholds:
     spare_bulk: float = 1.3  # Heavier compression than this could hide a faint mark.
 
     # Differences of detail. A misfit is 1 less the local correlation.
-    misfit: tuple[float, float] = (0.1, 0.4)  # Detail differs above a misfit between these...
+    misfit: tuple[float, float] = (0.03, 0.4)  # Detail differs above a misfit between these...
     misfit_over_noise: float = 5.0  # ...which is this many times that of the best detail.
     ink_contrast: float = 0.3  # of strong ink's; fainter changes are the paper's own
     least_replaced_pixels: int = 4  # about a part of one digit
+    altered_share: float = 0.01  # of the ink; a greater change within it is a redaction
     hidden_ink: float = 0.06  # A caption covers up to this much ink for each pixel that it adds.
     clean_noise: float = 0.002  # Up to this, the two were never on paper.
     replaced_over_noise: float = 0.04  # measured
@@ -103,8 +104,10 @@ class LookThresholds:
     # Print and drawing.
     drawn_shading: float = 0.07  # measured
     doubtful_shading: float = 0.1  # A query with less may prove to be drawn, so it gets a look.
+    paper_share: float = 0.55  # of one tone, on a page; less is a thing with print on it
     even_ground: float = 0.7  # the share of a thumbnail that suggests print, with the file offline
-    printed_share: float = 0.6  # of the blocks, that are blank or drawn on a page with photographs
+    printed_share: float = 0.35  # of the blocks, that are blank or drawn on a page with photographs
+    printed_changes: float = 0.6  # and of those around where two such pages differ
 
     # Colour, in levels of Cr and Cb.
     other_colour: float = 28.0
@@ -120,16 +123,18 @@ class LookThresholds:
     # Which copy came first. Detail is compared as a ratio.
     same_detail: float = 1.1  # Compressing anew adds up to this much noise, which counts as detail.
     more_detail: float = 1.25  # This outweighs metadata and format.
+    same_sharpness: float = 1.06  # Compression changes the strength of edges by less.
     lossless_detail: float = 0.97  # A lossless file with less was saved from a worse copy.
     added_detail: float = 0.2  # the least surplus, of 1, that shows which copy has a mark
-    enlarged_gain: float = 0.4  # measured
+    enlarged_gain: float = 0.3  # measured
     unproven_enlarged_gain: float = 0.2  # where nothing else says that the smaller came first
-    inherited: float = 0.06  # measured
+    seam: float = 1.6  # times the change of colour beside it
+    inherited: float = 0.11  # measured
 
     # Bursts.
     moved_likeness: float = 0.8  # the least correlation of a patch with its new place
     painted_share: float = 0.5  # of what changed, in one colour, makes it a letter or a logo
-    moved_patches: int = 3  # measured
+    moved_patches: int = 2  # measured
     corrected_clock: float = 600.0  # Equal pictures dated more seconds apart had their date mended.
 
 

@@ -29,10 +29,21 @@ def tints(pixels: "np.ndarray") -> "np.ndarray":
 
 def is_monochrome(pixels: Bytes, strongest_tint: float = _STRONGEST_TINT) -> bool:
     """True for grey, and for a tint such as sepia."""
+    variety, tint = _colouring(pixels)
+    return variety <= _FAINTEST_COLOUR and tint <= strongest_tint
+
+
+def has_lost_colour(pixels: Bytes, other: Bytes) -> bool:
+    """Whether a picture is grey or sepia where the other, which shows the same, is not."""
+    return is_monochrome(pixels) and _colouring(other)[0] > 2 * _colouring(pixels)[0] + 1
+
+
+def _colouring(pixels: Bytes) -> tuple[float, float]:
+    """How far the colours stray from a tint that follows the brightness; and that tint's strength."""
     small = reduced(pixels, _SIDE)
     colours, powers = tints(small).ravel(), np.vander(to_grey(small).ravel() / 255, 5)
     tint = powers @ np.linalg.lstsq(powers, colours, rcond=None)[0]
-    return _strength(colours - tint) <= _FAINTEST_COLOUR and _strength(tint) <= strongest_tint
+    return _strength(colours - tint), _strength(tint)
 
 
 def recoloured_share(pair: Overlay, hues_may_turn: bool) -> float:

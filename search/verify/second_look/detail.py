@@ -7,19 +7,28 @@ import numpy as np
 
 from indexer.arrays import Bytes, Floats
 from indexer.media.colour import to_grey
-from search.verify.second_look.planes import resized, scaled, size_of
+from search.verify.second_look.planes import blur, resized, scaled, size_of
 
 _MOST_BLOCKS = 20_000
+_MOST_PIXELS = 8_000_000
 _FAINTEST = 3.0  # A weaker cosine changes no pixel by a whole grey level.
 _COSINES = cv2.dct(np.eye(8, dtype=np.float32), flags=cv2.DCT_ROWS).T
-_COARSE = np.isin(np.add.outer(np.arange(8), np.arange(8)), (1, 2, 3, 4)).ravel()
-_LEAST_STEP = 3
+_COARSE = np.isin(np.add.outer(np.arange(8), np.arange(8)), (1, 2, 3, 4, 5)).ravel()
+_LEAST_STEP = 4
+_LEAST_TELLING = 600
 _LEAST_BITS = 1.0  # for each block; a picture with fewer has no detail to speak of
 
 
 def detail_ratio(one: Bytes, other: Bytes) -> float:
     """How much detail one picture has for each unit that the other has. They are of one size."""
     return (_bits(to_grey(one), 0) + _LEAST_BITS) / (_bits(to_grey(other), 0) + _LEAST_BITS)
+
+
+def sharpness_apart(one: Bytes, other: Bytes) -> float:
+    """The factor by which one picture's edges are stronger than the other's. They are of one size."""
+    greys = (to_grey(pixels)[: _MOST_PIXELS // pixels.shape[1] + 1] for pixels in (one, other))
+    weak, strong = sorted(float((blur(grey, 0.8) - blur(grey, 2)).std()) + 0.5 for grey in greys)
+    return strong / weak
 
 
 class Gain(NamedTuple):
@@ -42,13 +51,22 @@ def gain_from_size(small: Bytes, large: Bytes) -> Gain:
     return Gain(0 if is_blocky else high - mid, max(mid - low, 0), _LEAST_BITS * shrink**2)
 
 
-def rounding_inherited(pixels: Bytes, jpeg_steps: tuple[int, ...]) -> float:
-    """How far a picture bears the rounding of a JPEG of its size: 1 if made from it, else 0."""
+def rounding_inherited(pixels: Bytes, jpeg: Bytes, jpeg_steps: tuple[int, ...]) -> float | None:
+    """How far a picture bears the rounding of a JPEG of its size: 1 if made from it, else 0.
+
+    None if the JPEG was rounded too finely, or has too little detail, to tell.
+    """
     steps = np.array(jpeg_steps or [1] * 64, np.float32)
-    multiples = np.abs(_cosines(to_grey(pixels), 0)) / steps
-    # Resizing changes fine detail and strong detail too much, and a small step leaves no trace.
-    telling = (multiples > 0.5) & (multiples < 4.5) & _COARSE & (steps >= _LEAST_STEP)
-    return float(np.cos(2 * np.pi * multiples[telling]).sum() / (telling.sum() + 100))
+    own, source = (_cosines(to_grey(each), 0) / steps for each in (pixels, jpeg))
+    # A block that recurs, as on a ruled page, would vote many times over.
+    distinct = np.unique(source @ np.arange(1, 65), return_index=True)[1]
+    own, source = own[distinct], source[distinct]
+    # Resizing, sharpening and toning scale each cosine, and blur the fine and the strong ones.
+    own *= np.square(source).sum(axis=0) / ((own * source).sum(axis=0).clip(1e-3))
+    telling = (np.abs(own) > 0.5) & (np.abs(own) < 4.5) & _COARSE & (steps >= _LEAST_STEP)
+    if np.count_nonzero(telling) < _LEAST_TELLING:
+        return None
+    return float(np.cos(2 * np.pi * own[telling]).mean())
 
 
 def _bits(grey: "np.ndarray", offset: int) -> float:

@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from indexer.arrays import Bools, Floats
 from search.verify.second_look.aligning import Overlay
-from search.verify.second_look.drawing import SHADING_SIDE, shading
+from search.verify.second_look.drawing import SHADING_SIDE, paper_share, shading
+from search.verify.second_look.ink import replaced_ink
 from search.verify.second_look.planes import (
     blur,
     grown,
-    highest,
-    lowest,
+    hull_mask,
     quantile,
     shrunk,
     size_of,
@@ -23,9 +22,6 @@ _BAND = 1.0, 4.0  # The blurs between which detail lies: finer is noise, and coa
 _WINDOW = 5.0  # about one letter
 _MARGIN = 7  # pixels at the overlap's edge, into which what lies beyond it is blurred
 _FAINTEST = 0.06  # of the variance of the strongest detail
-_FAINTEST_INK = 12.0  # grey levels
-_WORD_GAP = 12  # pixels
-_LONE_WEIGHT = 0.2  # for a change with none of the opposite sign near it, as dust leaves
 _EXTRA_BLURS = 0.8, 1.2, 1.8, 2.7
 
 
@@ -37,6 +33,7 @@ class Differences:
     replaced: float  # the share of the ink that has given way to other ink
     shading: float  # of the detail that they share, in the picture that is more like a photograph
     in_print: bool  # Both are mostly blank or drawn, and are so where they differ.
+    on_paper: bool  # Where they agree, both are mostly of one tone.
     surplus: float  # from 1, where only `one` has added detail, to -1
 
     @property
@@ -50,7 +47,7 @@ class Differences:
         return self.replaced > min(allowed, LOOK.most_replaced)
 
 
-def differences(pair: Overlay) -> Differences | None:
+def differences(pair: Overlay, one_viewpoint: bool = True) -> Differences | None:
     """None if there is no detail to compare."""
     inside = shrunk(np.pad(pair.inside, 1), _MARGIN)[1:-1, 1:-1]
     if not inside.any():
@@ -71,22 +68,32 @@ def differences(pair: Overlay) -> Differences | None:
     basis = agreeing if agreeing.any() else detailed
     gain = float((powers[0][basis].sum() + 1) / (powers[1][basis].sum() + 1)) ** 0.5
 
+    clean, changes = noise <= LOOK.clean_noise, grown(where, 3) & inside
+    replaced = replaced_ink(greys[0], greys[1] * gain, changes, detailed, clean, one_viewpoint)
     shadings = [shading(grey) for grey in pair.reduced(SHADING_SIDE).greys]
     whole, same, changed = map(shadings[0].blocks, (inside, basis, where))
+    around = grown(changed, 1) & ~changed & whole if changed.any() else changed
     printed = shadings[0].printed & shadings[1].printed
-    in_print = all(
-        blocks.any() and printed[blocks].mean() >= LOOK.printed_share for blocks in (whole, changed)
-    )
+    needs = (whole, LOOK.printed_share), (around, LOOK.printed_changes)
+    in_print = all(blocks.any() and printed[blocks].mean() >= share for blocks, share in needs)
     added = powers[0][where].sum(), gain**2 * powers[1][where].sum()
     return Differences(
         where,
         np.count_nonzero(where) / np.count_nonzero(detailed),
         noise,
-        _replaced(greys[0], greys[1] * gain, grown(where, 3) & inside, detailed),
+        replaced,
         max(min(each.over(same), each.over(whole)) for each in shadings),
         in_print,
+        _is_on_paper(pair, basis),
         float((added[0] - added[1]) / (added[0] + added[1] + 1)),
     )
+
+
+def _is_on_paper(pair: Overlay, agreeing: Bools) -> bool:
+    spots = np.argwhere(agreeing[::2, ::2])[:, ::-1]
+    page = hull_mask(spots, size_of(agreeing[::2, ::2]))
+    greys = (grey[::2, ::2][page] for grey in pair.greys)
+    return all(len(grey) and paper_share(grey) >= LOOK.paper_share for grey in greys)
 
 
 def _equally_sharp(one: Floats, other: Floats, inside: Bools) -> tuple[Floats, Floats]:
@@ -107,39 +114,3 @@ def _equally_sharp(one: Floats, other: Floats, inside: Bools) -> tuple[Floats, F
             break
         chosen = extra
     return (one, blur(other, chosen)) if sharper else (blur(one, chosen), other)
-
-
-def _replaced(one: Floats, other: Floats, where: Bools, detailed: Bools) -> float:
-    """Counts the ink that each picture has where the other has none, and takes the lesser.
-
-    A stamp or a watermark only adds ink. Other words also leave paper where there was some.
-    """
-    if not where.any():
-        return 0.0
-    one, other = blur(one, 0.7), blur(other, 0.7)
-    other = other + _lighting(one - other)
-    contrasts = [highest(grey, 2) - lowest(grey, 2) for grey in (one, other)]
-    strong = quantile(np.minimum(*contrasts)[detailed], 0.9)
-    least = max(LOOK.ink_contrast * strong, _FAINTEST_INK)
-    darker = [(lowest(b, 1) - a > least) & where for a, b in ((one, other), (other, one))]
-    lighter = [(a - highest(b, 1) > least) & where for a, b in ((one, other), (other, one))]
-    # For dark ink and for light: what each picture has of its own.
-    inks = [
-        [own & (c > least) for own, c in zip(changes, contrasts, strict=True)]
-        for changes in (darker, lighter)
-    ]
-    added, pixels = max(np.count_nonzero(own) for ink in inks for own in ink), 0.0
-    for first, second in inks:
-        count = min(np.count_nonzero(first), np.count_nonzero(second))
-        if count >= max(LOOK.least_replaced_pixels, LOOK.hidden_ink * added):
-            mixed = (a & grown(b, _WORD_GAP) for a, b in ((first, second), (second, first)))
-            pixels = max(pixels, min(map(np.count_nonzero, mixed)) + _LONE_WEIGHT * count)
-    return float(pixels / (np.count_nonzero(detailed & (contrasts[0] > strong / 2)) + 1))
-
-
-def _lighting(difference: Floats) -> Floats:
-    """The part of a difference that is the same over a wide area."""
-    small = difference[4::8, 4::8]
-    offset = float(np.median(small)) - 128
-    levelled = cv2.medianBlur((small - offset).clip(0, 255).astype(np.uint8), 21)
-    return np.asarray(cv2.resize(levelled.astype(np.float32) + offset, size_of(difference)))

@@ -60,12 +60,17 @@ def shading(grey: "np.ndarray") -> Shading:
     return Shading(off_ground / np.maximum(most - least, 1), most - least >= _BLANK_RANGE)
 
 
+def paper_share(grey: "np.ndarray") -> float:
+    """The share of the pixels that are about the commonest tone."""
+    return float((np.abs(grey - np.median(grey)) <= _PAPER_LEVELS).mean())
+
+
 def seems_printed(thumbnail: Bytes) -> bool:
     """A guess from a thumbnail, in which print is a faint pattern on an even ground."""
     grey = to_grey(thumbnail)
     grounds = lowest(highest(grey, 3), 3), highest(lowest(grey, 3), 3)
     return any(
         (highest(ground, 1) - lowest(ground, 1) <= _EVEN_LEVELS).mean() >= LOOK.even_ground
-        and (np.abs(ground - np.median(ground)) <= _PAPER_LEVELS).mean() >= LOOK.even_ground
+        and paper_share(ground) >= LOOK.even_ground
         for ground in grounds
     )

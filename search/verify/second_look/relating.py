@@ -31,6 +31,7 @@ from search.verify.thresholds import LOOK
 
 FULL_PIXELS = 64_000_000  # Larger pictures are never compared pixel for pixel.
 
+_SNAP_SHARE = 0.002
 _MOST_ENLARGED = 16  # times LOOK_PIXELS, for a small region of a large picture
 
 
@@ -129,11 +130,10 @@ def _as_aligned(one: Picture, other: Picture, claim: Claim) -> Look:
         if claim.relation in COPIES or (claim.exact and claim.relation == "same-template")
         else "other-shot"
     )
-    if (pair := overlay(one, other, claim.homography)) is None:
+    if (pair := overlay(one, other, _snapped(claim.homography, one, other))) is None:
         return stored
-    found = differences(pair)
-    if found and found.where.any():
-        found = differences(pair := unbent(pair))
+    one_outline = have_one_outline(pair)
+    pair, found = _closest(pair, claim.exact or one_outline)
     if found is None:
         return stored
     if claim.relation is None:
@@ -144,25 +144,42 @@ def _as_aligned(one: Picture, other: Picture, claim: Claim) -> Look:
         )
     if claim.is_region:
         return Look(None) if found.is_drawn and found.share > LOOK.region_share else stored
-    if found.has_other_content and (
-        found.is_drawn or (claim.exact and found.in_print) or have_one_outline(pair)
-    ):
+    is_page = found.is_drawn and (claim.exact or (found.in_print and found.on_paper))
+    if found.has_other_content and (is_page or (claim.exact and found.in_print) or one_outline):
         return Look("same-template" if found.share <= LOOK.unrelated_share else None)
     if _is_recoloured(one, other, pair, found, claim.exact):
         return Look("same-template")
     if found.is_drawn:
-        copy = stored.relation == "edited" or found.share <= LOOK.agreeing_drawing
+        copy = stored.relation == "edited" or (claim.exact and found.share <= LOOK.agreeing_drawing)
     else:
         copy = stored.relation == "edited" and moved_patches(pair, found.where) < LOOK.moved_patches
     return Look("edited", surplus=found.surplus) if copy else Look("other-shot")
+
+
+def _snapped(homography: Doubles, one: Picture, other: Picture) -> Doubles:
+    """A fit that is a plain resize, within its own error, is taken for exactly that."""
+    whole = scaling(one.size, (0, 0, *other.size))
+    corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * one.size
+    error = np.abs(project(homography, corners) - project(whole, corners)).max()
+    return whole if error <= _SNAP_SHARE * max(other.size) else homography
+
+
+def _closest(pair: Overlay, one_viewpoint: bool) -> tuple[Overlay, Differences | None]:
+    """As it is, or with its bending followed, which can go astray where little detail agrees."""
+    found = differences(pair, one_viewpoint)
+    if found is None or not found.where.any() or found.noise <= LOOK.clean_noise / 4:
+        return pair, found
+    followed = differences(flat := unbent(pair), one_viewpoint)
+    return (flat, followed) if followed and followed.noise < found.noise else (pair, found)
 
 
 def _is_recoloured(
     one: Picture, other: Picture, pair: Overlay, found: Differences, exact: bool
 ) -> bool:
     """Never for two shots of a scene, whose sky and light may be of any colour."""
-    plain = found.is_drawn or are_cut_outs(one.pixels, other.pixels)
-    return (plain or exact) and recoloured_share(pair, not plain) >= LOOK.recoloured_share
+    cut_outs = are_cut_outs(one.pixels, other.pixels)
+    hues_may_turn = not (cut_outs or found.is_drawn)
+    return (cut_outs or exact) and recoloured_share(pair, hues_may_turn) >= LOOK.recoloured_share
 
 
 def _with_later_pages(
@@ -210,7 +227,7 @@ def _as_edited_page(one: Picture, other: Picture, claim: Claim, first: Look) -> 
     homography = whole if claim.homography is None or first.residue else claim.homography
     if (pair := overlay(one, other, homography)) is None:
         return Look(None)
-    found = differences(unbent(pair))
+    found = _closest(pair, claim.exact)[1]
     if found is None or found.share > LOOK.agreeing_drawing or found.has_other_content:
         return Look(None)
     return Look("edited")

@@ -1,10 +1,12 @@
 """Measures whether resizing and compression alone explain how two whole pictures differ."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from indexer.arrays import Bytes, Floats, Size
 from indexer.media.colour import to_grey
@@ -22,6 +24,10 @@ from search.verify.thresholds import LOOK
 
 _BAND_PIXELS = 1_000_000  # compared at a time, so that memory stays small
 _OVERLAP = 16
+_BUSY_LEVELS = 24
+_LEAST_SPREAD = 0.1
+_CLOSE_LEVELS = 2.0
+_FILTERS = Image.Resampling.LANCZOS, Image.Resampling.BILINEAR
 # Programs that resize by picking pixels. One of these may be how the smaller picture was made.
 _SAMPLERS = cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST, cv2.INTER_NEAREST_EXACT
 
@@ -41,6 +47,15 @@ _SCALES = (
     _Scale(1, 3.0, 2.0, 0.05),  # another colour
     _Scale(2, 3.0, 2.0, 0.05),
 )
+
+
+class _Excess(NamedTuple):
+    """Differences over what is allowed: samples at detail and anywhere, and the highest of each."""
+
+    busy: Floats
+    everywhere: Floats
+    worst_busy: float
+    worst: float
 
 
 class Residue(NamedTuple):
@@ -71,10 +86,14 @@ def residue(one: Bytes, other: Bytes) -> Residue:
     """For two RGB pictures of one size."""
     bulks, spots = [], []
     for measured in zip(*map(list, _bands(one, other)), strict=True):
-        busy, everywhere, worst = zip(*measured, strict=True)
-        bulk = max(quantile(np.concatenate(values), 0.75) for values in (busy, everywhere))
-        bulks.append(bulk)
-        spots.append(max(worst) / max(1.0, 4 * bulk))
+        busy = np.concatenate([band.busy for band in measured])
+        everywhere = np.concatenate([band.everywhere for band in measured])
+        worst_busy = max(band.worst_busy for band in measured)
+        worst = max(band.worst for band in measured)
+        bulks.append(max(quantile(busy, 0.75), quantile(everywhere, 0.75)))
+        spots.append(worst / max(1.0, 4 * bulks[-1]))
+        # A changed digit is no stronger than bad resizing, but stands out where the rest is good.
+        spots.append(worst_busy / (quantile(busy, 0.99) + _LEAST_SPREAD))
     return Residue(max(bulks), max(spots))
 
 
@@ -85,14 +104,17 @@ def resized_like(pixels: Bytes, model: Bytes) -> Bytes:
         return pixels
     best = resized(pixels, size)
     least = cv2.norm(best, model, cv2.NORM_L2)
-    for sampler in _SAMPLERS if least > 2 * model.size**0.5 else ():
-        tried = cv2.resize(pixels, size, interpolation=sampler)
+    others = chain(
+        (np.asarray(Image.fromarray(pixels).resize(size, how)) for how in _FILTERS),
+        (cv2.resize(pixels, size, interpolation=how) for how in _SAMPLERS),
+    )
+    for tried in others if least > _CLOSE_LEVELS * model.size**0.5 else ():
         if (error := cv2.norm(tried, model, cv2.NORM_L2)) < least:
             best, least = tried, error
     return np.asarray(best, np.uint8)
 
 
-def _bands(one: Bytes, other: Bytes) -> Iterator[Iterator[tuple[Floats, Floats, float]]]:
+def _bands(one: Bytes, other: Bytes) -> Iterator[Iterator[_Excess]]:
     rows = max(4 * _OVERLAP, _BAND_PIXELS // one.shape[1])
     stride = one.size // 100_000 | 1
     for top in range(0, len(one), rows):
@@ -104,8 +126,7 @@ def _bands(one: Bytes, other: Bytes) -> Iterator[Iterator[tuple[Floats, Floats, 
 
 def _measured(
     one: list["np.ndarray"], other: list["np.ndarray"], rows: slice, stride: int
-) -> Iterator[tuple[Floats, Floats, float]]:
-    """For each scale: samples of the difference at detail and everywhere, and its highest."""
+) -> Iterator[_Excess]:
     # The lower of the two contrasts, or a mark on a blank place would excuse itself.
     contrasts = [
         np.minimum(*(highest(plane, 3) - lowest(plane, 3) for plane in planes))
@@ -116,5 +137,7 @@ def _measured(
         contrast = highest(contrasts[channel], round(sigma))[rows]
         allowed = contrast * np.float32(share) + np.float32(levels)
         excess = (np.abs(blur(difference, sigma)[rows]) / allowed).ravel()
-        sample = excess[::stride]
-        yield sample[contrast.ravel()[::stride] > 24], sample, float(excess.max())
+        busy = excess[contrast.ravel() > _BUSY_LEVELS]
+        yield _Excess(
+            busy[::stride], excess[::stride], float(busy.max(initial=0)), float(excess.max())
+        )

@@ -56,7 +56,7 @@ class Still:
 
     @cached_property
     def traits(self) -> Traits:
-        return read_traits(self.source) if self.time is None else Traits()
+        return read_traits(self.source)
 
     def key(self, side: int) -> object:
         return self.known.file.path if self.known else self, self.time, side

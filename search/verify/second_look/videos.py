@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from indexer.arrays import Bytes, Doubles
+from indexer.arrays import Bools, Bytes, Doubles
 from indexer.errors import ImageError
 from indexer.media.video import Video, open_video
 from search.results import Relation
@@ -16,6 +16,7 @@ _SIDE = 48
 _SAME_LEVELS = (
     45  # Coarse re-encoding changed pixels by up to 31, and another person in one scene by 75.
 )
+_SAME_GRAIN = 0.15
 _STILL_LEVELS = 16
 _FOUND_SHARE = 0.9  # of the shorter video; a shared intro is far less
 _SAME_SECONDS = 0.3  # Encoders drop or repeat a frame or two at the ends.
@@ -67,17 +68,14 @@ def relate_clips(one: Clip, other: Clip) -> Relation | None:
 def _share_found(clip: Clip, path: str) -> float:
     """The most of the clip's frames that the video shows, with the same times between them."""
     with open_video(path) as video:
-        seen = [
-            (t, _distances(clip.frames, _small(video, t, frame))) for t, frame in video.frames()
-        ]
-    times, same = np.array([t for t, _ in seen]), np.array([d for _, d in seen]) <= _SAME_LEVELS
+        seen = [(t, _are_same(clip.frames, _small(video, t, frame))) for t, frame in video.frames()]
+    times, same = np.array([t for t, _ in seen]), np.array([each for _, each in seen])
     found = np.zeros(len(times))
     for number, time in enumerate(clip.times):
-        # For each start, the frames just before and after where this one should be.
-        after = np.searchsorted(times, times + time - clip.times[0])
-        found += np.any(
-            [same[(after + step).clip(0, len(times) - 1), number] for step in (-1, 0, 1)], axis=0
-        ) & (times + time - clip.times[0] <= times[-1] + _SAME_SECONDS)
+        due = times + time - clip.times[0]  # for each start
+        after = np.searchsorted(times, due)
+        around = [same[(after + step).clip(0, len(times) - 1), number] for step in (-1, 0, 1)]
+        found += np.any(around, axis=0) & (due <= times[-1] + _SAME_SECONDS)
     return float(found.max() / len(clip.times))
 
 
@@ -85,6 +83,17 @@ def _small(video: Video, time: float, frame: object) -> Bytes:
     pixels = video.picture(time, frame, 4 * _SIDE).pixels
     small = cv2.resize(pixels, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
     return np.asarray(cv2.GaussianBlur(small, (3, 3), 0), np.uint8)
+
+
+def _are_same(frames: Bytes, frame: Bytes) -> Bools:
+    same: Bools = _distances(frames, frame) <= _SAME_LEVELS
+    if same.any():  # Pages of print differ little at this size, except in their grain.
+        own, other = (
+            np.diff(each.astype(np.float32), axis=2) for each in (frames[same], frame[None])
+        )
+        misfit, detail = (np.square(each).mean(axis=(1, 2, 3)) for each in (own - other, own))
+        same[same] = misfit <= _SAME_GRAIN * detail + 1
+    return same
 
 
 def _distances(frames: Bytes, frame: Bytes) -> Bytes:
