@@ -19,7 +19,7 @@ from indexer.media.traits import read_traits
 from search.verify.second_look.aligning import Overlay, overlay
 from search.verify.second_look.bending import unbent
 from search.verify.second_look.colours import recoloured_share
-from search.verify.second_look.detail import gain_from_size, rounding_inherited
+from search.verify.second_look.detail import gain_from_size, rounding_inherited, rounds_to
 from search.verify.second_look.differences import Differences, differences
 from search.verify.second_look.movement import moved_patches
 from search.verify.second_look.sameness import Residue, residue, resized_like
@@ -109,6 +109,18 @@ def sizes(photos: Images, random: made.Random) -> Iterator[Sides]:
     yield "inherited", *roundings
 
 
+def conversions(photos: Images, random: made.Random) -> Iterator[Sides]:
+    shares = [], []
+    for photo in photos:
+        quality, shot = int(random.integers(70, 96)), made.zoomed(photo, 0.9)
+        steps = read_traits(encoded(photo, "JPEG", quality=quality)).jpeg_steps
+        jpeg, webp = made.saved(shot, quality=quality), made.saved(shot, "WEBP", 85)
+        pairs = (made.saved(jpeg, "WEBP", 85), jpeg), (webp, made.saved(webp, quality=quality))
+        for side, pair in zip(shares, pairs, strict=True):
+            side.append(rounds_to(*map(np.asarray, pair), steps))
+    yield "rounds_to", *shares
+
+
 def row(name: str, below: list[float], above: list[float]) -> list[object]:
     """The best value is the middle of all those that get the fewest wrong."""
 
@@ -131,7 +143,7 @@ def rows(data: Path, count: int, seed: int) -> Iterator[list[object]]:
     photos = [Image.open(path).convert("RGB") for path in random.choice(paths, count, False)]
     pages = [made.form(layout, 0) for layout in range(count // 5)]
     yield from (row(*sides) for sides in sameness(photos + pages, random))
-    for measure in (documents, colours, bursts, sizes):
+    for measure in (documents, colours, bursts, sizes, conversions):
         yield from (row(*sides) for sides in measure(photos, random))
 
 

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import Generic
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -69,10 +71,19 @@ class Picture:
         """The width and height of `pixels`."""
         return self.pixels.shape[1], self.pixels.shape[0]
 
+    @cached_property
+    def glance(self) -> Bytes:
+        return glance_of(self.pixels)
+
     @property
     def to_full(self) -> Doubles:
         """The 3x3 map from `pixels` to full-size pixels."""
         return scaling(self.grid, self.part.box)
+
+
+def glance_of(pixels: Bytes) -> Bytes:
+    """A picture at 8x8 pixels, which tells cheaply that it is not some other."""
+    return np.asarray(cv2.resize(pixels, (8, 8), interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def scaling(size: Size, region: Box) -> Doubles:

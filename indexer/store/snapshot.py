@@ -198,11 +198,18 @@ class Snapshot:
         return self.segments[number], int(position - self._starts[number])
 
     def vectors(self, positions: Ints) -> SignedBytes:
+        width = len(self.encoder.vector_hash.projection)
+        return self._gather("vectors", positions, np.empty((len(positions), width), np.int8))
+
+    def sizes(self, positions: Ints) -> Ints:
+        """The width and height of each whole still, frame or page."""
+        return self._gather("sizes", positions, np.empty((len(positions), 2), np.int64))
+
+    def _gather(self, name: str, positions: Ints, found: "np.ndarray") -> "np.ndarray":
         numbers = np.searchsorted(self._starts, positions, side="right") - 1
-        found = np.empty((len(positions), len(self.encoder.vector_hash.projection)), np.int8)
         for number in np.unique(numbers):
             here = numbers == number
-            found[here] = self.segments[number].vectors[positions[here] - self._starts[number]]
+            found[here] = self.segments[number].arrays[name][positions[here] - self._starts[number]]
         return found
 
     def paths(self, positions: Sequence[int]) -> list[str]:

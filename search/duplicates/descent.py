@@ -4,11 +4,13 @@ from enum import Enum
 
 import numpy as np
 
+from indexer.media.parts import glance_of
 from search.duplicates.members import Member
 from search.verify.second_look.detail import (
     detail_ratio,
     gain_from_size,
     rounding_inherited,
+    rounds_to,
     sharpness_apart,
 )
 from search.verify.second_look.sameness import glance_distance, resized_like
@@ -28,9 +30,12 @@ def is_lossless(member: Member) -> bool:
 
 
 def made_from(copy: Member, source: Member) -> bool | None:
-    """Whether the copy bears the rounding of the source's JPEG; None if that cannot be told."""
+    """By the rounding of whichever is a JPEG. None if that tells nothing."""
     steps, own = source.traits.jpeg_steps, copy.traits.jpeg_steps
     same_size = sorted(copy.size) == sorted(source.size)
+    if own and not steps and copy.size == source.size:
+        saved = rounds_to(source.pixels, copy.pixels, own) >= LOOK.rounds_to
+        return saved and not made_from(source, copy)
     if not steps or (same_size and own and sum(own) >= sum(steps)):
         return None  # Its own rounding would hide the source's, or pass for it.
     pixels = copy.pixels
@@ -38,7 +43,9 @@ def made_from(copy: Member, source: Member) -> bool | None:
         turns = (np.rot90(side, n) for side in (pixels, pixels[:, ::-1]) for n in range(4))
         fitting = (np.ascontiguousarray(t) for t in turns if t.shape == source.pixels.shape)
         pixels = min(
-            fitting, key=lambda turned: glance_distance(turned, source.pixels, 1), default=pixels
+            fitting,
+            key=lambda turned: glance_distance(glance_of(turned), source.picture.glance, 1),
+            default=pixels,
         )
     found = rounding_inherited(resized_like(pixels, source.pixels), source.pixels, steps)
     return None if found is None else found >= LOOK.inherited
@@ -46,11 +53,10 @@ def made_from(copy: Member, source: Member) -> bool | None:
 
 def enlarged(small: Member, large: Member) -> Enlarged:
     gain, made = gain_from_size(small.pixels, large.pixels), made_from(large, small)
-    adds_little = gain.added <= LOOK.enlarged_gain * gain.expected + gain.least
     if made:
-        return Enlarged.SURELY if adds_little else Enlarged.PERHAPS  # It may have been sharpened.
+        return Enlarged.SURELY if gain.is_small else Enlarged.PERHAPS  # It may have been sharpened.
     cameras = small.traits.has_camera - large.traits.has_camera
-    if made is False or cameras < 0 or not adds_little:
+    if made is False or cameras < 0 or not gain.is_small:
         return Enlarged.NO
     cliff = gain.added + gain.least <= LOOK.unproven_enlarged_gain * gain.expected
     return Enlarged.PERHAPS if cliff or cameras > 0 else Enlarged.NO
@@ -70,4 +76,4 @@ def came_first(source: Member, copy: Member) -> bool:
     from_camera = source.traits.has_camera and (
         source.traits.format == "HEIF" or not copy.traits.has_camera
     )
-    return from_camera or bool(own and steps and sum(own) <= sum(steps))
+    return from_camera or bool(own and (not steps or sum(own) <= sum(steps)))

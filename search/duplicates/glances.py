@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from indexer.arrays import Bytes, Floats, Ints
+from indexer.arrays import Floats, Ints
 from indexer.cores import Map
+from indexer.media.parts import Picture
 from indexer.store.snapshot import Snapshot
 from search.verify.second_look.planes import resized
 
@@ -26,7 +27,7 @@ class Glances:
         self._positions = positions[np.argsort(snapshot.digests[positions], kind="stable")]
         self._ids = snapshot.ids[self._positions]
         self._rows = {position: row for row, position in enumerate(self._positions.tolist())}
-        glances = each(lambda at: glance_of(snapshot.stored(at).picture.pixels), self._rows)
+        glances = each(lambda at: point_of(snapshot.stored(at).picture), self._rows)
         self._tree = KDTree(np.reshape(list(glances), (len(positions), 3 * _SIDE**2)))
 
     def near(self, position: int) -> list[int]:
@@ -54,5 +55,5 @@ class Glances:
         return [rows[rows < len(self._positions)] for rows in found]
 
 
-def glance_of(pixels: Bytes) -> Floats:
-    return np.asarray(resized(pixels, (_SIDE, _SIDE)), np.float32).ravel()
+def point_of(picture: Picture) -> Floats:
+    return np.asarray(resized(picture.glance, (_SIDE, _SIDE)), np.float32).ravel()

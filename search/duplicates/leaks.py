@@ -13,7 +13,7 @@ from indexer.media.reading import kind_of, read_parts
 from indexer.progress import OnProgress, counting
 from indexer.sources.discover import PathSet, list_images
 from indexer.store.records import KnownImage, Problem, SourceFile, Stamp
-from search.duplicates.glances import Glances, glance_of
+from search.duplicates.glances import Glances, point_of
 from search.duplicates.members import Comparer, Member
 from search.duplicates.options import DuplicateOptions
 from search.duplicates.results import DuplicateFile, Duplicates, DuplicatesReport
@@ -88,7 +88,7 @@ class _Checker:
         is_video = kind_of(path) is PartKind.FRAME
         if not related and not is_video:
             return None
-        contents = read_parts(path, _GLANCE_SIDE, lambda p: glance_of(p.pixels), _GLANCED_FRAMES)
+        contents = read_parts(path, _GLANCE_SIDE, point_of, _GLANCED_FRAMES)
         facts, file = contents.facts, SourceFile(path, Stamp.of(os.stat(path)))
         image = KnownImage(0, file, facts.digest, facts.taken)
         checked = Member(image, None, Still(self._comparer.stills, path, facts.size, known=image))

@@ -50,7 +50,7 @@ def link(snapshot: Snapshot, one: int, other: int, cosine: float, views: Bools) 
         one, other, inner, outer = other, one, outer, inner
         evidence = _evidence(inner, outer, cosine, np.arange(2) == evidence.view.mirrored)
     if evidence is None or not evidence.proven or (content := evidence.content) is None:
-        alike = glance_distance(inner.picture.pixels, outer.picture.pixels) <= LOOK.glance_levels
+        alike = glance_distance(inner.picture.glance, outer.picture.glance) <= LOOK.glance_levels
         if not alike:
             return None
         return whole_link(one, other, claim_of(evidence, inner.picture, None) if evidence else None)

@@ -20,7 +20,7 @@ _WHOLE = 0.97
 
 
 def seams(pixels: Bytes, corners: Doubles, step: float) -> Iterator[tuple[float, bool]]:
-    """For each edge within the picture: its change of colour over that beside it; and any texture."""
+    """For each inner edge: its change of colour over that beside it; and any texture there."""
     centre, planes = (np.array(size_of(pixels)) - 1) / 2, pixels.astype(np.float32)
     for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):
         middle, length = (start + end) / 2, np.hypot(*(end - start))

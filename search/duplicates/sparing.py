@@ -7,7 +7,7 @@ from indexer.media.parts import Picture
 from search.duplicates.descent import Enlarged, came_first, enlarged
 from search.duplicates.members import Member, Pair
 from search.duplicates.options import DuplicateOptions
-from search.verify.second_look.detail import detail_ratio
+from search.verify.second_look.detail import detail_ratio, gain_from_size
 from search.verify.second_look.sameness import Residue, residue, resized_like
 from search.verify.thresholds import LOOK
 
@@ -73,11 +73,10 @@ def _loss(file: Member, kept: Member, left: Residue | None) -> str | None:
     elif file.size == kept.size:
         sharper = detail_ratio(file.pixels, like) > LOOK.same_detail or not came_first(kept, file)
     else:
-        # It may be the original of a kept file that was enlarged.
-        sharper = (
-            detail_ratio(file.pixels, like) > LOOK.more_detail
-            or enlarged(file, kept) is not Enlarged.NO
-        )
+        # It may be the original of an enlargement, or better than a larger file that was ruined.
+        is_crisper = detail_ratio(file.pixels, like) > LOOK.more_detail
+        ruined = is_crisper and gain_from_size(file.pixels, kept.pixels).is_small
+        sharper = ruined or enlarged(file, kept) is not Enlarged.NO
     if sharper:
         return "it may have detail that the kept file lacks"
     if not _opacity_is_kept(file.picture, kept.picture):

@@ -27,7 +27,7 @@ def claim_of(evidence: Evidence, one: Picture, taken: str | None, is_region: boo
     """For evidence from laying `one` over an image that was `taken` then."""
     fit, content, other = evidence.fit, evidence.content, evidence.image.picture
     whole, exact = _fills_the_frame(evidence.homography, one, other), is_exact(fit)
-    alike = glance_distance(one.pixels, other.pixels) <= (
+    alike = glance_distance(one.glance, other.glance) <= (
         LOOK.glance_levels if whole else LOOK.near_glance_levels
     )
     if not evidence.proven:
@@ -38,7 +38,7 @@ def claim_of(evidence: Evidence, one: Picture, taken: str | None, is_region: boo
     if not is_region and _has_other_colours(one, other, evidence.homography, exact):
         relation = "same-template"
     elif content is not None and is_copy(fit, content):
-        worst = glance_distance(one.pixels, other.pixels, share=1)
+        worst = glance_distance(one.glance, other.glance, share=1)
         relation = "same-picture" if whole and worst <= THRESHOLDS.same_glance_levels else "edited"
     dated_apart = relation in COPIES and len({one.taken, taken} - {None}) == 2
     return Claim(evidence.homography, relation, exact, is_region, whole, alike, dated_apart)

@@ -61,15 +61,17 @@ class Doubts:
         if picture.part.box != (0, 0, *picture.size):
             return []
         featureless = is_featureless(picture.size, len(self._query.local))
-        for position, cosine in zip(candidates.positions.tolist(), candidates.cosines, strict=True):
+        positions = candidates.positions
+        facts = positions.tolist(), candidates.cosines.tolist(), snapshot.sizes(positions).tolist()
+        for position, cosine, size in zip(*facts, strict=True):
             evidence = verified.get(position)
+            fits = evidence and len(evidence.fit.inliers) >= THRESHOLDS.sure_inliers
+            if not (featureless or fits or cosine >= _NEAR_COSINE or is_featureless(size)):
+                continue
             if (evidence and evidence.proven) or snapshot.kinds[position] == PartKind.FRAME:
                 continue
-            promising = featureless or evidence or cosine >= _NEAR_COSINE
-            if not (promising or is_featureless(snapshot.part(position).size)):
-                continue
             stored = evidence.image if evidence else snapshot.stored(position)
-            distance = glance_distance(picture.pixels, stored.picture.pixels)
+            distance = glance_distance(picture.glance, stored.picture.glance)
             if distance <= LOOK.glance_levels or cosine >= _SAME_COSINE:
                 claim = claim_of(evidence, picture, None) if evidence else Claim()
                 if evidence is None or claim.homography is None:

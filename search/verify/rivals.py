@@ -6,6 +6,7 @@ beside the shared part tell which it is. Shots of a scene are never rivals: each
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import cv2
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from indexer.arrays import Bools, Floats
 from indexer.cores import Map
 from indexer.errors import ImageError
-from indexer.media.parts import Picture
+from indexer.media.parts import Picture, scaling
 from indexer.store.snapshot import Snapshot
 from search.query import Query
 from search.results import COPIES
@@ -25,12 +26,14 @@ from search.verify.second_look.bending import unbent
 from search.verify.second_look.colours import recoloured_share, tints
 from search.verify.second_look.cut_outs import have_one_outline, subject_on_ground
 from search.verify.second_look.differences import differences
-from search.verify.second_look.planes import blur, distance_to, hull_mask, shrunk
+from search.verify.second_look.planes import blur, distance_to, hull_mask, scaled, shrunk
 from search.verify.second_look.stills import Stills
 from search.verify.thresholds import LOOK, THRESHOLDS
 from search.verify.view import view_of_stored
 
 _MOST_RIVALS = 8
+_LEAST_INLIERS = 0.3  # of the strongest rival's; no colour makes up for fewer
+_GRID_SIDE = 160
 _PIXELS = 256**2
 _LEAST_PIXELS = 200
 _UPRIGHT = 0.01  # radians
@@ -45,7 +48,7 @@ class _Rival:
     evidence: Evidence
     picture: Picture
     subject: Bools
-    # On the query's grid:
+    # On one small grid over the query:
     misfit: Floats  # of colour, from 0 to 1
     colours: Floats
     covered: Bools
@@ -71,13 +74,15 @@ def with_rivals_decided(
     rivals = [rival for rival in rivals if _in_one_place(rival, rivals[0])]
     if len(rivals) < 2:
         return verified
-    best = max(
-        rivals, key=lambda one: min(_lead(one, other) for other in rivals if other is not one)
-    )
+    leads = np.full((len(rivals),) * 2, np.inf)
+    for one, other in combinations(range(len(rivals)), 2):
+        leads[one, other] = _lead(rivals[one], rivals[other])
+        leads[other, one] = -leads[one, other]
+    best = rivals[winner := int(leads.min(axis=1).argmax())]
     finding = Finding.PROVEN if best.evidence.proven else Finding.UNPROVEN
     judged = {best.position: replace(best.evidence, finding=finding, beats_rivals=True)}
-    for rival in rivals:
-        beaten = rival.evidence.proven and _lead(best, rival) > 0
+    for rival, lead in zip(rivals, leads[winner], strict=True):
+        beaten = rival is not best and rival.evidence.proven and lead > 0
         if beaten and _can_lose(rival.evidence, best.evidence) and _are_variants(best, rival):
             lost = replace(rival.evidence, finding=Finding.DOUBTED, relation="same-template")
             judged[rival.position] = replace(lost, confirmed=True)
@@ -96,6 +101,8 @@ def _contenders(snapshot: Snapshot, verified: Verified) -> dict[int, Evidence]:
     order = sorted(fitting, key=lambda at: (-len(fitting[at].fit.inliers), snapshot.digests[at]))
     if len(order) < 2 or subject_on_ground(fitting[order[0]].image.picture.pixels) is None:
         return {}
+    least = _LEAST_INLIERS * len(fitting[order[0]].fit.inliers)
+    order = [at for at in order if fitting[at].proven or len(fitting[at].fit.inliers) >= least]
     return {at: fitting[at] for at in order[:_MOST_RIVALS]}
 
 
@@ -131,19 +138,19 @@ def _laid_over(
     own, lit = blur(pair.one, 1.2), blur(pair.other, 1.2)
     lit *= np.quantile(own[inside], 0.9, axis=0) / (np.quantile(lit[inside], 0.9, axis=0) + 1)
     apart = np.hypot(np.abs(tints(own) - tints(lit)), _BRIGHTNESS * (own - lit).mean(axis=2))
-    planes = np.dstack([np.minimum(apart / _WORST_COLOUR, 1), inside, own]).astype(np.float32)
-    planes = np.dstack(
-        [cv2.warpPerspective(p, np.linalg.inv(transform), query.grid) for p in cv2.split(planes)]
+    misfit = np.minimum(apart / _WORST_COLOUR, 1).astype(np.float32)
+    grid = scaled(query.grid, _GRID_SIDE / max(query.grid))
+    to_grid = np.linalg.inv(scaling(grid, query.part.box))
+    back = to_grid @ np.linalg.inv(evidence.homography) @ picture.to_full
+    misfit, share, colours = (
+        np.asarray(cv2.warpPerspective(plane, back, grid), np.float32)
+        for plane in (misfit, inside.astype(np.float32), own)
     )
-    covered = planes[..., 1] > 0.9
-    points = project(
-        np.linalg.inv(query.to_full) @ evidence.view.to_full, evidence.fit.inliers.source[:, :2]
-    )
+    covered = share > 0.9
+    points = project(to_grid @ evidence.view.to_full, evidence.fit.inliers.source[:, :2])
     reach = _REACH * np.count_nonzero(covered) ** 0.5 + 1
-    belief = np.exp(-np.square(distance_to(points, query.grid) / reach))
-    return _Rival(
-        position, evidence, picture, subject, planes[..., 0], planes[..., 2:], covered, belief
-    )
+    belief = np.exp(-np.square(distance_to(points, grid) / reach))
+    return _Rival(position, evidence, picture, subject, misfit, colours, covered, belief)
 
 
 def _lead(one: _Rival, other: _Rival) -> float:

@@ -99,7 +99,7 @@ class LookThresholds:
     marked_surplus: float = 0.6  # So one-sided a difference is a mark, which hid the picture.
     agreeing_drawing: float = 0.15  # A drawn picture that differs in less of its detail is a copy.
     unrelated_share: float = 0.8  # Where more of the detail differs, not even a layout is shared.
-    region_share: float = 0.5  # A boxed region may differ in this much, as prints of a logo do.
+    region_noise: float = 0.3  # A boxed logo matches if even its best detail misfits by less.
 
     # Print and drawing.
     drawn_shading: float = 0.07  # measured
@@ -128,6 +128,7 @@ class LookThresholds:
     added_detail: float = 0.2  # the least surplus, of 1, that shows which copy has a mark
     enlarged_gain: float = 0.3  # measured
     unproven_enlarged_gain: float = 0.2  # where nothing else says that the smaller came first
+    rounds_to: float = 0.97  # measured
     seam: float = 1.6  # times the change of colour beside it
     inherited: float = 0.11  # measured
 

@@ -39,7 +39,7 @@ def has_lost_colour(pixels: Bytes, other: Bytes) -> bool:
 
 
 def _colouring(pixels: Bytes) -> tuple[float, float]:
-    """How far the colours stray from a tint that follows the brightness; and that tint's strength."""
+    """How far the colours stray from a tint that follows brightness; and the tint's strength."""
     small = reduced(pixels, _SIDE)
     colours, powers = tints(small).ravel(), np.vander(to_grey(small).ravel() / 255, 5)
     tint = powers @ np.linalg.lstsq(powers, colours, rcond=None)[0]

@@ -8,12 +8,14 @@ import numpy as np
 from indexer.arrays import Bytes, Floats
 from indexer.media.colour import to_grey
 from search.verify.second_look.planes import blur, resized, scaled, size_of
+from search.verify.thresholds import LOOK
 
 _MOST_BLOCKS = 20_000
 _MOST_PIXELS = 8_000_000
 _FAINTEST = 3.0  # A weaker cosine changes no pixel by a whole grey level.
 _COSINES = cv2.dct(np.eye(8, dtype=np.float32), flags=cv2.DCT_ROWS).T
 _COARSE = np.isin(np.add.outer(np.arange(8), np.arange(8)), (1, 2, 3, 4, 5)).ravel()
+_PIXEL_ROUNDING = 0.8
 _LEAST_STEP = 4
 _LEAST_TELLING = 600
 _LEAST_BITS = 1.0  # for each block; a picture with fewer has no detail to speak of
@@ -25,7 +27,7 @@ def detail_ratio(one: Bytes, other: Bytes) -> float:
 
 
 def sharpness_apart(one: Bytes, other: Bytes) -> float:
-    """The factor by which one picture's edges are stronger than the other's. They are of one size."""
+    """The factor by which the edges of two pictures of one size differ in strength."""
     greys = (to_grey(pixels)[: _MOST_PIXELS // pixels.shape[1] + 1] for pixels in (one, other))
     weak, strong = sorted(float((blur(grey, 0.8) - blur(grey, 2)).std()) + 0.5 for grey in greys)
     return strong / weak
@@ -37,6 +39,10 @@ class Gain(NamedTuple):
     added: float  # by the larger picture
     expected: float  # what a like step up to the smaller picture adds
     least: float  # Less than this is no detail to speak of.
+
+    @property
+    def is_small(self) -> bool:
+        return self.added <= LOOK.enlarged_gain * self.expected + self.least
 
 
 def gain_from_size(small: Bytes, large: Bytes) -> Gain:
@@ -67,6 +73,13 @@ def rounding_inherited(pixels: Bytes, jpeg: Bytes, jpeg_steps: tuple[int, ...]) 
     if np.count_nonzero(telling) < _LEAST_TELLING:
         return None
     return float(np.cos(2 * np.pi * own[telling]).mean())
+
+
+def rounds_to(pixels: Bytes, jpeg: Bytes, jpeg_steps: tuple[int, ...]) -> float:
+    """The share of a JPEG's coarse cosines that saving the picture would give."""
+    own, saved = (_cosines(to_grey(each), 0)[:, _COARSE] for each in (pixels, jpeg))
+    near = np.abs(own - saved) <= np.array(jpeg_steps)[_COARSE] / 2 + _PIXEL_ROUNDING
+    return float(near.mean()) if near.size else 0.0
 
 
 def _bits(grey: "np.ndarray", offset: int) -> float:

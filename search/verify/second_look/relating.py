@@ -143,9 +143,8 @@ def _as_aligned(one: Picture, other: Picture, claim: Claim) -> Look:
             surplus=found.surplus,
         )
     if claim.is_region:
-        return Look(None) if found.is_drawn and found.share > LOOK.region_share else stored
-    is_page = found.is_drawn and (claim.exact or (found.in_print and found.on_paper))
-    if found.has_other_content and (is_page or (claim.exact and found.in_print) or one_outline):
+        return Look(None) if found.is_drawn and found.noise > LOOK.region_noise else stored
+    if found.has_other_content and _can_be_template(found, claim.exact, one_outline):
         return Look("same-template" if found.share <= LOOK.unrelated_share else None)
     if _is_recoloured(one, other, pair, found, claim.exact):
         return Look("same-template")
@@ -171,6 +170,15 @@ def _closest(pair: Overlay, one_viewpoint: bool) -> tuple[Overlay, Differences |
         return pair, found
     followed = differences(flat := unbent(pair), one_viewpoint)
     return (flat, followed) if followed and followed.noise < found.noise else (pair, found)
+
+
+def _can_be_template(found: Differences, exact: bool, one_outline: bool) -> bool:
+    """Two photographs that differ are two shots or two edits. Only a layout has content."""
+    if found.is_drawn:  # From another viewpoint it must be flat, or depth explains what differs.
+        flat = found.share <= LOOK.agreeing_drawing or (found.in_print and found.on_paper)
+        return exact or one_outline or flat
+    is_marked = abs(found.surplus) >= LOOK.marked_surplus
+    return (one_outline or (exact and found.in_print)) and not is_marked
 
 
 def _is_recoloured(

@@ -66,9 +66,8 @@ class Residue(NamedTuple):
 
 
 def glance_distance(one: Bytes, other: Bytes, share: float = 0.75) -> float:
-    """The levels within which a `share` of two pictures agree, at 8x8 pixels. It is cheap."""
-    first, second = (cv2.resize(p, (8, 8), interpolation=cv2.INTER_AREA) for p in (one, other))
-    return float(np.sort(cv2.absdiff(first, second).max(axis=2), axis=None)[round(63 * share)])
+    """The levels within which a `share` of two glances agree."""
+    return float(np.sort(cv2.absdiff(one, other).max(axis=2), axis=None)[round(63 * share)])
 
 
 def is_blank(pixels: Bytes) -> bool:

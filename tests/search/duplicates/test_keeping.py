@@ -9,11 +9,13 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
+from PIL.PngImagePlugin import PngInfo
 
 import lookalike
 from indexer.media.formats import prepare_pillow
@@ -56,6 +58,14 @@ COPIES = {
     "saved-coarser.jpg": (lambda i: i, {"quality": 60}, "same-picture", True),
     "decoded.png": (lambda i: i, {}, "identical", True),
     "converted.webp": (lambda i: i, {"quality": 90}, "same-picture", True),
+    "turned.jpg": (lambda i: i.rotate(90, expand=True), {"quality": 95}, "edited", False),
+    "brighter.png": (lambda i: i.point(lambda level: level * 1.15), {}, "edited", False),
+    "enlarged-crop.png": (
+        lambda i: i.crop((150, 90, 450, 290)).resize((900, 600)),
+        {},
+        "edited",
+        False,
+    ),
     "grey.png": (ImageOps.grayscale, {}, "edited", False),
     "captioned.png": (captioned, {}, "edited", False),
     "cropped.png": (lambda i: i.crop((100, 50, 450, 350)), {}, "edited", False),
@@ -92,6 +102,53 @@ def test_what_is_not_decoded_or_not_opaque_is_never_lost(images, index):
     Image.merge("RGBA", [*flat.split(), opacity]).reduce(2).save(images / "cut-out.png")
     found = [others for _, others in grouped(images, index)]
     assert [[is_spare for *_, is_spare in others] for others in found] == [[False], [False]]
+
+
+def deep_png(image, low_bits):
+    return cv2.imencode(".png", np.asarray(image)[..., ::-1].astype(np.uint16) * 256 + low_bits)[1]
+
+
+def with_text(image, text):
+    notes = PngInfo()
+    notes.add_text("Description", text)
+    return encoded(image, "PNG", pnginfo=notes)
+
+
+def animation(image, pace):
+    return encoded(image, "GIF", save_all=True, append_images=[drawing(2)], duration=pace)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "make"),
+    [
+        ("png", deep_png),
+        ("png", lambda image, n: with_text(image, f"note {n}")),
+        ("jpg", lambda image, n: encoded(image, "JPEG", comment=f"note {n}")),
+        ("jpg", lambda image, n: encoded(image, "JPEG") + b"ftypmp42" + bytes([n]) * 9000),
+        ("gif", lambda image, n: animation(image, 100 * n)),
+    ],
+    ids=["16 bits", "PNG text", "JPEG comment", "appended clip", "pace"],
+)
+def test_equal_pixels_are_not_enough(images, index, suffix, make):
+    for number in (1, 2):
+        (images / f"{number}.{suffix}").write_bytes(make(drawing(1), number))
+    [(_, [(_, _, is_spare)])] = grouped(images, index)
+    assert not is_spare
+
+
+@pytest.mark.parametrize("zoom", [1, 0.7, 0.5])
+def test_one_digit_is_enough_to_keep_a_file(images, index, zoom):
+    invoice(1, total="1836.50").save(images / "one.png")
+    other = ImageOps.scale(invoice(1, total="1886.50"), zoom, Image.Resampling.LANCZOS)
+    other.save(images / "other.jpg", quality=85)
+    assert not any(is_spare for _, others in grouped(images, index) for *_, is_spare in others)
+
+
+def test_a_soft_original_is_not_taken_for_an_enlargement(images, index):
+    soft = photo("coffee.png").resize((900, 600)).filter(ImageFilter.GaussianBlur(1.5))
+    soft.save(images / "full.jpg", quality=90)
+    soft.reduce(2).save(images / "half.jpg", quality=80, exif=camera_exif())
+    assert grouped(images, index) == [("full.jpg", [("half.jpg", "same-picture", False)])]
 
 
 def test_pages_count(images, index):

@@ -115,6 +115,15 @@ def test_an_invoice_that_is_not_there(opened, query):
     assert set(related(opened, query).values()) == {("similar", "same-template", True)}
 
 
+def test_one_digit_makes_another_invoice(tmp_path, index, decoded):
+    (images := tmp_path / "images").mkdir()
+    invoice(1, total="1836.50").save(images / "bill.png")
+    lookalike.build(images, index, model="none")
+    with lookalike.open(index) as opened:
+        found = related(opened, invoice(1, total="1886.50"))
+    assert found == {"bill": ("similar", "same-template", True)}
+
+
 def test_a_box_on_the_letterhead_finds_every_invoice(opened):
     hits = opened.search(rescan(invoice(9)), box=(20, 10, 480, 100), matches=True)
     assert sorted(Path(hit.path).stem for hit in hits) == ["invoice0", "invoice1", "invoice2"]
