@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import distractors
 import numpy as np
 from harness import parser, print_table
 from perceptual_hash import hash_distances, perceptual_hash
@@ -64,10 +63,15 @@ def timed(index: Path) -> list[object]:
     return [time.perf_counter() - began, len(groups), len(groups[0].paths) if groups else 0]
 
 
-def growth_rows(data: Path, work: Path) -> Iterator[list[object]]:
-    """The indexes of bench_scale.py: real photos among synthetic distractors."""
-    for size in (1000, 10_000):
-        yield [f"{size:,} different images", *timed(distractors.ready(data, work, size))]
+def real_rows(folder: Path, work: Path) -> Iterator[list[object]]:
+    """A tenth of a folder of real photos, and then all of it."""
+    paths, tenth = sorted(folder.iterdir()), work / "tenth"
+    tenth.mkdir(exist_ok=True)
+    for path in paths[::10]:
+        shutil.copyfile(path, tenth / path.name)
+    for source, name in ((tenth, "real-tenth"), (folder, "real-distractors")):
+        count = lookalike.build(source, work / name).images
+        yield [f"{count:,} real photos", *timed(work / name)]
 
 
 def family_rows(data: Path, work: Path) -> Iterator[list[object]]:
@@ -90,14 +94,15 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--only", choices=["accuracy", "growth", "family"])
     arguments.add_argument("--keep", type=Path, help="keep the indexes here, and reuse them")
+    arguments.add_argument("--photos", type=Path, help="a folder of about 10,000, to time growth")
     options = arguments.parse_args()
     data, timing = options.data.resolve(), ["", "seconds", "groups", "largest"]
     with tempfile.TemporaryDirectory() as scratch:
         work = options.keep or Path(scratch)
         if options.only in (None, "accuracy"):
             print_table(["", "Lookalike", "perceptual hash"], accuracy_rows(data, work))
-        if options.only in (None, "growth"):
-            print_table(timing, growth_rows(data, work))
+        if options.only in (None, "growth") and options.photos:
+            print_table(timing, real_rows(options.photos, work))
         if options.only in (None, "family"):
             print_table(timing, family_rows(data, Path(scratch)))
 

@@ -4,7 +4,8 @@ from enum import Enum
 
 import numpy as np
 
-from indexer.media.parts import glance_of
+from indexer.arrays import Bytes
+from indexer.media.parts import Picture, glance_of
 from search.duplicates.members import Member
 from search.verify.second_look.detail import (
     detail_ratio,
@@ -38,17 +39,18 @@ def made_from(copy: Member, source: Member) -> bool | None:
         return saved and not made_from(source, copy)
     if not steps or (same_size and own and sum(own) >= sum(steps)):
         return None  # Its own rounding would hide the source's, or pass for it.
-    pixels = copy.pixels
-    if same_size:
-        turns = (np.rot90(side, n) for side in (pixels, pixels[:, ::-1]) for n in range(4))
-        fitting = (np.ascontiguousarray(t) for t in turns if t.shape == source.pixels.shape)
-        pixels = min(
-            fitting,
-            key=lambda turned: glance_distance(glance_of(turned), source.picture.glance, 1),
-            default=pixels,
-        )
+    pixels = _turned_like(copy.pixels, source.picture) if same_size else copy.pixels
     found = rounding_inherited(resized_like(pixels, source.pixels), source.pixels, steps)
     return None if found is None else found >= LOOK.inherited
+
+
+def _turned_like(pixels: Bytes, model: Picture) -> Bytes:
+    """Undoes any quarter turns and mirroring."""
+    turns = (np.rot90(side, count) for side in (pixels, pixels[:, ::-1]) for count in range(4))
+    fitting = (np.ascontiguousarray(turn) for turn in turns if turn.shape == model.pixels.shape)
+    return min(
+        fitting, key=lambda t: glance_distance(glance_of(t), model.glance, 1), default=pixels
+    )
 
 
 def enlarged(small: Member, large: Member) -> Enlarged:

@@ -4,7 +4,7 @@ import numpy as np
 
 from indexer.errors import ImageError
 from indexer.media.parts import Picture
-from search.duplicates.descent import Enlarged, came_first, enlarged
+from search.duplicates.descent import Enlarged, came_first, enlarged, is_lossless
 from search.duplicates.members import Member, Pair
 from search.duplicates.options import DuplicateOptions
 from search.verify.second_look.detail import detail_ratio, gain_from_size
@@ -74,8 +74,9 @@ def _loss(file: Member, kept: Member, left: Residue | None) -> str | None:
         sharper = detail_ratio(file.pixels, like) > LOOK.same_detail or not came_first(kept, file)
     else:
         # It may be the original of an enlargement, or better than a larger file that was ruined.
-        is_crisper = detail_ratio(file.pixels, like) > LOOK.more_detail
-        ruined = is_crisper and gain_from_size(file.pixels, kept.pixels).is_small
+        is_finer = is_lossless(file) > is_lossless(kept)
+        is_finer |= detail_ratio(file.pixels, like) > LOOK.more_detail
+        ruined = is_finer and gain_from_size(file.pixels, kept.pixels).is_small
         sharper = ruined or enlarged(file, kept) is not Enlarged.NO
     if sharper:
         return "it may have detail that the kept file lacks"
