@@ -1,5 +1,6 @@
 """What a file holds besides the pixels that are decoded from it."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -80,6 +81,8 @@ def _records(
     for name, text in notes.items():
         if text and not _TOOL_NOTE.match(str(name)) and not _TOOL_COMMENT.search(str(text)):
             yield str(name), str(text)
+    if (profile := info.get("icc_profile")) and b"sRGB" not in profile:
+        yield "colour profile", hashlib.sha256(profile).hexdigest()
     if pages > 1 and info.get("duration"):
         yield "pace", str(round(info["duration"]))
 

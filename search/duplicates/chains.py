@@ -14,7 +14,7 @@ from search.duplicates.options import DuplicateOptions
 from search.duplicates.results import Duplicates
 from search.duplicates.settling import Judged, choose, described
 from search.results import COPIES
-from search.verify.second_look.relating import Claim
+from search.verify.second_look.looks import Claim
 
 _BOTH_VIEWS = np.array([True, True])
 

@@ -58,9 +58,8 @@ class _Finder:
         large = (chains.groups(some, each) for some in chains.all if len(some) >= _LARGE_GROUP)
         settled = chain(each(lambda some: chains.groups(some, map), small), large)
         counted = counting(settled, progress, "Choosing what to keep", len(chains.all))
-        return list(
-            {(g.keep, frozenset(g.paths)): g for groups in counted for g in groups}.values()
-        )
+        distinct_groups = {(g.keep, frozenset(g.paths)): g for groups in counted for g in groups}
+        return list(distinct_groups.values())
 
     def _readable(self, twins: list[int]) -> int:
         images = self._snapshot.images(twins) if len(twins) > 1 else ()

@@ -22,7 +22,7 @@ from search.duplicates.sparing import spare
 from search.options import SearchOptions
 from search.results import COPIES, Hit, Relation
 from search.searcher import Searcher
-from search.verify.second_look.relating import Claim
+from search.verify.second_look.looks import Claim
 from search.verify.second_look.stills import Still
 
 _FIRST_DEPTH = 20

@@ -15,7 +15,7 @@ from search.duplicates.seams import seams
 from search.verify.claims import claim_of
 from search.verify.content import Comparison
 from search.verify.evidence import Evidence, verify
-from search.verify.second_look.relating import Claim
+from search.verify.second_look.looks import Claim
 from search.verify.second_look.sameness import glance_distance
 from search.verify.thresholds import LOOK
 from search.verify.view import view_of_stored

@@ -14,7 +14,8 @@ from indexer.media.traits import Traits
 from indexer.store.records import KnownImage
 from indexer.store.snapshot import Snapshot
 from search.results import Relation
-from search.verify.second_look.relating import FULL_PIXELS, Claim, Look, look
+from search.verify.second_look.looks import Claim, Look
+from search.verify.second_look.relating import FULL_PIXELS, look
 from search.verify.second_look.stills import Still, Stills
 from search.verify.second_look.videos import read_clip, relate_clips
 

@@ -25,10 +25,8 @@ def spare(pair: Pair, options: DuplicateOptions) -> tuple[bool, str]:
     if pair.same_bytes:
         return True, "it has the same bytes as the kept file"
     if pair.relation == "identical":
-        return (
-            True,
-            f"it has the same {'streams' if pair.one.is_video else 'pixels'} as the kept file",
-        )
+        content = "streams" if pair.one.is_video else "pixels"
+        return True, f"it has the same {content} as the kept file"
     return True, "the kept file shows the same, at no less detail"
 
 
@@ -74,8 +72,8 @@ def _loss(file: Member, kept: Member, left: Residue | None) -> str | None:
         sharper = detail_ratio(file.pixels, like) > LOOK.same_detail or not came_first(kept, file)
     else:
         # It may be the original of an enlargement, or better than a larger file that was ruined.
-        is_finer = is_lossless(file) > is_lossless(kept)
-        is_finer |= detail_ratio(file.pixels, like) > LOOK.more_detail
+        is_crisper = detail_ratio(file.pixels, like) > LOOK.more_detail
+        is_finer = is_crisper or (is_lossless(file) and not is_lossless(kept))
         ruined = is_finer and gain_from_size(file.pixels, kept.pixels).is_small
         sharper = ruined or enlarged(file, kept) is not Enlarged.NO
     if sharper:

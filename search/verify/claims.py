@@ -14,7 +14,7 @@ from search.verify.overlap import overlap_polygon
 from search.verify.second_look.aligning import overlay
 from search.verify.second_look.colours import recoloured_share
 from search.verify.second_look.cut_outs import are_cut_outs
-from search.verify.second_look.relating import Claim
+from search.verify.second_look.looks import Claim
 from search.verify.second_look.sameness import glance_distance
 from search.verify.thresholds import LOOK, THRESHOLDS
 from search.verify.view import featureless_view

@@ -19,7 +19,8 @@ from search.verify.evidence import Evidence, Finding
 from search.verify.rivals import with_rivals_decided
 from search.verify.rounds import Verified, proven
 from search.verify.second_look.aligning import LOOK_PIXELS
-from search.verify.second_look.relating import Look, look
+from search.verify.second_look.looks import Look
+from search.verify.second_look.relating import look
 from search.verify.second_look.sameness import is_blank
 from search.verify.second_look.stills import Still, Stills
 

@@ -18,8 +18,8 @@ from search.verify.geometry import project
 from search.verify.rounds import Verified
 from search.verify.second_look.cut_outs import are_cut_outs
 from search.verify.second_look.drawing import SHADING_SIDE, Shading, seems_printed, shading
+from search.verify.second_look.looks import Claim
 from search.verify.second_look.planes import hull_mask, reduced
-from search.verify.second_look.relating import Claim
 from search.verify.second_look.sameness import glance_distance
 from search.verify.thresholds import LOOK, THRESHOLDS
 

@@ -74,12 +74,12 @@ THRESHOLDS = Thresholds()
 
 @dataclass(frozen=True)
 class LookThresholds:
-    """The second look. scripts/choose_thresholds.py chose those that are marked "measured"."""
+    """The second look. Those marked "measured" come from scripts/choose_thresholds.py."""
 
     # The same picture. A residue's unit is what ordinary compression leaves.
     glance_levels: float = 12.0  # Pictures that differ by more at 8x8 pixels need no closer look.
     near_glance_levels: float = 6.0  # Those within this get one, whatever their features say.
-    blank_levels: int = 2
+    blank_levels: int = 2  # between the darkest pixel and the lightest
     same_shapes: float = 0.9  # the least correlation
     same_bulk: float = 1.8  # measured
     same_spot: float = 3.5  # measured
@@ -95,7 +95,7 @@ class LookThresholds:
     hidden_ink: float = 0.06  # A caption covers up to this much ink for each pixel that it adds.
     clean_noise: float = 0.002  # Up to this, the two were never on paper.
     replaced_over_noise: float = 0.04  # measured
-    most_replaced: float = 0.004
+    most_replaced: float = 0.004  # of the ink, however poor the scan
     marked_surplus: float = 0.6  # So one-sided a difference is a mark, which hid the picture.
     agreeing_drawing: float = 0.15  # A drawn picture that differs in less of its detail is a copy.
     unrelated_share: float = 0.8  # Where more of the detail differs, not even a layout is shared.
@@ -110,7 +110,7 @@ class LookThresholds:
     printed_changes: float = 0.6  # and of those around where two such pages differ
 
     # Colour, in levels of Cr and Cb.
-    other_colour: float = 28.0
+    other_colour: float = 28.0  # Red and orange differ by more; toning leaves less unexplained.
     outline: float = 0.6  # the least correlation of the edges around a recoloured area
     recoloured_share: float = 0.06  # measured
 

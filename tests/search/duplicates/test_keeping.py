@@ -125,9 +125,10 @@ def animation(image, pace):
         ("png", lambda image, n: with_text(image, f"note {n}")),
         ("jpg", lambda image, n: encoded(image, "JPEG", comment=f"note {n}")),
         ("jpg", lambda image, n: encoded(image, "JPEG") + b"ftypmp42" + bytes([n]) * 9000),
+        ("png", lambda image, n: encoded(image, "PNG", icc_profile=b"wide gamut %d" % n)),
         ("gif", lambda image, n: animation(image, 100 * n)),
     ],
-    ids=["16 bits", "PNG text", "JPEG comment", "appended clip", "pace"],
+    ids=["16 bits", "PNG text", "JPEG comment", "appended clip", "profile", "pace"],
 )
 def test_equal_pixels_are_not_enough(images, index, suffix, make):
     for number in (1, 2):
