@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from indexer.cores import Map
 from search.duplicates.keeping import first_guess, preferred
@@ -11,7 +12,7 @@ from search.duplicates.results import DuplicateFile, Duplicates, Side
 from search.duplicates.sparing import spare
 from search.results import Relation
 
-_MOST_ROUNDS = 3  # Each reads every file of the group once.
+_MOST_CHALLENGERS = 12
 
 
 @dataclass(frozen=True)
@@ -35,19 +36,26 @@ def choose(
     options: DuplicateOptions,
     each: Map,
 ) -> tuple[Member, list[Judged]]:
-    """The file to keep, and the others. It gives way for as long as a copy proves better."""
+    """The file to keep, and the others. Each file is compared with at most two likely originals."""
+
+    def beside(keep: Member, other: Member) -> Judged:
+        return judge(compare(other, keep), options)
+
+    def round_for(keep: Member) -> list[Judged]:
+        return list(each(partial(beside, keep), [m for m in ranked if m is not keep]))
+
+    def wins(judged: Judged) -> bool:
+        return judged.better is judged.pair.one and judged.pair.relation in options.relations
+
     ranked = sorted(members, key=lambda member: (len(member.path), member.path))
     ranked.sort(key=lambda member: first_guess(member, options), reverse=True)
-    keep, tried = ranked[0], []
-    while True:
-        tried.append(keep)
-        others = [member for member in ranked if member is not keep]
-        judged = list(each(lambda other: judge(compare(other, tried[-1]), options), others))
-        copies = (j for j in judged if j.pair.relation in options.relations)
-        rivals = [j.better for j in copies if j.better not in tried]
-        if not rivals or len(tried) == _MOST_ROUNDS:
-            return keep, judged
-        keep = rivals[0]
+    first = round_for(ranked[0])
+    if not (challengers := [j.pair.one for j in first if wins(j)][:_MOST_CHALLENGERS]):
+        return ranked[0], first
+    keep = challengers[0]
+    for challenger in challengers[1:]:
+        keep = challenger if wins(beside(keep, challenger)) else keep
+    return keep, round_for(keep)
 
 
 def described(keep: Member, judged: Sequence[Judged]) -> Duplicates:

@@ -50,7 +50,7 @@ def as_aligned(one: Picture, other: Picture, claim: Claim) -> Look:
     if (pair := overlay(one, other, _snapped(claim.homography, one, other))) is None:
         return stored
     one_outline = have_one_outline(pair)
-    pair, found = _closest(pair, claim.exact or one_outline)
+    pair, found = _closest(pair, claim.exact, one_outline)
     if found is None:
         return stored
     if claim.relation is None:
@@ -75,7 +75,7 @@ def as_edited_page(one: Picture, other: Picture, claim: Claim, first: Look) -> L
     homography = whole if claim.homography is None or first.residue else claim.homography
     if (pair := overlay(one, other, homography)) is None:
         return Look(None)
-    found = _closest(pair, claim.exact)[1]
+    found = _closest(pair, claim.exact, False)[1]
     if found is None or found.share > LOOK.agreeing_drawing or found.has_other_content:
         return Look(None)
     return Look("edited")
@@ -89,11 +89,13 @@ def _snapped(homography: Doubles, one: Picture, other: Picture) -> Doubles:
     return whole if error <= _SNAP_SHARE * max(other.size) else homography
 
 
-def _closest(pair: Overlay, one_viewpoint: bool) -> tuple[Overlay, Differences | None]:
+def _closest(pair: Overlay, exact: bool, one_outline: bool) -> tuple[Overlay, Differences | None]:
     """As it is, or with its bending followed, which can go astray where little detail agrees."""
-    found = differences(pair, one_viewpoint)
+    found = differences(pair, one_viewpoint := exact or one_outline)
     if found is None or not found.where.any() or found.noise <= LOOK.clean_noise / 4:
         return pair, found
+    if not (one_outline or found.in_print or found.shading <= LOOK.doubtful_shading):
+        return pair, found  # No verdict on a photograph turns on so fine a register.
     followed = differences(flat := unbent(pair), one_viewpoint)
     return (flat, followed) if followed and followed.noise < found.noise else (pair, found)
 
