@@ -8,6 +8,7 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -121,6 +122,8 @@ def test_a_reader_keeps_its_snapshot_until_it_refreshes(folder, index):
         (folder / "2.png").rename(folder / "two.png")
         assert lookalike.build(save_drawings(folder, range(10, 20)), index).retrained
         lookalike.compact(index)
+        assert before[0].confirmed
+        before[0] = replace(before[0], confirmed=False)  # Its file is gone, and cannot be read.
         assert reader.search(query) == untouched.search(query) == before
         reader.refresh()
         assert (len(reader), reader.search(query, matches=True)) == (17, [])
