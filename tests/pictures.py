@@ -176,15 +176,17 @@ def swatch_labels(path):
     return {"category": Path(path).parent.name, "colour": Path(path).stem.split("-")[0]}
 
 
-def save_video(path, frames, rate=10, rotation=0):
+def save_video(path, frames, rate=10, rotation=0, mirrored=False, start=0):
     """`rotation` goes in the metadata, anticlockwise, and leaves the pixels as they are."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mpeg4", rate, options={"qmax": "3"})
         stream.width, stream.height = frames[0].size
-        if rotation:
-            stream.set_display_rotation(rotation)
-        for frame in (*map(av.VideoFrame.from_image, frames), None):
+        if rotation or mirrored:
+            stream.set_display_rotation(rotation, hflip=mirrored)
+        for number, frame in enumerate(map(av.VideoFrame.from_image, frames)):
+            frame.pts = start * rate + number
             container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
     return path
 
 

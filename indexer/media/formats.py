@@ -3,20 +3,24 @@
 import os
 from functools import cache
 
-from PIL import Image
+from PIL import Image, PngImagePlugin
+
+from indexer.errors import ImageError
 
 MAX_PIXELS = 300_000_000
+TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
+_PNG_TEXT_BYTES = 128 << 20  # Photoshop's history of a file can pass 100 MB.
 
 # A closed list: some of Pillow's other readers start outside programs or accept almost any bytes.
 DECODERS = (
     "JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF", "JPEG2000", "PPM", "PSD", "ICO",
-    "QOI", "TGA",
+    "QOI", "PCX", "TGA",
 )  # fmt: skip
 # In these, every frame is a page or a moment. In others, frames are layers, previews or depth maps.
 PAGED_DECODERS = ("AVIF", "GIF", "HEIF", "PNG", "TIFF", "WEBP")
 IMAGE_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .tif .tiff .gif .bmp .avif .avifs .heic .heics "
-    ".heif .heifs .hif .jp2 .j2k .jpf .jpx .pbm .pgm .ppm .pnm .psd .ico .qoi .tga".split()
+    ".heif .heifs .hif .jp2 .j2k .jpf .jpx .pbm .pgm .ppm .pnm .psd .ico .qoi .pcx .tga".split()
 )
 RAW_SUFFIXES = frozenset(
     ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .fff .iiq .k25 .kdc .mef .mos .mrw .nef .nrw .orf "
@@ -34,13 +38,22 @@ _SNIFFED = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "AVIF", "HEIF", "JPEG2000")
 
 @cache
 def prepare_pillow() -> None:
-    """Register the decoders, and lift Pillow's own pixel limit to ours."""
+    """Register the decoders, and lift Pillow's own limits to ours."""
     import pillow_heif
 
     Image.init()
     pillow_heif.register_heif_opener(thumbnails=False, decode_threads=1)
     if Image.MAX_IMAGE_PIXELS is not None:
         Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, _PNG_TEXT_BYTES)
+    PngImagePlugin.MAX_TEXT_MEMORY = max(PngImagePlugin.MAX_TEXT_MEMORY, _PNG_TEXT_BYTES)
+
+
+def require_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise ImageError(f"{width}x{height} pixels is {TOO_LARGE}")
+    if not width or not height:
+        raise ImageError("it has no pixels")
 
 
 def suffix_of(path: str) -> str:

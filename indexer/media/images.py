@@ -6,27 +6,33 @@ import math
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import IO, cast
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
 
 from indexer.arrays import Bytes, Size, StrPath
 from indexer.errors import ImageError, InputError, LookalikeError
-from indexer.media import colour
+from indexer.media import colour, deep, tiff
+from indexer.media.bands import Bands
+from indexer.media.exif import read_exif
 from indexer.media.formats import (
     DECODERS,
-    MAX_PIXELS,
     PAGED_DECODERS,
+    TOO_LARGE,
     prepare_pillow,
+    require_size,
     unsupported_reason,
 )
+from indexer.media.jpeg import with_an_end
 from indexer.media.parts import Box, ImageSource, Part, PartKind, Picture
 
 CHECK_THE_PATH = "check the path and its permissions"
+PREVIEW_TAKEN = "preview_taken"  # in the `info` of a page that comes after a preview
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -37,7 +43,6 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
 
 
 class UnreadableFileError(ImageError):
@@ -66,20 +71,23 @@ def load_picture(source: ImageSource, side: int, box: Box | None = None) -> Pict
     """
     box = None if box is None else _checked(box)
     with open_image(source) as (image, file):
-        picture = _reduce(image, side, box, may_draft=file is not None)
+        picture = _reduce(image, side, box, file)
         return replace(picture, digest=content_digest(file)) if file else picture
 
 
 def load_later_pages(source: ImageSource, side: int) -> Iterator[Picture]:
     """The pages or frames after the first, one at a time."""
     with open_image(source) as (image, file):
-        for number in range(1, page_count(image) if file else 1):
+        for number in pages_of(image)[1:] if file else ():
             image.seek(number)
-            yield _reduce(image, side, None, may_draft=False)
+            yield _reduce(image, side, None, file)
 
 
-def page_count(image: Image.Image) -> int:
-    return getattr(image, "n_frames", 1) if image.format in PAGED_DECODERS else 1
+def pages_of(image: Image.Image) -> Sequence[int]:
+    """The numbers by which to seek its pages or frames."""
+    if isinstance(image, TiffImageFile):
+        return list(tiff.full_pages(image))
+    return range(getattr(image, "n_frames", 1) if image.format in PAGED_DECODERS else 1)
 
 
 @contextmanager
@@ -94,9 +102,26 @@ def open_image(source: ImageSource) -> Iterator[tuple[Image.Image, IO[bytes] | N
         return
     with open_file(source) as file, _explained():
         _refuse_unfinished(file)
-        # From an open file: by path, Pillow maps uncompressed TIFFs and rotates them wrongly.
-        with Image.open(file, formats=DECODERS) as image:
+        with _first_page(file) as image:
             yield image, file
+
+
+def _first_page(file: IO[bytes]) -> Image.Image:
+    try:
+        # From an open file: by path, Pillow maps uncompressed TIFFs and rotates them wrongly.
+        image = Image.open(with_an_end(file), formats=DECODERS)
+    except UnidentifiedImageError:
+        if not tiff.is_tiff(file):
+            raise
+        return deep.whole_tiff(file)
+    if isinstance(image, TiffImageFile) and tiff.is_preview(image):
+        taken = read_exif(image).taken  # The metadata is usually on the preview alone.
+        if (page := next(tiff.full_pages(image), None)) is None:
+            image = deep.whole_tiff(file)
+        else:
+            image.seek(page)
+        image.info[PREVIEW_TAKEN] = taken
+    return image
 
 
 def encoded(image: Image.Image, kind: str, **options: int) -> bytes:
@@ -153,22 +178,7 @@ def _refuse_unfinished(file: IO[bytes]) -> None:
         raise ImageError("the file is empty; fetch or export it again")
     if re.match(rb"\W*<(!doctype html|html|head|body)", head, re.IGNORECASE):
         raise ImageError("it is an HTML page, not an image; download the image itself")
-    if head.startswith(b"\xff\xd8") and file.seek(0, os.SEEK_END) > 1024:
-        # Downloaders reserve the space with zeros, which libjpeg decodes without complaint.
-        file.seek(-512, os.SEEK_END)
-        if not any(file.read()):
-            file.seek(0)
-            if jpeg_end(file.read()) < 0:
-                raise ImageError("the file is truncated; fetch or export it again")
     file.seek(0)
-
-
-def jpeg_end(jpeg: bytes) -> int:
-    """Where its end marker is, or -1. The headers may hold a whole small JPEG of their own."""
-    at = 2
-    while at + 4 < len(jpeg) and jpeg[at] == 0xFF and jpeg[at + 1] != 0xDA:
-        at += 2 + int.from_bytes(jpeg[at + 2 : at + 4])
-    return jpeg.find(b"\xff\xd9", at)
 
 
 @contextmanager
@@ -180,7 +190,7 @@ def _explained() -> Iterator[None]:
     except UnidentifiedImageError:
         raise ImageError("not an image in a supported format; export it as JPEG or PNG") from None
     except Image.DecompressionBombError:
-        raise ImageError(_TOO_LARGE) from None
+        raise ImageError(TOO_LARGE) from None
     except MemoryError:
         raise UnreadableFileError("not enough memory to decode it; scale it down") from None
     except Exception as error:  # Decoders raise nearly every built-in type on broken data.
@@ -191,48 +201,32 @@ def _explained() -> Iterator[None]:
         ) from error
 
 
-def _reduce(image: Image.Image, side: int, box: Box | None, may_draft: bool) -> Picture:
+def _reduce(image: Image.Image, side: int, box: Box | None, file: IO[bytes] | None) -> Picture:
+    """With no `file`, the image is the caller's own, and is left as it is."""
+    require_size(*image.size)
     width, height = image.size
-    if width * height > MAX_PIXELS:
-        raise ImageError(f"{width}x{height} pixels is {_TOO_LARGE}")
-    if not width or not height:
-        raise ImageError("it has no pixels")
     extent = None
-    if may_draft:
+    if file:
         scale = min(1.0, side / min(max(box[2:] if box else image.size), max(image.size)))
         drafted = image.draft(None, (math.ceil(width * scale), math.ceil(height * scale)))
         extent = drafted[1] if drafted else None
-    image.load()
+    bands = deep.decode(image, file) or Bands.of(image)
     if extent is None:
-        width, height = image.size  # Some formats rotate while they load.
-    orientation, taken = _read_exif(image)
-    turned = orientation >= 5
-    size = (height, width) if turned else (width, height)
+        width, height = bands.size  # Some formats rotate while they load.
+    orientation, taken = read_exif(image)
+    orientation = bands.orientation or orientation
+    size = (height, width) if orientation >= 5 else (width, height)
     region = _clip(box, size) if box else (0, 0, *size)
 
     scale = min(1.0, side / max(region[2:]))
-    target = (max(1, round(width * scale)), max(1, round(height * scale)))
-    small = colour.resizable(image).resize(target, Image.Resampling.BICUBIC, extent, 3.0)
+    small = bands.resized((max(1, round(width * scale)), max(1, round(height * scale))), extent)
     if orientation in _UPRIGHT:
         small = small.transpose(_UPRIGHT[orientation])
     if box:
         small, region = _crop(small, region, size)
     pixels, part = np.asarray(colour.to_rgb(small)), Part(PartKind.STILL, 0, size, region)
+    taken = taken or image.info.get(PREVIEW_TAKEN)
     return Picture(pixels, part, taken, opacity=colour.opacity_of(small))
-
-
-def _read_exif(image: Image.Image) -> tuple[int, str | None]:
-    orientation, date = 1, None
-    try:
-        exif = image.getexif()
-        if (stated := exif.get(ExifTags.Base.Orientation)) in _UPRIGHT:
-            orientation = int(stated)
-        date = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
-        date = date or exif.get(ExifTags.Base.DateTime)
-    except Exception:  # Broken metadata does not spoil good pixels.
-        pass
-    parts = re.match(r"([1-9]\d{3}).(\d\d).(\d\d).(\d\d:\d\d:\d\d)", str(date))
-    return orientation, "{}-{}-{}T{}".format(*parts.groups()) if parts else None
 
 
 def _checked(box: Box) -> Box:

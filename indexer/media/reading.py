@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from indexer.arrays import T
+from indexer.media.frames import PairWatcher, read_frames
 from indexer.media.images import load_picture
 from indexer.media.parts import Contents, FileFacts, ImageSource, PartKind, Picture
-from indexer.media.video import PairWatcher, is_video, load_frame, read_frames
+from indexer.media.video import is_video, load_frame
 
 MOST_PARTS = 1200
 

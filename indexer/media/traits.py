@@ -9,7 +9,8 @@ from typing import IO
 
 from PIL import ExifTags, Image
 
-from indexer.media.images import jpeg_end, open_image, page_count
+from indexer.media.images import PREVIEW_TAKEN, open_image, pages_of
+from indexer.media.jpeg import jpeg_end
 from indexer.media.parts import ImageSource
 from indexer.media.video import is_video, open_video
 
@@ -52,7 +53,7 @@ def read_traits(source: ImageSource) -> Traits:
         return Traits(records=frozenset(notes.items()))
     with open_image(source) as (image, file):
         deep = _is_deep(image, file)  # before anything decodes it
-        tags, pages = _tags(image), page_count(image) if file else 1
+        tags, pages = _tags(image), len(pages_of(image)) if file else 1
         xmp = image.info.get("xmp") or b""
         xmp = xmp.encode() if isinstance(xmp, str) else bytes(xmp)
         time = tags.get(_Tag.DateTimeOriginal), tags.get(_Tag.SubsecTimeOriginal)
@@ -117,6 +118,7 @@ def _is_deep(image: Image.Image, file: IO[bytes] | None) -> bool:
 def _has_extras(image: Image.Image, file: IO[bytes] | None, xmp: bytes) -> bool:
     if (
         image.format in ("MPO", "PSD", "ICO")
+        or PREVIEW_TAKEN in image.info
         or image.info.get("depth_images")
         or _EMBEDDED.search(xmp)
     ):

@@ -1,40 +1,29 @@
-"""Decodes videos one frame at a time, and picks the frames worth indexing."""
+"""Decodes a video one frame at a time, as a player shows it."""
 
 import errno
 import hashlib
-import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import IO, Any, TypeGuard
 
-import cv2
 import numpy as np
 
-from indexer.arrays import Bytes, StrPath, T
+from indexer.arrays import Bytes, StrPath
 from indexer.errors import ImageError, LookalikeError
-from indexer.media.colour import to_grey
 from indexer.media.formats import VIDEO_SUFFIXES, suffix_of
 from indexer.media.images import UnreadableFileError, content_digest, open_file
-from indexer.media.parts import Contents, FileFacts, Part, PartKind, Picture
-
-# Told of two grey frames that are a moment apart, and whether the last pair ended with the first.
-PairWatcher = Callable[[Bytes, Bytes, bool], None]
+from indexer.media.parts import Part, PartKind, Picture
+from indexer.media.timeline import Timeline, may_jump, read_timeline, steady_packets
 
 # A closed list: playlists and other indirect formats would open further files or addresses.
 _OPTIONS = {
     "format_whitelist": "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,flv,ogg",
     "protocol_whitelist": "none",
 }
-_REFETCH = "fetch or export it again"
-_FRAME_SECONDS = 0.5
-_PAIR_SIDE = 160
-_PAIR_SECONDS = 0.075  # between the two frames of a pair, at least
-_WATCHED_SECONDS = 40  # A longer video is watched in bursts that add up to about this.
-_BURST_SECONDS = 2
-_GLANCE_SIDE = 48
-_CHANGED_LEVELS = 16
-_CHANGED_SHARE = 0.01
+_MOST_BAD_PACKETS = 0.2  # of all; a player hides a few, but with more the picture is mostly gone
+_LATE_SECONDS = 1.0
 
 
 def is_video(source: object) -> TypeGuard[StrPath]:
@@ -42,39 +31,81 @@ def is_video(source: object) -> TypeGuard[StrPath]:
 
 
 class Video:
-    def __init__(self, container: Any, file: IO[bytes]) -> None:
-        if not container.streams.video:
-            raise ImageError("it has no picture, only sound; name a video")
+    def __init__(self, container: Any, file: IO[bytes], timeline: Timeline | None) -> None:
         self._container, self._file = container, file
         self.metadata: dict[str, str] = container.metadata
         self._stream = stream = container.streams.video[0]
         stream.codec_context.thread_count = 1
         self._start = float((stream.start_time or 0) * stream.time_base)
         self._rate = float(stream.average_rate or stream.guessed_rate or 25)
+        self._joined = timeline if timeline and timeline.jumps else None
+        self._matrix: list[int] | None = None
         declared = float((stream.duration or 0) * stream.time_base)
-        self.duration: float = declared or (container.duration or 0) / 1e6  # 0 where unknown
+        stated = (container.duration or 0) / 1e6
+        self._longest = self._joined.duration if self._joined else declared or stated
+        self.duration: float = self._longest  # 0 where unknown
+        if not (self._joined or declared) and 0 < self._start < stated:
+            self.duration -= self._start  # Most writers of Matroska state the time of the end.
         # AVI's own duration is worked out from the size of the file, and so hides a cut.
         avi = container.format.name == "avi"
         self._promised = stream.frames / self._rate if avi else self.duration
 
-    def frames(self) -> Iterator[tuple[float, Any]]:
-        """Every frame with its time in seconds. Raises ImageError if the end is missing."""
-        time, end = -1 / self._rate, 0.0
-        for packet in self._container.demux():
+    def is_irregular(self) -> bool:
+        """Whether its clock jumps or starts late, or it is shown mirrored."""
+        if self._joined or self._longest - self.duration > _LATE_SECONDS:
+            return True
+        a, b, c, d = self._display_matrix(next(self.frames())[1])
+        return a * d < b * c
+
+    def frames(self, first_key: float = 0.0) -> Iterator[tuple[float, Any]]:
+        """Every frame with its time in seconds. Raises ImageError if the end is missing.
+
+        In a joined recording, nothing is decoded before the key frame at `first_key`.
+        """
+        from av import InvalidDataError
+
+        time, end, packets, bad = -1 / self._rate, 0.0, 0, 0
+        for packet in self._packets(first_key):
+            frames = []
+            try:
+                if packet.stream is self._stream:
+                    packets += 1
+                    frames = packet.decode()
+            except InvalidDataError:
+                bad += 1
+                continue
             if packet.pts is not None:  # The sound, or a last frame, may go on for long.
                 finish = float((packet.pts + (packet.duration or 0)) * packet.time_base)
                 end = max(end, finish - self._start)
-            for frame in packet.decode() if packet.stream is self._stream else ():
+            for frame in frames:
                 stated = time if frame.time is None else frame.time - self._start
                 time = stated if stated > time else time + 1 / self._rate
                 yield max(time, 0.0), frame
         if time < 0 or max(time, end) < 0.9 * self._promised - 1:
-            ending = f"it ends after {max(time, end):.0f} of {self._promised:.0f} seconds"
-            raise ImageError(f"the video is truncated or damaged ({ending}); {_REFETCH}")
+            raise _damaged(f"it ends after {max(time, end):.0f} of {self._promised:.0f} seconds")
+        if bad > _MOST_BAD_PACKETS * packets:
+            raise _damaged(f"{bad} of its {packets} frames cannot be decoded")
+
+    def _packets(self, first_key: float) -> Iterator[Any]:
+        if not self._joined:
+            yield from self._container.demux()
+            return
+        begun = not first_key
+        for packet, _ in steady_packets(self._container):
+            if not begun and packet.is_keyframe and packet.pts is not None:
+                begun = packet.pts * packet.time_base - self._start > first_key - 1e-3
+            if begun:
+                yield packet
 
     def frame_at(self, seconds: float) -> tuple[float, Any]:
-        """The first frame at or after a time, or else the last."""
-        seconds, lead = min(seconds, self.duration or seconds), 2.0
+        """The first frame at or after a time, or else the last. Ask before reading any other."""
+        seconds, lead = min(seconds, self._longest or seconds), 2.0
+        if self._joined:  # Its own times are no use to seek by.
+            key = max((t for t in self._joined.key_frames if t <= seconds - lead), default=0.0)
+            for last in self.frames(key):
+                if last[0] >= seconds - 1e-3:
+                    break
+            return last
         while True:
             # Some containers seek to after the wanted frame, and must be tried from further back.
             if (begin := seconds - lead) > 0 or lead > 2:
@@ -96,15 +127,25 @@ class Video:
             lead *= 4
 
     def picture(self, time: float, frame: Any, side: int) -> Picture:
-        """As a player shows it: with square pixels, and turned as its metadata says."""
+        """With square pixels, and turned or mirrored as its metadata says."""
         size = round(frame.width * float(self._stream.sample_aspect_ratio or 1)), frame.height
         scale = min(1.0, side / max(size))
         width, height = (max(1, round(length * scale)) for length in size)
         reduced = frame.reformat(width, height, "rgb24", interpolation="AREA", threads=1)
-        turns = round(frame.rotation / 90) % 4
-        size = (size[1], size[0]) if turns % 2 else size
-        pixels = np.ascontiguousarray(np.rot90(reduced.to_ndarray(), turns))
+        pixels: Bytes = reduced.to_ndarray()
+        across, x_to_y, y_to_x, down = self._display_matrix(frame)
+        if abs(x_to_y) > abs(across):
+            pixels, size, across, down = pixels.swapaxes(0, 1), size[::-1], y_to_x, x_to_y
+        pixels = np.ascontiguousarray(pixels[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1])
         return Picture(pixels, Part(PartKind.FRAME, round(time, 3), size, (0, 0, *size)))
+
+    def _display_matrix(self, frame: Any) -> list[int]:
+        """A, b, c and d, by which the stored point (x, y) is shown at (ax + cy, bx + dy)."""
+        if self._matrix is None:
+            stated = frame.side_data.get("DISPLAYMATRIX")
+            matrix = np.frombuffer(stated, np.int32) if stated else np.eye(3, dtype=int).ravel()
+            self._matrix = matrix[[0, 1, 3, 4]].tolist()
+        return self._matrix
 
     def streams_digest(self) -> bytes:
         """Of every coded packet of picture, sound and subtitles, and not of their container."""
@@ -125,16 +166,19 @@ def open_video(path: StrPath) -> Iterator[Video]:
 
     with open_file(path) as file:
         try:
-            with av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore") as opened:
-                yield Video(opened, file)
+            with _open_container(file) as opened:
+                if not opened.streams.video:
+                    raise ImageError("it has no picture, only sound; name a video")
+                status = os.fstat(file.fileno())
+                version = status.st_size, status.st_mtime_ns
+                yield Video(opened, file, _timeline(path, version) if may_jump(opened) else None)
         except LookalikeError:
             raise
         except (av.FFmpegError, AttributeError, EOFError, ValueError) as error:
-            cause = getattr(error, "strerror", None) or "its codec is unknown"
-            raise ImageError(f"the video is truncated or damaged ({cause}); {_REFETCH}") from error
+            raise _damaged(getattr(error, "strerror", None) or "its codec is unknown") from error
         except OSError as error:
             if error.errno == errno.EINVAL:  # A demuxer sought a place before the file's start.
-                raise ImageError(f"the video is truncated or damaged; {_REFETCH}") from error
+                raise _damaged("it points outside itself") from error
             raise UnreadableFileError(f"{error.strerror}; check the disk") from error
 
 
@@ -145,49 +189,17 @@ def load_frame(path: StrPath, side: int, seconds: float | None = None) -> Pictur
         return video.picture(*found, side)
 
 
-def read_frames(
-    path: StrPath, side: int, use: Callable[[Picture], T], most: int, watch: PairWatcher
-) -> Contents[T]:
-    """Apply `use` to a frame every half second, or less often to stay within `most` frames."""
-    kept: list[tuple[float, T]] = []
-    with open_video(path) as video:
-        pairs = _FramePairs(video, watch)
-        interval, due, last, size = max(_FRAME_SECONDS, video.duration / most), 0.0, None, (0, 0)
-        for time, frame in video.frames():
-            pairs.see(time, frame)
-            if time < due - 1e-6:
-                continue
-            due = (math.floor(time / interval + 1e-6) + 1) * interval
-            picture = video.picture(time, frame, side)
-            glance = cv2.resize(picture.pixels, (_GLANCE_SIDE,) * 2, interpolation=cv2.INTER_AREA)
-            if last is None or _differs(last, glance):
-                kept.append((picture.part.page_or_time, use(picture)))
-                last, size = glance, picture.size
-            if len(kept) > most:  # It did not say how long it is.
-                kept, interval = kept[::2], 2 * interval
-        middle = min(range(len(kept)), key=lambda number: abs(kept[number][0] - time / 2))
-        kept.insert(0, kept.pop(middle))
-        facts = FileFacts(video.digest(), size, None)
-        return Contents(facts, [part for _, part in kept], thinned=interval > _FRAME_SECONDS)
+def _open_container(file: IO[bytes]) -> Any:
+    import av
+
+    return av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore")
 
 
-def _differs(one: "np.ndarray", other: "np.ndarray") -> bool:
-    return bool((cv2.absdiff(one, other).max(axis=2) > _CHANGED_LEVELS).mean() > _CHANGED_SHARE)
+@lru_cache(maxsize=16)
+def _timeline(path: StrPath, version: tuple[int, int]) -> Timeline:
+    with open_file(path) as file, _open_container(file) as container:
+        return read_timeline(container)
 
 
-class _FramePairs:
-    def __init__(self, video: Video, watch: PairWatcher) -> None:
-        self._video, self._watch = video, watch
-        self._period = _BURST_SECONDS * max(1, video.duration / _WATCHED_SECONDS)
-        self._last: tuple[float, Bytes] | None = None
-        self._follows_on = False
-
-    def see(self, time: float, frame: Any) -> None:
-        if time % self._period > _BURST_SECONDS:
-            self._last, self._follows_on = None, False
-        elif self._last is None or time - self._last[0] >= _PAIR_SECONDS:
-            grey = to_grey(self._video.picture(time, frame, _PAIR_SIDE).pixels)
-            if self._last:
-                self._watch(self._last[1], grey, self._follows_on)
-                self._follows_on = True
-            self._last = time, grey
+def _damaged(cause: str) -> ImageError:
+    return ImageError(f"the video is truncated or damaged ({cause}); fetch or export it again")

@@ -2,15 +2,18 @@ import io
 import struct
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from indexer.errors import ImageError, InputError
 from indexer.media.formats import IMAGE_SUFFIXES, prepare_pillow
-from indexer.media.images import load_picture
+from indexer.media.images import load_later_pages, load_picture
+from indexer.media.traits import read_traits
 from search.verify.geometry import project
 
 from pictures import drawing, photo
@@ -167,3 +170,108 @@ def test_real_samples_of_one_picture_agree(data):
     for path in formats.glob("orientation/*.jpg"):
         assert difference(load_picture(path, 200), upright) < 4, path
     assert sum(path.suffix.lower() in IMAGE_SUFFIXES for path in formats.rglob("*")) == 225
+
+
+def tiff_of(*pages):
+    """Each page is its samples and tifffile's options for them."""
+    with tifffile.TiffWriter(buffer := io.BytesIO(), byteorder=pages[0][1].pop("order", "<")) as tif:
+        for values, options in pages:
+            tif.write(values, metadata=None, **options)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("compression", [None, "lzw"])
+@pytest.mark.parametrize("white", [65535, 4095, 1.0])
+@pytest.mark.parametrize("layout", ["rgb", "planar", "rgba", "turned", "negative", "grey-alpha"])
+def test_deep_tiffs_show_what_a_viewer_shows(cat, layout, white, compression, order):
+    shown = cat.convert("L") if layout in ("negative", "grey-alpha") else cat
+    values = np.asarray(shown.transpose(STORED_AS[6]) if layout == "turned" else shown) / 255
+    options = {"compression": compression, "order": order, "photometric": "rgb"}
+    if layout in ("rgba", "grey-alpha"):
+        values = np.dstack([values, np.ones(values.shape[:2])])
+        options |= {"extrasamples": [2], "photometric": "rgb" if layout == "rgba" else "minisblack"}
+    elif layout == "planar":
+        values, options["planarconfig"] = np.moveaxis(values, 2, 0), "separate"
+    elif layout == "negative":
+        values, options["photometric"] = 1 - values, "miniswhite"
+    elif layout == "turned":
+        options["extratags"] = [(274, "H", 1, 6, True)]
+    data = tiff_of(((values * white).astype("f4" if white == 1 else "u2"), options))
+    assert difference(load_picture(data, 640), shown) < 1
+    assert read_traits(data).holds_more
+
+
+@pytest.mark.parametrize("white", [65535, 4095, 1023])
+def test_deep_colour_pngs_keep_their_tones(cat, white):
+    data = imagecodecs.png_encode((np.asarray(cat) / 255 * white).astype("u2"))
+    assert difference(load_picture(bytes(data), 640), cat) < 1
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_tiffs_preview_is_not_its_picture_and_not_a_page(cat, nested):
+    dated = {"subfiletype": 1, "datetime": "1999:01:02 03:04:05", "subifds": int(nested) or None}
+    small = np.asarray(cat.reduce(5))
+    data = tiff_of((small, dated), (np.asarray(cat), {}), (small, {"subfiletype": 1}))
+    picture = load_picture(data, 640)
+    assert (difference(picture, cat), picture.taken) == (0, "1999-01-02T03:04:05")
+    assert (read_traits(data).pages, list(load_later_pages(data, 640))) == (1, [])
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_may_lack_its_end_marker_but_no_part_of_its_picture(options):
+    whole = saved(photo("china.jpg"), "JPEG", **options)
+    for side in (64, 640):
+        expected = load_picture(whole, side).pixels
+        for data in (whole[:-2], whole[:-1], whole[:-2] + bytes(900)):
+            assert np.array_equal(load_picture(data, side).pixels, expected)
+        for cut in range(len(whole) // 10, len(whole) - 200, len(whole) // 10):
+            with pytest.raises(ImageError, match="truncated"):
+                load_picture(whole[:cut], side)
+
+
+def test_pcx_and_a_png_with_a_long_history_are_read(cat):
+    text = PngImagePlugin.PngInfo()
+    text.add_itxt("XML:com.adobe.xmp", "<rdf:li/>" * 1_000_000, zip=True)
+    for data in (saved(cat, "PCX"), saved(cat, "PNG", pnginfo=text)):
+        assert difference(load_picture(data, 640), cat) == 0
+
+
+@pytest.mark.parametrize("mode", ["P", "1", "RGBA", "LAB", "I;16"])
+def test_a_large_image_is_the_same_though_it_is_reduced_in_bands(mode):
+    large = photo("china.jpg").resize((2999, 2003))
+    if mode == "I;16":
+        stored = Image.fromarray(np.asarray(large := large.convert("L")) * np.uint16(257))
+    else:
+        stored = large.convert(mode)
+        large = large if mode == "LAB" else stored.convert("RGB")
+    picture = load_picture(stored, 128)
+    assert difference(picture, large.resize(picture.grid, Image.Resampling.BICUBIC)) < 1.5
+
+
+@pytest.mark.parametrize(
+    ("dates", "year"),
+    [
+        (("2001:01:01 10:00:00", "2002:01:01 10:00:00", "2003:01:01 10:00:00"), "2001"),
+        ((None, "2002:01:01 10:00:00", "2003:01:01 10:00:00"), "2002"),
+        (("0000:00:00 00:00:00", "2002:01:01 10:00:00", None), "2002"),
+        (("2001:02:30 10:00:00", "    :  :     :  :  ", "2003:01:01 10:00:00"), "2003"),
+        (("2001:13:01 10:00:00", None, None), None),
+    ],
+)
+def test_the_date_taken_is_the_first_valid_one(cat, dates, year):
+    exif = Image.Exif()
+    for tag, date in zip((0x9003, 0x9004, 0x132), dates, strict=True):
+        if date:
+            (exif if tag == 0x132 else exif.get_ifd(0x8769))[tag] = date
+    taken = load_picture(saved(cat, "JPEG", exif=exif), 64).taken
+    assert taken == (year and f"{year}-01-01T10:00:00")
+
+
+def test_the_awkward_samples_show_their_reference(data):
+    reference = Image.open(data / "more-formats" / "awkward" / "reference.png")
+    paths = list((data / "more-formats" / "awkward").iterdir())
+    assert len(paths) == 8
+    for path in paths:
+        expected = reference.convert("L") if "white-is-zero" in path.name else reference
+        assert difference(load_picture(path, 640), expected) < 4, path

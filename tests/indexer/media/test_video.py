@@ -96,8 +96,7 @@ def test_a_long_video_keeps_a_bounded_number_of_frames(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "mts"])
 def test_seeking_gives_the_very_frame(tmp_path, suffix):
-    fading = [Image.new("RGB", (64, 48), (4 * number,) * 3) for number in range(60)]
-    path = save_video(tmp_path / f"fade.{suffix}", fading, rate=2)
+    path = save_video(tmp_path / f"fade.{suffix}", fading(range(0, 240, 4)), rate=2)
     for seconds in (0, 1.5, 11.5, 22.5, 29.5, 99):
         assert load_frame(path, 64, seconds).pixels.mean() == pytest.approx(
             min(8 * seconds, 236), abs=2.5
@@ -136,3 +135,54 @@ def test_real_videos(data, index):
             hit = opened.search(query.getvalue())[0]
             assert hit.path == video.path
             assert "biking" not in hit.path or abs(hit.time - 3.2) <= 1
+
+
+def fading(levels):
+    return [Image.new("RGB", (64, 48), (level,) * 3) for level in levels]
+
+
+def levels_by_time(path):
+    parts = read_parts(path, 64, lambda picture: (picture.part.time, picture.pixels.mean())).parts
+    return {time: round(level / 20) * 20 for time, level in sorted(parts)}
+
+
+STEPS = {number / 2: 20 * number for number in range(12)}
+
+
+@pytest.mark.parametrize("suffix", ["mkv", "mp4", "mts"])
+@pytest.mark.parametrize("start", [2, 1000])
+def test_a_clock_that_starts_late(tmp_path, suffix, start):
+    path = save_video(tmp_path / f"late.{suffix}", fading(STEPS.values()), 2, start=start)
+    assert levels_by_time(path) == STEPS
+    assert load_frame(path, 64).part.time == pytest.approx(3, abs=0.5)
+
+
+@pytest.mark.parametrize("starts", [(0, 0), (100, 0), (0, 5000)])
+def test_joined_recordings_play_one_after_the_other(tmp_path, starts):
+    levels = [level for level in STEPS.values() for _ in range(5)]
+    halves = (
+        save_video(tmp_path / "half.mts", fading(part), start=start).read_bytes()
+        for part, start in zip((levels[:30], levels[30:]), starts, strict=True)
+    )
+    (path := tmp_path / "joined.mts").write_bytes(b"".join(halves))
+    assert levels_by_time(path) == STEPS
+    for time, level in {**STEPS, 99: 220}.items():
+        assert load_frame(path, 64, time).pixels.mean() == pytest.approx(level, abs=3)
+
+
+@pytest.mark.parametrize("rotation", [0, 90, 180, -90])
+def test_a_mirrored_video_is_shown_as_a_player_shows_it(tmp_path, rotation):
+    shown = drawing(20)
+    stored = shown.transpose(Image.Transpose.FLIP_LEFT_RIGHT).rotate(-rotation, expand=True)
+    path = save_video(tmp_path / "selfie.mp4", [stored] * 5, rotation=rotation, mirrored=True)
+    assert abs(load_frame(path, 256).pixels - np.asarray(shown, int)).mean() < 8
+
+
+@pytest.mark.parametrize("name", ["one-bad-packet.mp4", "two-recordings-joined.mts", "starts-*"])
+def test_the_awkward_samples_keep_their_frames(data, name):
+    paths = list((data / "more-formats" / "video").glob(name))
+    assert paths
+    for path in paths:
+        times = sorted(read_parts(path, 64, lambda picture: picture.part.time).parts)
+        assert times == [n / 2 for n in range(10 if "starts" in name else 20)]
+        assert load_frame(path, 64, times[-2]).part.time == times[-2]
