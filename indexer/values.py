@@ -3,6 +3,7 @@
 import difflib
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
@@ -22,6 +23,11 @@ _TIME = r"(?:[T ]\d\d?:\d\d.*)?"
 _YEAR_FIRST = re.compile(rf"(\d{{4}})(?:[-/.:](\d\d?)(?:[-/.:](\d\d?))?)?{_TIME}")
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/.](\d\d?)[-/.](\d{{4}}){_TIME}")
 _SHORT_YEAR = re.compile(rf"\d\d?[-/.]\d\d?[-/.]\d\d{_TIME}")
+# As archives write a year that is not certain: c. 1922, [1922] or 1922?
+_UNCERTAIN_YEAR = re.compile(r"\[?(?:(?i:circa|about|ca?)(?:\. ?| )|ca?)?([12]\d{3})\??\]?")
+_LONGEST_VALUE = 60  # characters; this spares descriptions the search for a number
+_EXACT_DIGITS = 15  # A longer number is a code: as a float, it would equal its neighbours.
+_LEAST_FILLED = 0.25  # of a column that otherwise says "n.d." or the like
 _NAMED_MONTHS = [
     layout.replace("M", month)
     for layout in ("%d M %Y", "M %d %Y", "M %Y")
@@ -36,6 +42,11 @@ KIND_WORDS = ("category", "class", "type", "species", "person", "action", "label
 def words_of(name: str) -> list[str]:
     """Of a heading such as articleType or date_taken."""
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def fold(text: str) -> str:
+    """The form in which names and values are compared."""
+    return unicodedata.normalize("NFC", " ".join(text.split())).casefold()
 
 
 def suggestion(name: str, known: Iterable[str], main: Sequence[str] = ()) -> str:
@@ -65,9 +76,13 @@ def require_choice(name: str, choices: Collection[str], what: str) -> None:
 
 def read_number(text: str, decimal: str = ".") -> float | None:
     """None unless the text is an amount whose separators fit the given decimal mark."""
+    if len(text) > _LONGEST_VALUE:
+        return None
+    if year := _UNCERTAIN_YEAR.fullmatch(text):
+        return float(year[1])
     plain = re.sub(r"[\s'\u2019]", "", unicodedata.normalize("NFKC", text)).replace("\u2212", "-")
     found = _AMOUNT.fullmatch(re.sub(r"^\((.*)\)$", r"-\1", plain))
-    if not found:
+    if not found or (found[2].isdigit() and len(found[2]) > _EXACT_DIGITS):
         return None
     grouping = "," if decimal == "." else "."
     whole, _, fraction = found[2].partition(decimal)
@@ -90,7 +105,10 @@ def date_span(text: str) -> tuple[int, int] | None:
 
 
 def read_date(text: str, day_first: bool) -> float | None:
-    if span := date_span(text):
+    if len(text) > _LONGEST_VALUE:
+        return None
+    uncertain = _UNCERTAIN_YEAR.fullmatch(text)
+    if span := date_span(uncertain[1] if uncertain else text):
         return span[0]
     if found := _YEAR_LAST.fullmatch(text):
         first, second, year = map(int, found.groups())
@@ -108,52 +126,89 @@ def _day(year: int, month: int, day: int) -> int | None:
     return None
 
 
+def reads_two_ways(text: str) -> bool:
+    """Whether a date means something else where the month comes first."""
+    return read_date(text, day_first=True) != read_date(text, day_first=False)
+
+
+class UnclearColumnError(InputError):
+    """A column's numbers or dates cannot be read without a guess."""
+
+
+Meanings = Mapping[str, float | None]  # of each distinct text
+
+# The two conventions by which each kind is written, and the form that is clear in both.
+_CONVENTIONS: dict[Kind, tuple[Reader, Reader, str]] = {
+    "number": (read_number, partial(read_number, decimal=","), "numbers as 1234.50"),
+    "date": (
+        partial(read_date, day_first=True),
+        partial(read_date, day_first=False),
+        "dates as 1921-03-04",
+    ),
+}
+
+
+def read_numbers(name: str, texts: Sequence[str], comma_separated: bool) -> Meanings:
+    return read_column(name, texts, comma_separated, "number")[1]
+
+
 def read_column(
     name: str, texts: Sequence[str], comma_separated: bool, known: Kind | None = None
-) -> tuple[Kind | None, Mapping[str, float | None]]:
-    """Whether a column holds numbers or dates, and if so what each distinct text means.
+) -> tuple[Kind | None, Meanings]:
+    """Whether a column holds numbers or dates, and if so what they mean.
 
     Bare years are numbers, unless its name says date. A `known` kind is not put in question.
     """
-    if not (distinct := list(dict.fromkeys(texts))):
-        return None, {}
-    if sum(bool(_SHORT_YEAR.fullmatch(text)) for text in texts) >= MOSTLY * len(texts):
-        raise InputError(
-            f"In the column {name!r}, {distinct[0]!r} has no century. Write dates as 1921-03-04."
-        )
-    by_comma = partial(read_number, decimal=",")
-    day_first, month_first = (partial(read_date, day_first=first) for first in (True, False))
-    readings: list[tuple[Kind, Reader, Reader, str]] = [
-        ("number", read_number, by_comma, "numbers as 1234.50"),
-        ("date", day_first, month_first, "dates as 1921-03-04"),
-    ]
+    counts = Counter(texts)
+    dated = known == "date" if known else "date" in words_of(name)
+    if dated:
+        _require_whole_dates(name, counts)
+    kinds: list[Kind] = [known] if known else ["date", "number"] if dated else ["number", "date"]
     found = []
-    if "date" in words_of(name):
-        readings.reverse()
-        if all(re.fullmatch(r"\d{5}(\.\d+)?", text) for text in distinct):
-            raise InputError(
-                f"In the column {name!r}, {distinct[0]!r} looks like a spreadsheet's count of "
-                "days. Format the column as dates, and save it again."
-            )
-    for kind, *readers, example in readings:
-        one, other = ({text: read(text) for text in distinct} for read in readers)
-        counts = [sum(reading[text] is not None for text in texts) for reading in (one, other)]
-        enough = max(counts) >= max(1, MOSTLY * (len(texts) - texts.count("NA")))
-        if kind == known if known else enough:
-            found.append((max(counts), kind, one, other, counts, example))
+    for kind in kinds:
+        both = [{text: read(text) for text in counts} for read in _CONVENTIONS[kind][:2]]
+        both.sort(key=lambda meanings: -_count_read(meanings, counts))
+        if known or _mostly_read(both[0], counts):
+            found.append((kind, both[0], both[1]))
     if not found:
         return None, {}
-    _, kind, one, other, counts, example = max(found, key=lambda reading: reading[0])
-    unclear = [t for t in distinct if None not in (one[t], other[t]) and one[t] != other[t]]
+    kind, one, other = max(found, key=lambda reading: _count_read(reading[1], counts))
+    unclear = [t for t in counts if None not in (one[t], other[t]) and one[t] != other[t]]
     only_one, only_other = (
-        any(a[t] is not None and b[t] is None for t in distinct)
+        any(a[t] is not None and b[t] is None for t in counts)
         for a, b in ((one, other), (other, one))
     )
     # Where commas part the cells, the point is the decimal mark.
-    settled = kind == "number" and comma_separated and not any("," in text for text in distinct)
+    settled = kind == "number" and comma_separated and not any("," in text for text in counts)
     if unclear and only_one == only_other and not settled:
-        raise InputError(
-            f"In the column {name!r}, {unclear[0]!r} can be read in two ways. Write {example}."
+        raise UnclearColumnError(
+            f"In the column {name!r}, {unclear[0]!r} can be read in two ways. "
+            f"Write {_CONVENTIONS[kind][2]}."
         )
-    first, second = (one, other) if counts[0] >= counts[1] else (other, one)
-    return kind, {text: second[text] if first[text] is None else first[text] for text in distinct}
+    return kind, {text: other[text] if one[text] is None else one[text] for text in counts}
+
+
+def _count_read(meanings: Meanings, counts: Counter[str]) -> int:
+    return sum(count for text, count in counts.items() if meanings[text] is not None)
+
+
+def _mostly_read(meanings: Meanings, counts: Counter[str]) -> bool:
+    """One word that stands for a missing value, such as "n.d.", does not count against it."""
+    read, cells = _count_read(meanings, counts), counts.total()
+    missing = max((count for text, count in counts.items() if meanings[text] is None), default=0)
+    if read >= max(2, _LEAST_FILLED * cells):
+        cells -= missing
+    return read >= max(1, MOSTLY * cells)
+
+
+def _require_whole_dates(name: str, counts: Counter[str]) -> None:
+    short = [text for text in counts if _SHORT_YEAR.fullmatch(text)]
+    if short and sum(counts[text] for text in short) >= MOSTLY * counts.total():
+        raise UnclearColumnError(
+            f"In the column {name!r}, {short[0]!r} has no century. Write dates as 1921-03-04."
+        )
+    if counts and all(re.fullmatch(r"\d{5}(\.\d+)?", text) for text in counts):
+        raise UnclearColumnError(
+            f"In the column {name!r}, {next(iter(counts))!r} looks like a spreadsheet's count of "
+            "days. Format the column as dates, and save it again."
+        )

@@ -29,8 +29,9 @@ from indexer.ingest.update import BuildReport
 from indexer.labels.listing import ImageLabels, Label
 from indexer.labels.train.methods import FieldReport
 from indexer.progress import Progress
-from indexer.store.health import CheckReport, Damage, Status
+from indexer.store.damage import CheckReport, Damage
 from indexer.store.records import Problem
+from indexer.store.status import Status
 from lookalike.api import (
     build,
     check,

@@ -20,10 +20,11 @@ from indexer.progress import OnProgress, silent
 from indexer.saliency.learned import write_weights
 from indexer.saliency.methods import method_named, saliency_map
 from indexer.sources.discover import list_images
+from indexer.store.damage import CheckReport, check_index
 from indexer.store.files import IndexFolder
-from indexer.store.health import CheckReport, Status, check_index, read_status
 from indexer.store.records import Problem
 from indexer.store.snapshot import Snapshot
+from indexer.store.status import Status, read_status
 from lookalike.index import Index
 from lookalike.output.destinations import check_destination, drafting
 from lookalike.output.tables import write_labels
@@ -111,7 +112,7 @@ def learn(
 ) -> LearnReport:
     """Store the labels of a table or of a folder's subfolders, and predict them for the rest."""
     table, described, listed = map(_optional, (labels, attributes, among))
-    taught, kept = ([n] if isinstance(n, str) else list(n) for n in (categorical, stored))
+    taught, kept = ((n,) if isinstance(n, str) else tuple(n) for n in (categorical, stored))
     with open_run(_folder(index), workers, progress) as run:
         return learning.learn(run, table, LearnOptions(described, listed, method, taught, kept))
 
@@ -159,6 +160,7 @@ def duplicates(
     with (
         closing(Snapshot.open(_folder(index))) as snapshot,
         closing(Searcher([snapshot], workers, model_dir)) as searcher,
+        searcher.suspecting_damage(),
     ):
         return find_leaks(searcher, _paths(against)[0], DuplicateOptions(only, keep_in), progress)
 

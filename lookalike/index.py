@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Self, Unpack
 
@@ -15,6 +15,7 @@ from indexer.progress import OnProgress, silent
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
 from indexer.store.watch import CommitWatch
+from lookalike.forking import ForkGuard
 from search.duplicates.finding import find_duplicates
 from search.duplicates.options import DuplicateOptions
 from search.duplicates.pairs import find_pairs
@@ -42,13 +43,13 @@ class Index:
         self, paths: Sequence[StrPath], workers: int | None, model_dir: StrPath | None
     ) -> None:
         self._folders = list({folder.path: folder for folder in map(IndexFolder, paths)}.values())
-        self._lock = threading.Lock()
+        self._workers, self._model_dir = workers, model_dir
+        self._lock, self._closed = threading.RLock(), False
         self._watches = list(map(CommitWatch, self._folders))
         self._states: list[object] = []
-        with ExitStack() as on_failure:
-            snapshots = [on_failure.enter_context(closing(Snapshot.open(f))) for f in self._folders]
-            self._searcher: Searcher | None = Searcher(snapshots, workers, model_dir)
-            on_failure.pop_all()
+        self._searcher: Searcher | None = None
+        self._open()
+        _FORKS.guard(self)
 
     def __enter__(self) -> Self:
         return self
@@ -61,13 +62,10 @@ class Index:
 
     def close(self) -> None:
         with self._lock:
-            searcher, self._searcher = self._searcher, None
-            if searcher:
-                searcher.close()
-                for snapshot in searcher.snapshots:
-                    snapshot.close()
-                for watch in self._watches:
-                    watch.close()
+            self._closed = True
+            if self._searcher:
+                self._searcher.close()
+            self._let_go()
 
     def refresh(self) -> bool:
         """Move on to the latest commit; False if there was surely none. Cheap to call often.
@@ -120,13 +118,13 @@ class Index:
         `only` is "identical" or "same-picture". Files in the folder `keep_in` are never spare.
         """
         options = DuplicateOptions(only, keep_in)
-        with single_threaded():
-            return find_duplicates(self._single(), options, self._open().each, progress)
+        with single_threaded(), self._single() as snapshot:
+            return find_duplicates(snapshot, options, self._open().each, progress)
 
     def pairs(self, top: int = 20, progress: OnProgress = silent) -> Iterator[tuple[str, str]]:
         """Each image with its `top` best partners, every pair once, by relative name."""
-        with single_threaded():
-            return find_pairs(self._single(), SearchOptions(top).top, self._open().each, progress)
+        with single_threaded(), self._single() as snapshot:
+            return find_pairs(snapshot, SearchOptions(top).top, self._open().each, progress)
 
     def browse(
         self,
@@ -137,34 +135,68 @@ class Index:
         min_confidence: float = MIN_CONFIDENCE,
     ) -> Page:
         """The images that meet the conditions, in the order of their paths."""
-        snapshot = self._single()
-        positions = in_path_order(snapshot, parse_conditions(where), min_confidence)
-        shown = positions[offset : offset + limit].tolist()
-        return Page(len(positions), make_hits(snapshot, list(map(Ranked, shown))))
+        with self._single() as snapshot:
+            positions = in_path_order(snapshot, parse_conditions(where), min_confidence)
+            shown = positions[offset : offset + limit].tolist()
+            return Page(len(positions), make_hits(snapshot, list(map(Ranked, shown))))
 
     def facets(
         self, where: Conditions = (), *, min_confidence: float = MIN_CONFIDENCE
     ) -> dict[str, dict[str, int]]:
         """For each categorical field, how many images each of its values would leave."""
-        return count_facets(self._single(), parse_conditions(where), min_confidence)
+        with self._single() as snapshot:
+            return count_facets(snapshot, parse_conditions(where), min_confidence)
 
     def image(self, image_id: int) -> Hit | None:
         """What a hit with this id would say of its image."""
-        snapshot = self._single()
-        [position] = snapshot.positions_of([image_id]).tolist()
-        return make_hits(snapshot, [Ranked(position)])[0] if position >= 0 else None
+        with self._single() as snapshot:
+            [position] = snapshot.positions_of([image_id]).tolist()
+            return make_hits(snapshot, [Ranked(position)])[0] if position >= 0 else None
 
     def subject(self, query: ImageSource) -> Box:
         """The box around a query's salient subject, which `focus` would search for."""
         return self._open().subject(query)
 
-    def _single(self) -> Snapshot:
-        snapshot, *others = self._open().snapshots
+    @contextmanager
+    def _single(self) -> Iterator[Snapshot]:
+        snapshot, *others = (searcher := self._open()).snapshots
         if others:
             raise InputError("Only searches work across several indexes. Open one at a time.")
-        return snapshot
+        with searcher.suspecting_damage():
+            yield snapshot
 
     def _open(self) -> Searcher:
         if searcher := self._searcher:
             return searcher
-        raise InputError("This index is closed. Open it again with lookalike.open().")
+        with self._lock, ExitStack() as on_failure:
+            if self._closed:
+                raise InputError("This index is closed. Open it again with lookalike.open().")
+            if self._searcher is None:
+                opened = [
+                    on_failure.enter_context(closing(Snapshot.open(f))) for f in self._folders
+                ]
+                self._searcher = Searcher(opened, self._workers, self._model_dir)
+                on_failure.pop_all()
+            return self._searcher
+
+    def _let_go(self) -> None:
+        searcher, self._searcher, self._states = self._searcher, None, []
+        for snapshot in searcher.snapshots if searcher else ():
+            snapshot.close()
+        for watch in self._watches:
+            watch.close()
+
+    @contextmanager
+    def _forking(self) -> Iterator[None]:
+        """A child has none of our threads, and may not use our connections, so it opens its own."""
+        parent = os.getpid()
+        with self._lock:
+            with ExitStack() as quiet:  # No thread may be inside SQLite as the process is copied.
+                for snapshot in self._searcher.snapshots if self._searcher else ():
+                    quiet.enter_context(snapshot.catalog())
+                yield
+            if os.getpid() != parent:
+                self._let_go()
+
+
+_FORKS = ForkGuard(Index._forking)

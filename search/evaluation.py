@@ -13,7 +13,7 @@ import numpy as np
 from indexer.arrays import Doubles, StrPath
 from indexer.errors import InputError, LookalikeError
 from indexer.progress import OnProgress, Progress
-from indexer.tables import read_text
+from indexer.tables import read_lines
 from search.options import SearchOptions
 from search.results import Hit
 from search.searcher import Searcher
@@ -74,7 +74,7 @@ def evaluate(searcher: Searcher, path: StrPath, rerank: bool, progress: OnProgre
 
 def read_truth(path: StrPath) -> list[Truth]:
     truths = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(read_lines(path), 1):
         try:
             if line.strip():
                 truths.append(_truth(json.loads(line), Path(path).parent))

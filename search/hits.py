@@ -1,5 +1,6 @@
 """Folds ranked parts back into files, as hits. Matches come first, and then the higher scores."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from indexer.arrays import Arrays, Ints
-from indexer.labels.listing import labels_at
+from indexer.labels.listing import labels_of
 from indexer.sources.changes import is_as_indexed
 from indexer.store.snapshot import Snapshot
 from search.query import Query
@@ -66,9 +67,11 @@ def make_hits(snapshot: Snapshot, ranked: Sequence[Ranked]) -> list[Hit]:
     ids, hits = snapshot.ids[positions].tolist(), []
     with snapshot.catalog() as catalog:
         boxes = catalog.detectors.boxes_of(ids)
-    facts = ids, snapshot.paths(positions.tolist()), labels_at(snapshot, positions)
+    facts = ids, snapshot.paths(positions.tolist()), labels_of(snapshot, ids, positions)
     for item, id_, path, labels in zip(ranked, *facts, strict=True):
         part, why = snapshot.part(item.position), item.explanation
+        if not math.isfinite(why.total):
+            raise ArithmeticError(f"The score of {path} is {why}.")  # as from a damaged number
         hit = Hit(id_, path, why.total, part.size, copy=item.relation in COPIES, time=part.time)
         hit = replace(hit, relation=item.relation, confirmed=item.confirmed)
         hit = replace(hit, labels=labels, boxes=boxes.get(id_, {}), explanation=why)

@@ -70,7 +70,7 @@ def search(
 
 
 def _find(shard: Shard, query: Query | None, options: SearchOptions, each: Map) -> _Findings:
-    (snapshot, allowed, boosts), top, identical = shard, options.top, []
+    (snapshot, allowed, boosts, fields), top, identical = shard, options.top, []
 
     # Filter. Files with the query's very bytes need no searching for.
     if query:
@@ -79,8 +79,7 @@ def _find(shard: Shard, query: Query | None, options: SearchOptions, each: Map) 
             snapshot, query, {p: twins[p] for p in twins if allowed[p]}, top
         )
         allowed = snapshot.without_files(allowed, list(twins))
-        if options.rerank:
-            boosts = replace(boosts, labels=label_profile(snapshot, query, twins))
+        boosts = replace(boosts, labels=label_profile(snapshot, fields, query, twins))
 
     # Shortlist.
     depth = depth_for(top)

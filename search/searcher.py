@@ -4,12 +4,13 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from indexer.arrays import StrPath
 from indexer.cores import Map, single_threaded, thread_pool, worker_count
 from indexer.errors import ImageError, InputError, LookalikeError
 from indexer.media.parts import Box, ImageSource
+from indexer.store.damage import suspecting_damage
 from indexer.store.snapshot import Snapshot
 from search import pipeline
 from search.options import SearchOptions
@@ -48,6 +49,9 @@ class Searcher:
     @property
     def each(self) -> Map:
         return self._pool.map if self.workers > 1 else map
+
+    def suspecting_damage(self) -> AbstractContextManager[None]:
+        return suspecting_damage(*(snapshot.folder for snapshot in self.snapshots))
 
     def subject(self, source: ImageSource) -> Box:
         with self._core(), single_threaded():
@@ -89,7 +93,7 @@ class Searcher:
         return outcomes()
 
     def _prepare(self, options: SearchOptions, has_query: bool) -> list[Shard]:
-        with single_threaded():
+        with single_threaded(), self.suspecting_damage():
             return prepare_shards(self.snapshots, options, self._describer, has_query)
 
     def _run(
@@ -99,7 +103,7 @@ class Searcher:
         options: SearchOptions,
         spread: bool = False,
     ) -> list[Hit]:
-        with self._core() as alone, single_threaded():
+        with self._core() as alone, single_threaded(), self.suspecting_damage():
             helpers = self._pool if spread and alone else None
             return pipeline.search(shards, source, options, self._describer, helpers)
 

@@ -14,6 +14,7 @@ from search.options import SearchOptions, listed
 from search.query import Describer
 from search.rerank.boosts import Boosts, preference_term
 from search.rerank.feedback import gather_feedback
+from search.rerank.labels import ranking_fields
 from search.rerank.words import embed_words, text_term
 
 
@@ -21,6 +22,7 @@ class Shard(NamedTuple):
     snapshot: Snapshot
     allowed: Bools  # the positions that pass the filters
     boosts: Boosts
+    fields: Sequence[str]  # whose labels re-rank
 
 
 def prepare_shards(
@@ -33,12 +35,12 @@ def prepare_shards(
     like, unlike = ([*map(describer.describe, listed(i))] for i in (options.like, options.unlike))
     text = options.text
     words = None if text is None else embed_words(snapshots, describer.text_tower, text)
-    shards = []
+    shards, fields = [], ranking_fields(snapshots) if options.rerank else []
     for snapshot, where, prefer, avoid in zip(snapshots, *selections, strict=True):
         met = reduce(Selection.__and__, where) if where else None
         allowed, terms, feedback = snapshot.live & met.passes if met else snapshot.live, {}, None
         if like or unlike:
-            feedback = gather_feedback(snapshot, like, unlike, options.rerank)
+            feedback = gather_feedback(snapshot, like, unlike, fields)
             allowed = snapshot.without_files(allowed, feedback.unwanted)
         if prefer or avoid:
             terms["preference"] = preference_term(prefer, avoid)
@@ -48,5 +50,5 @@ def prepare_shards(
             if met is None:  # A failed cv2.imread gives None, which must not list everything.
                 raise ImageError("The query is None. Give an image, a condition, or words.")
             terms["preference"] = met.degree  # Those that most surely meet the filters come first.
-        shards.append(Shard(snapshot, allowed, Boosts(snapshot, terms, feedback)))
+        shards.append(Shard(snapshot, allowed, Boosts(snapshot, terms, feedback), fields))
     return shards

@@ -190,5 +190,5 @@ class Ingest:
         self._catalog.add_problems(problems)
         bad = (problem.path for problem in problems if problem.stamp)
         stale = [image.id for image in self._catalog.images_with("path", bad)]
-        self._catalog.delete_images(stale)
+        self._catalog.delete_images(stale, unreadable=True)
         self._tally.dropped += len(stale)

@@ -20,10 +20,10 @@ from indexer.media.parts import PartKind
 from indexer.media.reading import kind_of
 from indexer.progress import OnProgress, Progress, counting
 from indexer.sources.discover import list_images
+from indexer.store.catalog import read_catalog
 from indexer.store.detectors import Boxes, DetectorRecord, StoredDetector, write_detector
 from indexer.store.files import IndexFolder
 from indexer.store.records import Problem
-from indexer.store.snapshot import read_catalog
 from indexer.store.writer import Writer, open_writer
 from indexer.values import find_name, require_choice
 

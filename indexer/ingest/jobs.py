@@ -11,6 +11,7 @@ from indexer.encoding.encoder import EncodedFile, Encoder
 from indexer.features.embeddings.siglip import ImageTower
 from indexer.features.extract import FeatureExtractor, enlarged, read_with_motion
 from indexer.media.images import digest_of
+from indexer.media.misread import Review, review
 from indexer.media.parts import Contents, FileFacts, PartKind, Picture
 from indexer.media.reading import read_picture
 from indexer.store.encoders import read_encoder
@@ -49,6 +50,10 @@ def encode_file(staging: Staging, index: Path, stored: StoredFile, file: SourceF
         return Contents(staged.facts, list(map(encode, staged.parts)), motion=staged.motion)
     extract = _extractor(settings).of_picture
     return read_with_motion(file.path, settings.side, lambda picture: encode(extract(picture)))
+
+
+def review_file(file: SourceFile) -> Review:
+    return review(file.path)
 
 
 def use_lead(use: Callable[[Picture], T], side: int, file: SourceFile) -> Contents[T]:

@@ -51,6 +51,7 @@ def remove_images(folder: IndexFolder, paths: Sequence[str]) -> int:
             catalog.forget_sources(path)
             catalog.forget_problems(path)
         catalog.delete_images(list(ids))
+        catalog.retired.hand_over(catalog.images_ever_added())
         writer.commit()
         if generation := catalog.generation():
             merge_segments(writer, generation, silent)

@@ -17,6 +17,7 @@ from indexer.ingest.columns import fill_columns
 from indexer.ingest.detecting import scan_additions
 from indexer.ingest.learning import relearn
 from indexer.ingest.maintenance import discard_damage, follow_relinked_sources
+from indexer.ingest.outdated import find_misread
 from indexer.ingest.run import Run
 from indexer.progress import OnProgress, Progress
 from indexer.sources.changes import Plan, plan_sync
@@ -101,7 +102,13 @@ def build_index(
             needs = catalog.feature_settings(), bool(catalog.setting(TEXT_SEARCH))
             pool.prepare(folder.staging, *needs, options.model_dir)
         run = Run(writer, pool, workers, progress)
+        misread, last_earlier_id = find_misread(run, scan), catalog.images_ever_added()
+        plan.read_again(misread)
         tally = Ingest(run, extractor.embedding).apply(plan)
+        read = (file.path for file in plan.changed if file.path not in tally.problems)
+        catalog.mark_current([image.id for image in catalog.images_with("path", read)])
+        catalog.retired.hand_over(last_earlier_id)
+        writer.commit()
 
         problems = sorted((*plan.problems, *tally.problems.values()), key=lambda p: p.path)
         failed = [problem for problem in problems if problem.failed]
@@ -185,7 +192,11 @@ def _choose_settings(catalog: EditableCatalog, options: BuildOptions, folder: In
 
 def _apply(catalog: EditableCatalog, scan: Scan, plan: Plan) -> None:
     """Record all that needs no decoding."""
-    catalog.delete_images([image.id for image in plan.removed])
+    refused = {problem.path for problem in plan.problems} & scan.files.keys()
+    for unreadable in (False, True):
+        ids = [image.id for image in plan.removed if (image.file.path in refused) == unreadable]
+        catalog.delete_images(ids, unreadable)
+    catalog.retired.release_paths(scan.lacks)
     catalog.repoint_images({**plan.touched, **plan.moved})
     catalog.add_sources([*scan.roots, *scan.mounts])
     for source in plan.abandoned_sources:

@@ -6,7 +6,7 @@ from indexer.arrays import StrPath
 from indexer.errors import InputError
 from indexer.store.labels import Descriptions
 from indexer.tables import led_by, read_table, tidy
-from indexer.values import KIND_WORDS, read_column, read_number
+from indexer.values import KIND_WORDS, MOSTLY, read_number, read_numbers
 
 _YES_NO = {"yes": "1", "y": "1", "true": "1", "x": "1", "no": "0", "n": "0", "false": "0", "": "0"}
 
@@ -21,12 +21,12 @@ def read_attributes(path: StrPath) -> tuple[str, Descriptions]:
         lambda cells: sum(map(bool, cells)) > 1 and sum(map(bool, cells)) >= 0.8 * len(cells),
         "has no header. Begin it like: category,has_stripes,can_fly",
         keep_unnamed_first=True,
-    )
-    headed = led_by(table, (*KIND_WORDS, "name"))
+    ).held()
+    headed = led_by(table, (*KIND_WORDS, "name")).held()
     firsts, names = ({tidy(cells[0]) for _, cells in each.rows} for each in (table, headed))
     # A column headed "category" is only one more attribute if the first has finer names.
     finer = len(firsts) > len(names) and None in map(read_number, firsts)
-    repeats = len(firsts) < len(table.rows)
+    repeats = len(firsts) < sum(1 for _ in table.rows)
     if (repeats or "category" in map(str.casefold, table.columns)) and not finer:
         table = headed
     described: dict[str, tuple[int, list[str]]] = {}
@@ -41,12 +41,13 @@ def read_attributes(path: StrPath) -> tuple[str, Descriptions]:
     for number, name in enumerate(table.columns[1:]):
         texts = [cells[number] for _, cells in described.values()]
         plain = [_YES_NO.get(text.casefold(), text) for text in texts]
-        kind, meaning = read_column(name, plain, table.comma_separated)
-        numbers = sum(read_number(text) is not None for text in texts)
-        if kind is None and numbers <= len(texts) / 2:
+        meaning = read_numbers(name, plain, table.comma_separated)
+        numbers = sum(meaning.get(text) is not None for text in texts)
+        mostly = sum(meaning[text] is not None for text in plain) >= MOSTLY * len(plain)
+        if not mostly and numbers <= len(texts) / 2:
             for word in dict.fromkeys(filter(None, texts)):
                 columns[f"{name}::{word}"] = [float(text == word) for text in texts]
-        elif bad := next((t for t in plain if meaning.get(t, read_number(t)) is None), None):
+        elif bad := next((t for t in plain if meaning[t] is None), None):
             raise InputError(f"In {path}, the column {name!r} holds {bad!r}. Write a number.")
         elif "" in texts and set(meaning.values()) - {0, 1}:
             blank = list(described)[texts.index("")]

@@ -1,79 +1,25 @@
-"""Enters a table's labels in the catalog: which images they name, and what kind each field is."""
+"""Enters labels in the catalog, and decides what kind each field is."""
 
-import os
 import re
 import statistics
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from indexer.errors import InputError
-from indexer.store.catalog import Catalog
+from indexer.labels.cells import Cells
 from indexer.store.labels import Field, Given, LabelStore
-from indexer.tables import Table, path_spellings, tidy
-from indexer.values import KIND_WORDS, Kind, read_column, words_of
-
-FOLDER_FIELD = "category"
+from indexer.values import KIND_WORDS, Kind, UnclearColumnError, fold, read_column, words_of
 
 _CATEGORY_WORDS = {*KIND_WORDS, "categories", "subcategory", "subject", "colour", "color", "group"}
 _TEXT_WORDS = {"title", "description", "caption", "note", "notes", "comment", "url", "id", "sku"}
 _MOST_DISTINCT, _FEW_DISTINCT = 0.6, 0.05  # of a column's cells, for it to be a category
 _LONGEST_NAME = 3  # words; longer values are sentences
-_NOTHING = {"", "-", "\u2013", "\u2014", "?", "n/a", "#n/a", "nan", "null"}
-_EXPORTED_GUESS = re.compile(r"(.*) \((?:predicted|confidence)\)")
 
 
-@dataclass(frozen=True)
-class Cells:
-    """A table by column and image id. Empty cells are left out."""
-
-    columns: dict[str, dict[int, str]]
-    unknown: list[str]  # paths that are not in the index
-    comma_separated: bool = True
-
-
-def cells_of_table(catalog: Catalog, table: Table) -> Cells:
-    base = os.path.dirname(os.path.abspath(table.source))
-    id_of = _find_images(catalog, base, {cells[0] for _, cells in table.rows})
-    missing = ((line, cells[0]) for line, cells in table.rows if cells[0] not in id_of)
-    unknown = [path.strip() or f"(no path on line {line})" for line, path in missing]
-    if not id_of:
-        raise InputError(
-            f"None of the {len(unknown)} rows of {table.source} names an indexed image. The first "
-            f"is {unknown[0]!r}, looked for from {base}. Index that folder, or correct the paths."
-        )
-    columns: dict[str, dict[int, str]] = {name: {} for name in table.columns[1:]}
-    for line, (path, *cells) in table.rows:
-        for (name, column), value in zip(columns.items(), map(tidy, cells), strict=True):
-            if path in id_of and value.casefold() not in _NOTHING:
-                earlier = column.setdefault(id_of[path], value)
-                if earlier.casefold() != value.casefold():
-                    raise InputError(
-                        f"Line {line} of {table.source} gives {path.strip()} the {name} "
-                        f"{value!r}, but an earlier line gives it {earlier!r}. Keep one of them."
-                    )
-    for name in list(columns):  # An export's guesses are not labels.
-        if (guess := _EXPORTED_GUESS.fullmatch(name)) and guess[1] in table.columns:
-            del columns[name]
-    if not any(columns.values()):
-        raise InputError(f"{table.source} has no labels for indexed images. Fill in its cells.")
-    return Cells({name: c for name, c in columns.items() if c}, unknown, table.comma_separated)
-
-
-def cells_of_folder(catalog: Catalog, folder: str) -> Cells:
-    """Each subfolder's name is the category of all the images in it."""
-    folder = os.path.realpath(folder)
-    column = {}
-    for image in catalog.images_under(folder):
-        name, *rest = os.path.relpath(image.file.path, folder).split(os.sep)
-        if rest:
-            column[image.id] = tidy(os.fsencode(name).decode(errors="replace"))
-    if not column:
-        raise InputError(
-            f"No indexed image lies in a subfolder of {folder}. "
-            "Index it first, and name the folder that holds one subfolder for each category."
-        )
-    return Cells({FOLDER_FIELD: column}, [])
+def is_named_as_category(name: str) -> bool:
+    words = set(words_of(name))
+    return bool(words & _CATEGORY_WORDS) and not words & {"date", "count", "number"}
 
 
 def enter(store: LabelStore, cells: Cells, learned: Mapping[str, bool]) -> list[Field]:
@@ -89,10 +35,11 @@ def enter(store: LabelStore, cells: Cells, learned: Mapping[str, bool]) -> list[
         field = known.get(name.casefold()) or Field(name, "text")
         wanted = learned.get(name.casefold(), field.learned)
         earlier = store.of_field(field.name)
-        kind, given = _interpret(field, column, earlier, wanted, cells.comma_separated)
+        kind, given = _interpret(field, column(), earlier, wanted, cells.comma_separated)
         entered.append(replace(field, kind=kind, learned=wanted))
         store.set_field(entered[-1])
-        store.set_labels(given)
+        unchanged = set(earlier)
+        store.set_labels(label for label in given if label not in unchanged)
     return entered
 
 
@@ -100,26 +47,38 @@ def _interpret(
     field: Field, column: dict[int, str], earlier: list[Given], learned: bool | None, commas: bool
 ) -> tuple[Kind, list[Given]]:
     texts = {label.image: label.value for label in earlier} | column
-    words = set(words_of(field.name))
-    named_category = bool(words & _CATEGORY_WORDS) and not words & {"date", "count", "number"}
+    named_category = is_named_as_category(field.name)
+    asked_to_store = learned is False
     if learned is None and field.kind == "category":
         learned = True
     if not (named_category if learned is None else learned):
-        kind, numbers = _numbers(field, texts, earlier, commas)
+        try:
+            kind, numbers = _numbers(field, texts, earlier, commas)
+        except UnclearColumnError as error:
+            if field.kind in ("number", "date"):
+                raise
+            if not asked_to_store:
+                hint = f"If it holds codes, --stored {field.name} keeps them as text."
+                raise InputError(f"{error} {hint}") from None
+            kind = None
         if kind:
             return kind, [Given(i, field.name, text, numbers[i]) for i, text in texts.items()]
-    spelling = _spellings([label.value for label in earlier], list(column.values()))
     if learned is None:
-        distinct = len(spelling) / len(texts)
-        wordy = statistics.median(len(text.split()) for text in spelling) > _LONGEST_NAME
-        if named_category:
-            learned = not (wordy or words & _TEXT_WORDS - {"id"}) or distinct <= _MOST_DISTINCT
-        else:
-            most = _FEW_DISTINCT if wordy or words & _TEXT_WORDS else _MOST_DISTINCT
-            learned = distinct <= most
-    values = {i: spelling[text.casefold()] for i, text in texts.items()} if learned else texts
-    given = [Given(image, field.name, value, None) for image, value in values.items()]
+        learned = _looks_categorical(field.name, list(texts.values()))
+    if learned:
+        spelling = _spellings((label.value for label in earlier), column.values())
+        texts = {image: spelling[fold(text)] for image, text in texts.items()}
+    given = [Given(image, field.name, text, None) for image, text in texts.items()]
     return "category" if learned else "text", given
+
+
+def _looks_categorical(name: str, texts: list[str]) -> bool:
+    lengths = {hash(fold(text)): len(text.split()) for text in set(texts)}
+    distinct, words = len(lengths) / len(texts), set(words_of(name))
+    wordy = statistics.median(lengths.values()) > _LONGEST_NAME
+    if is_named_as_category(name):
+        return not (wordy or words & _TEXT_WORDS - {"id"}) or distinct <= _MOST_DISTINCT
+    return distinct <= (_FEW_DISTINCT if wordy or words & _TEXT_WORDS else _MOST_DISTINCT)
 
 
 def _numbers(
@@ -131,30 +90,13 @@ def _numbers(
     unread = {image: text for image, text in texts.items() if image not in numbers}
     kind, meaning = read_column(field.name, list(unread.values()), commas, known)
     numbers |= {image: meaning.get(text) for image, text in unread.items()}
-    mostly = sum(number is not None for number in numbers.values()) >= len(numbers) / 2
-    return (known or kind) if mostly else None, numbers
+    return kind if any(n is not None for n in numbers.values()) else None, numbers
 
 
-def _spellings(earlier: Sequence[str], new: Sequence[str]) -> dict[str, str]:
+def _spellings(*groups: Iterable[str]) -> dict[str, str]:
     """One spelling for values that differ only in case: the established, or else the commonest."""
     spelling: dict[str, str] = {}
-    for texts in (earlier, new):
+    for texts in groups:
         for text, _ in Counter(texts).most_common():
-            spelling.setdefault(text.casefold(), text)
+            spelling.setdefault(fold(text), text)
     return spelling
-
-
-def _find_images(catalog: Catalog, base: str, written: set[str]) -> dict[str, int]:
-    id_of: dict[str, int] = {}
-    for spell in path_spellings():
-        for resolve in (os.path.normpath, os.path.realpath):
-            left = (cell for cell in written - id_of.keys() if cell.strip() and "\0" not in cell)
-            path_of = {cell: resolve(os.path.join(base, spell(cell))) for cell in left}
-            found = {
-                name: image.id
-                for column in ("target", "path")
-                for image in catalog.images_with(column, path_of.values())
-                for name in (image.file.real_path, image.file.path)
-            }
-            id_of |= {cell: found[path] for cell, path in path_of.items() if path in found}
-    return id_of

@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 
 from indexer.arrays import Ints
+from indexer.store.damage import suspecting_damage
 from indexer.store.snapshot import Snapshot
-from indexer.values import date_span, read_number
+from indexer.values import read_number, reads_two_ways
 
 _BATCH = 5000
 
@@ -27,20 +28,20 @@ class ImageLabels:
     id: int
 
 
-def labels_at(snapshot: Snapshot, positions: Ints) -> list[dict[str, Label]]:
-    """In the order of the fields. A given label always wins."""
+def labels_of(snapshot: Snapshot, ids: Sequence[int], positions: Ints) -> list[dict[str, Label]]:
+    """In the order of the fields. A given label always wins, and needs no position."""
     if not snapshot.fields:
-        return [{} for _ in positions]
-    ids = snapshot.ids[positions].tolist()
+        return [{} for _ in ids]
     with snapshot.catalog() as catalog:
         given = catalog.labels.of_images(ids)
     found: list[dict[str, Label]] = [{} for _ in ids]
     for name in (field.name for field in snapshot.fields):
         if predictor := snapshot.predictors.by_field.get(name):
-            classes, chances, _ = snapshot.guesses(name, positions)
-            for own, best, chance in zip(found, classes[:, 0], chances[:, 0].tolist(), strict=True):
-                if chance:
-                    own[name] = Label(predictor.classes[best], round(chance, 4), "predicted")
+            placed = np.flatnonzero(positions >= 0)
+            classes, chances = snapshot.guesses(name, positions[placed])
+            for at, best, chance in zip(placed, classes[:, 0], chances[:, 0].tolist(), strict=True):
+                if 0 < chance <= 1:
+                    found[at][name] = Label(predictor.classes[best], round(chance, 4), "predicted")
         for labels, id_ in zip(found, ids, strict=True):
             if value := given.get(id_, {}).get(name):
                 labels[name] = Label(value, 1.0, "given")
@@ -63,7 +64,7 @@ def plain_spellings(snapshot: Snapshot) -> dict[tuple[int, str], str]:
             for image, name, value, number in catalog.labels.of_field(field.name):
                 if number is None:
                     continue
-                if field.kind == "date" and not date_span(value):
+                if field.kind == "date" and reads_two_ways(value):
                     day = f"{number:08.0f}"
                     plain[image, name] = f"{day[:4]}-{day[4:6]}-{day[6:]}"
                 elif field.kind == "number" and ("," in value or read_number(value) != number):
@@ -72,9 +73,8 @@ def plain_spellings(snapshot: Snapshot) -> dict[tuple[int, str], str]:
 
 
 def _listed(snapshot: Snapshot, images: list[tuple[str, int]]) -> Iterator[ImageLabels]:
-    positions = snapshot.positions_of([id_ for _, id_ in images])
-    present = np.flatnonzero(positions >= 0)
-    for start in range(0, len(present), _BATCH):
-        batch = present[start : start + _BATCH]
-        for number, labels in zip(batch, labels_at(snapshot, positions[batch]), strict=True):
-            yield ImageLabels(images[number][0], labels, images[number][1])
+    for start in range(0, len(images), _BATCH):
+        paths, ids = zip(*images[start : start + _BATCH], strict=True)
+        with suspecting_damage(snapshot.folder):
+            labels = labels_of(snapshot, ids, snapshot.positions_of(ids))
+        yield from map(ImageLabels, paths, labels, ids)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from indexer.errors import InputError
+from indexer.labels.cells import FOLDER_FIELD, Cells, cells_of_folder, cells_of_table
 from indexer.labels.descriptions import read_attributes
-from indexer.labels.given import FOLDER_FIELD, Cells, cells_of_folder, cells_of_table, enter
+from indexer.labels.given import enter
 from indexer.store.catalog import Catalog
 from indexer.store.labels import Descriptions, Field, LabelStore
 from indexer.tables import read_image_table, read_names
@@ -22,8 +23,8 @@ class LearnOptions:
     stored: Sequence[str] = ()
 
 
-def enter_with_options(catalog: Catalog, labels: str | None, options: LearnOptions) -> list[str]:
-    """Store the labels of a table or a folder, and return the rows that name no indexed image.
+def enter_with_options(catalog: Catalog, labels: str | None, options: LearnOptions) -> Cells:
+    """Store the labels of a table or a folder, and return what was left out of it.
 
     The method and the list are those of the latest call. Descriptions stay until replaced.
     """
@@ -36,7 +37,7 @@ def enter_with_options(catalog: Catalog, labels: str | None, options: LearnOptio
         cells = _stored_cells(store, [*options.categorical, *options.stored])
     heading, table = read_attributes(options.attributes) if options.attributes else ("", None)
     for name, column in cells.columns.items():
-        if table and _describes(table, list(column.values())):
+        if table and _describes(table, list(column().values())):
             learned[name.casefold()] = True
     for names, wanted in ((options.categorical, True), (options.stored, False)):
         learned |= {find_name(n, list(cells.columns), "field").casefold(): wanted for n in names}
@@ -48,7 +49,7 @@ def enter_with_options(catalog: Catalog, labels: str | None, options: LearnOptio
     if options.among:
         among = read_names(options.among)
         store.set_field(replace(_listed_field(store, among, options.among), among=among))
-    return cells.unknown
+    return replace(cells, columns={})
 
 
 def _stored_cells(store: LabelStore, names: Sequence[str]) -> Cells:
@@ -58,7 +59,7 @@ def _stored_cells(store: LabelStore, names: Sequence[str]) -> Cells:
         raise InputError("The index has no labels yet. Name a table, or a folder of categories.")
     wanted = (find_name(name, known, "field") for name in names)
     columns = {name: {each.image: each.value for each in store.of_field(name)} for name in wanted}
-    return Cells({name: column for name, column in columns.items() if column}, [])
+    return Cells({name: column.copy for name, column in columns.items() if column})
 
 
 def _describes(attributes: Descriptions, values: Sequence[str]) -> bool:

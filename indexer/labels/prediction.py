@@ -35,7 +35,6 @@ def predict(predictors: Predictors, inputs: Inputs, given: Known) -> dict[str, G
         guess = guesses[predictor.name] = Guesses.none(len(given))
         guess.classes[:, : best.shape[1]] = best
         guess.probabilities[:, : best.shape[1]] = np.take_along_axis(chances, best, axis=1)
-        guess.given[:] = [predictor.name in known for known in given]
     return guesses
 
 

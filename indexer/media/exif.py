@@ -22,7 +22,7 @@ def read_exif(image: Image.Image) -> Exif:
     orientation = 1
     with suppress(Exception):  # Broken metadata does not spoil good pixels.
         exif = image.getexif()
-        if (stated := exif.get(_Tag.Orientation)) in range(1, 9):
+        if (stated := exif.get(_Tag.Orientation, 1)) in range(1, 9):
             orientation = int(stated)
         tags |= {tag: exif.get(tag) for tag in _DATES}
         tags |= exif.get_ifd(ExifTags.IFD.Exif)

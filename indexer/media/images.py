@@ -109,7 +109,7 @@ def open_image(source: ImageSource) -> Iterator[tuple[Image.Image, IO[bytes] | N
 def _first_page(file: IO[bytes]) -> Image.Image:
     try:
         # From an open file: by path, Pillow maps uncompressed TIFFs and rotates them wrongly.
-        image = Image.open(with_an_end(file), formats=DECODERS)
+        image: Image.Image = Image.open(with_an_end(file), formats=DECODERS)
     except UnidentifiedImageError:
         if not tiff.is_tiff(file):
             raise

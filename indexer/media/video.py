@@ -171,7 +171,9 @@ def open_video(path: StrPath) -> Iterator[Video]:
                     raise ImageError("it has no picture, only sound; name a video")
                 status = os.fstat(file.fileno())
                 version = status.st_size, status.st_mtime_ns
-                yield Video(opened, file, _timeline(path, version) if may_jump(opened) else None)
+                yield Video(
+                    opened, file, _timeline(os.fspath(path), version) if may_jump(opened) else None
+                )
         except LookalikeError:
             raise
         except (av.FFmpegError, AttributeError, EOFError, ValueError) as error:
@@ -196,7 +198,7 @@ def _open_container(file: IO[bytes]) -> Any:
 
 
 @lru_cache(maxsize=16)
-def _timeline(path: StrPath, version: tuple[int, int]) -> Timeline:
+def _timeline(path: str, version: tuple[int, int]) -> Timeline:
     with open_file(path) as file, _open_container(file) as container:
         return read_timeline(container)
 

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
@@ -12,8 +11,10 @@ from indexer.errors import SourceOfflineError
 from indexer.media.images import digest_of
 from indexer.progress import OnProgress, Progress, counting
 from indexer.sources.discover import PathSet, Scan, looks_unplugged, reason_to_leave
+from indexer.sources.moves import find_moves
+from indexer.sources.system import stamp_of
 from indexer.store.catalog import Catalog
-from indexer.store.records import KnownImage, Problem, SourceFile, Stamp
+from indexer.store.records import KnownImage, Problem, SourceFile
 
 _MOVED_SHARE = 0.8
 _STRAY_SHARE = 0.1
@@ -31,10 +32,17 @@ class Plan:
     problems: list[Problem] = field(default_factory=list)
     abandoned_sources: list[str] = field(default_factory=list)  # Their images moved elsewhere.
 
+    def read_again(self, images: Iterable[KnownImage]) -> None:
+        """Count these as changed, though their bytes are not."""
+        for image in images:
+            self.changed.append(image.file)
+            if self.moved.pop(image.id, None) is None:
+                self.unchanged -= 1
+
 
 def is_as_indexed(image: KnownImage) -> bool:
     try:
-        stamp = Stamp.of(os.stat(image.file.path))
+        stamp = stamp_of(image.file.path, os.stat(image.file.path))
     except OSError:
         return False
     return stamp == image.file.stamp or digest_of(image.file.path) == image.digest
@@ -71,19 +79,12 @@ def plan_sync(catalog: Catalog, scan: Scan, retry: bool, progress: OnProgress) -
     departures += [i for path, i in known.items() if path not in found and path not in unreachable]
 
     vanished = _vanished_elsewhere(catalog, scan, arrivals, digest)
-    origins: dict[bytes | None, list[KnownImage]] = defaultdict(list)
-    for image in (*departures, *vanished):
-        origins[image.digest].append(image)
-    sizes = {image.file.stamp.size for image in (*departures, *vanished)}
-    unexplained = []
-    for file in counting(arrivals, progress, "Looking for moved files", len(arrivals)):
-        if file.stamp.size in sizes and (twins := origins[digest(file.path)]):
-            plan.moved[_take_likeliest(twins, file).id] = file
-        else:
-            unexplained.append(file)
+    counted = counting(arrivals, progress, "Looking for moved files", len(arrivals))
+    moves = find_moves([*departures, *vanished], counted, digest, found)
+    plan.moved, explained = {image.id: file for image, file in moves.items()}, set(moves.values())
 
     left = {image.file.path: image for image in departures if image.id not in plan.moved}
-    for file in unexplained:
+    for file in (file for file in arrivals if file not in explained):
         (plan.changed if left.pop(file.path, None) else plan.new).append(file)
     plan.removed = list(left.values())
     plan.failed_before = {file.path for file in plan.new if file.path in earlier}
@@ -127,13 +128,6 @@ def _without_second_names(catalog: Catalog, scan: Scan, plan: Plan) -> dict[str,
         else:
             found[path] = file
     return found
-
-
-def _take_likeliest(twins: list[KnownImage], file: SourceFile) -> KnownImage:
-    """Among identical images, prefer one of the same name, as when a whole folder has moved."""
-    name = os.path.basename(file.path)
-    nearby = (n for n, twin in enumerate(twins[:16]) if os.path.basename(twin.file.path) == name)
-    return twins.pop(next(nearby, 0))
 
 
 def _check_sources(

@@ -10,7 +10,9 @@ from indexer.errors import InputError
 from indexer.media import formats
 from indexer.media.images import CHECK_THE_PATH
 from indexer.progress import OnProgress, Progress, silent
-from indexer.store.records import Problem, SourceFile, Stamp
+from indexer.sources.system import is_link, mount_points, reason_to_hide, stamp_of
+from indexer.store.files import CATALOG
+from indexer.store.records import Problem, SourceFile
 
 
 @dataclass
@@ -20,6 +22,11 @@ class Scan:
     problems: list[Problem] = field(default_factory=list)
     unreachable: list[str] = field(default_factory=list)  # Their images may well still exist.
     mounts: list[str] = field(default_factory=list)  # other drives met on the way
+
+    def lacks(self, path: str) -> bool:
+        """Whether a file would have been listed if it were there."""
+        in_view = path in PathSet(self.roots) and path not in PathSet(self.unreachable)
+        return in_view and path not in self.files
 
 
 class PathSet:
@@ -60,7 +67,9 @@ def reason_to_leave(file: SourceFile) -> Problem | None:
     if formats.suffix_of(file.path) in formats.MEDIA_SUFFIXES:
         return None
     try:
-        if formats.starts_like_an_image(file.path):
+        # To close a catalog's file would drop every lock that this process has on it.
+        is_catalog = os.path.basename(file.real_path).startswith(CATALOG)
+        if not is_catalog and formats.starts_like_an_image(file.path):
             return None
     except OSError as error:
         return _unreadable(file.path, error)
@@ -71,7 +80,7 @@ def looks_unplugged(folder: str) -> bool:
     """True if a folder is missing or shows nothing, as the mount point of an absent drive does."""
     try:
         with os.scandir(folder) as entries:
-            return all(entry.name.startswith(".") for entry in entries)
+            return all(map(reason_to_hide, entries))
     except OSError:
         return True
 
@@ -86,6 +95,7 @@ class _Walker:
         self.links: deque[str] = deque()
         self._index = PathSet([index_path])
         self._progress = progress
+        self._mount_points = mount_points()
         self._name_of: dict[str, str] = {}  # real path: the path by which it was first reached
 
     def walk(self, top: str, real_top: str) -> None:
@@ -102,7 +112,8 @@ class _Walker:
             except OSError as error:
                 self._unreachable(_unreadable(folder, error))
                 continue
-            if parent_device not in (None, device) and folder == real:
+            mounted = parent_device != device or real in self._mount_points
+            if mounted and parent_device is not None and folder == real:
                 self.scan.mounts.append(folder)
             for entry in entries:
                 real_path = entry.path if folder == real else os.path.join(real, entry.name)
@@ -113,11 +124,10 @@ class _Walker:
     def _enter(self, entry: os.DirEntry[str], real: str) -> bool:
         """Note an entry; True if it is a folder to go into."""
         try:
-            if entry.name.startswith("."):
+            if reason := reason_to_hide(entry):
                 if real not in self._index and real not in self.scan.roots:
-                    fork = entry.name.startswith("._")
-                    self._skip(entry.path, "macOS metadata file" if fork else "hidden")
-            elif entry.is_symlink():
+                    self._skip(entry.path, reason)
+            elif is_link(entry):
                 self.links.append(entry.path)
             elif entry.is_dir():
                 return True
@@ -157,7 +167,7 @@ class _Walker:
         elif real not in self._index:
             self._name_of[real] = path
             target = None if real == path else real
-            self.scan.files[path] = SourceFile(path, Stamp.of(status), target)
+            self.scan.files[path] = SourceFile(path, stamp_of(path, status), target)
 
     def _skip(self, path: str, reason: str) -> None:
         self.scan.problems.append(Problem(path, reason))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Integer, cast, exists, func, select, text
@@ -9,10 +10,11 @@ from sqlalchemy import Column, ColumnElement, Connection, Integer, cast, exists,
 from indexer.errors import IndexDamagedError, InputError
 from indexer.features.extract import FeatureSettings
 from indexer.store import schema
+from indexer.store.checksums import checked_rows, checksum_faults
 from indexer.store.columns import ChunkRecord
-from indexer.store.database import chunked
+from indexer.store.database import chunked, connect_reader
 from indexer.store.detectors import DetectorStore
-from indexer.store.files import REBUILD, StoredFile
+from indexer.store.files import REBUILD, IndexFolder, StoredFile
 from indexer.store.labels import LabelStore
 from indexer.store.records import Generation, KnownImage, Problem, SegmentRecord, SourceFile, Stamp
 from indexer.store.schema import images, placements, problems, segments, tombstones
@@ -47,14 +49,17 @@ class Catalog:
             raise IndexDamagedError(f"The index's catalog is damaged. {REBUILD}") from error
 
     def sources(self) -> list[str]:
-        return sorted(self.connection.scalars(select(schema.sources.c.path)))
+        rows = checked_rows(self.connection, schema.sources, select(schema.sources))
+        return sorted(path for (path,) in rows)
 
     def files(self) -> dict[str, StoredFile]:
-        return {row.name: StoredFile(*row) for row in self.connection.execute(select(schema.files))}
+        rows = checked_rows(self.connection, schema.files, select(schema.files))
+        return {row[0]: StoredFile(*row) for row in rows}
 
     def file_names(self) -> set[str]:
         """Unlike `files`, this also works after a writer has rolled back an upgrade."""
-        return set(self.connection.scalars(select(schema.files.c.name)))
+        rows = checked_rows(self.connection, schema.files, select(schema.files.c.name))
+        return {name for (name,) in rows}
 
     def generation(self, active: bool = True) -> Generation | None:
         """The generation that serves queries, or the one that is being built to replace it."""
@@ -117,6 +122,10 @@ class Catalog:
             f"The index has nothing at or under {absolute}. 'lookalike status' lists its folders."
         )
 
+    def ids_of_names(self) -> Iterator[tuple[int, str, str | None]]:
+        """Every image's id, its path, and its real path if that is another."""
+        return checked_rows(self.connection, images, select(*images.c["id", "path", "target"]))
+
     def linked_images(self) -> Iterator[KnownImage]:
         return self._images(images.c.target.is_not(None))
 
@@ -149,7 +158,7 @@ class Catalog:
 
     def _images(self, *conditions: ColumnElement[bool]) -> Iterator[KnownImage]:
         names = "id", "path", "target", "digest", "taken", "bytes", "modified", "changed"
-        rows = self.connection.execute(select(*images.c[names]).where(*conditions))
+        rows = checked_rows(self.connection, images, select(*images.c[names]).where(*conditions))
         for id_, path, target, digest, taken, *stamp in rows:
             yield KnownImage(id_, SourceFile(path, Stamp(*stamp), target), digest, taken)
 
@@ -179,4 +188,12 @@ class Catalog:
 
     def integrity_faults(self) -> list[str]:
         answers = self.connection.scalars(text("PRAGMA integrity_check(5)"))
-        return [answer for answer in answers if answer != "ok"]
+        faults = [f"is damaged ({answer})" for answer in answers if answer != "ok"]
+        return faults or checksum_faults(self.connection)
+
+
+@contextmanager
+def read_catalog(folder: IndexFolder) -> Iterator[Catalog]:
+    folder.require_index()
+    with folder.explaining_failures("read"), connect_reader(folder) as connection:
+        yield Catalog(connection)

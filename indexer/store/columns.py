@@ -32,12 +32,11 @@ class Guesses(NamedTuple):
 
     classes: "np.ndarray"  # (n, KEPT_CLASSES) uint16
     probabilities: "np.ndarray"  # the same shape, float16; calibrated, and low for a stranger
-    given: "np.ndarray"  # (n,) bool
 
     @classmethod
     def none(cls, count: int) -> "Guesses":
         shape = (count, KEPT_CLASSES)
-        return cls(np.zeros(shape, np.uint16), np.zeros(shape, np.float16), np.zeros(count, bool))
+        return cls(np.zeros(shape, np.uint16), np.zeros(shape, np.float16))
 
     def expected(self, per_class: "np.ndarray") -> Floats:
         """The mean of a value that each class has, weighted by probability."""
@@ -52,7 +51,7 @@ class Guesses(NamedTuple):
 
     def named(self, field: str) -> dict[str, "np.ndarray"]:
         """The arrays under the names that they are stored by."""
-        names = (f"{name}/{field}" for name in ("classes", "probabilities", "given"))
+        names = (f"{name}/{field}" for name in ("classes", "probabilities"))
         return dict(zip(names, self, strict=True))
 
 

@@ -3,16 +3,23 @@
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from sqlalchemy import Connection, NullPool, create_engine, event, insert
 from sqlalchemy.engine import ExceptionContext
 
 from indexer.arrays import T
-from indexer.errors import IndexBusyError, IndexDamagedError, IndexVersionError, LookalikeError
+from indexer.errors import (
+    IndexBusyError,
+    IndexDamagedError,
+    IndexVersionError,
+    LookalikeError,
+    StorageError,
+)
 from indexer.features.extract import FeatureSettings
-from indexer.store import schema
+from indexer.store import checksums, schema
 from indexer.store.files import CATALOG_DRAFTS, FORMAT_VERSION, REBUILD, IndexFolder, sync_folder
 from indexer.store.migrations import upgrade_catalog
 
@@ -37,6 +44,8 @@ def create_catalog(folder: IndexFolder, settings: FeatureSettings) -> None:
         connection.exec_driver_sql(f"PRAGMA application_id = {schema.APPLICATION_ID}")
         connection.exec_driver_sql(f"PRAGMA user_version = {FORMAT_VERSION}")
         schema.metadata.create_all(connection)
+        checksums.add_columns(connection)
+        checksums.keep_checksums(connection)
         stored = schema.feature_setting(settings)
         connection.execute(insert(schema.settings).values(name=schema.FEATURES, value=stored))
         connection.commit()
@@ -53,25 +62,30 @@ def connect_writer(folder: IndexFolder) -> Connection:
 
 def connect_reader(folder: IndexFolder) -> Connection:
     """A connection that sees one commit for as long as its transaction lasts."""
+    writable = os.access(folder.path, os.W_OK) and os.access(folder.catalog, os.W_OK)
+    if writable or os.path.exists(f"{folder.catalog}-wal"):
+        # Read-write only so that the last one out can fold the log away.
+        mode = "mode=rw" if writable else "mode=ro"
+        with suppress(StorageError):
+            return _checked(folder, lambda: _sqlite(folder.catalog, mode), writing=False)
+    # The disk is full or read-only, so the files by which a writer would see us cannot be made.
+    return _checked(folder, lambda: _copy_in_memory(folder), writing=False)
 
-    def open_file() -> sqlite3.Connection:
-        if os.access(folder.path, os.W_OK) and os.access(folder.catalog, os.W_OK):
-            # Read-write only so that the last one out can fold the log away.
-            return _sqlite(folder.catalog, "mode=rw")
-        if os.path.exists(f"{folder.catalog}-wal"):
-            return _sqlite(folder.catalog, "mode=ro")
-        # No log can be made here, and without one another user's writer would not see us.
-        private = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-        with closing(_sqlite(folder.catalog, "immutable=1")) as original:
-            original.backup(private)
-        return private
 
-    return _checked(folder, open_file, writing=False)
+def _copy_in_memory(folder: IndexFolder) -> sqlite3.Connection:
+    no_locks = "win32-none" if os.name == "nt" else "unix-none"
+    options = f"mode=ro&vfs={no_locks}" if _has_log(folder) else "immutable=1"
+    private = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+    with closing(_sqlite(folder.catalog, options)) as original:
+        original.execute("PRAGMA locking_mode = EXCLUSIVE")  # The log's index stays in memory.
+        original.backup(private)
+    return private
 
 
 def _sqlite(path: Path, options: str) -> sqlite3.Connection:
     return sqlite3.connect(
-        f"{path.as_uri()}?{options}",
+        # Every separator is escaped, since SQLite refuses the server of a network path as a host.
+        f"file:{quote(os.fsencode(path), safe='')}?{options}",
         timeout=_PATIENCE_SECONDS,
         isolation_level=None,
         check_same_thread=False,
@@ -92,6 +106,7 @@ def _connect(folder: IndexFolder, creator: _Opener) -> Connection:
 
     # Python's driver would begin no transaction for reads, and they need one most.
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+    event.listen(engine, "connect", lambda driver, _: checksums.add_functions(driver))
     event.listen(engine, "handle_error", explain, retval=True)
     return engine.connect()
 
@@ -113,6 +128,8 @@ def _checked(folder: IndexFolder, creator: _Opener, writing: bool) -> Connection
         if folder.catalog.stat().st_size % page and not _has_log(folder):
             raise _damaged(folder, "it is truncated")
         upgrade_catalog(connection.exec_driver_sql, version, private=not writing)
+        if writing:
+            checksums.keep_checksums(connection)
         connection.exec_driver_sql(f"PRAGMA query_only = {not writing}")
     except BaseException:
         connection.close()
@@ -127,6 +144,8 @@ def _has_log(folder: IndexFolder) -> bool:
 
 def _explain(folder: IndexFolder, error: BaseException) -> LookalikeError | None:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if checksums.MISMATCH in str(error):
+        return _damaged(folder, "a row does not match its checksum")
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or "no such " in str(error):
         return _damaged(folder, str(error))
     if code == sqlite3.SQLITE_BUSY:

@@ -1,6 +1,6 @@
 """Changes to the catalog. They take effect together, when the writer commits."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple
 from typing import Any
 
@@ -15,7 +15,8 @@ from indexer.store.columns import PREDICTIONS, TEXT_VECTORS, ChunkRecord
 from indexer.store.database import chunked
 from indexer.store.detectors import DetectorRecord
 from indexer.store.files import StoredFile
-from indexer.store.records import Generation, Problem, SegmentRecord, SourceFile
+from indexer.store.records import Generation, KnownImage, Problem, SegmentRecord, SourceFile
+from indexer.store.retired import CONTENT, PATH, RetiredLabels
 from indexer.store.schema import generations, images, placements, problems, segments, tombstones
 from indexer.store.segment import SegmentFiles
 
@@ -23,6 +24,10 @@ _UPDATE_IMAGE = update(images).where(images.c.id == bindparam("image_id"))
 
 
 class EditableCatalog(Catalog):
+    @property
+    def retired(self) -> RetiredLabels:
+        return RetiredLabels(self.connection)
+
     def set_setting(self, name: str, value: object) -> None:
         statement = insert(schema.settings).prefix_with("OR REPLACE")
         self.connection.execute(statement.values(name=name, value=value))
@@ -66,7 +71,7 @@ class EditableCatalog(Catalog):
             self.connection.execute(update(generations).values(outgrown_at=worn))
         self._for_each(insert(images), new)
         self._for_each(_UPDATE_IMAGE, old)
-        self.labels.reinstate([(r["id"], r["digest"], r["path"]) for r in new])
+        self.retired.return_to_own_paths()
         return ids
 
     def repoint_images(self, files: Mapping[int, SourceFile]) -> None:
@@ -76,12 +81,32 @@ class EditableCatalog(Catalog):
         rows = [{"image_id": id_, **_file_columns(file)} for id_, file in files.items()]
         self._for_each(_UPDATE_IMAGE, rows)
 
-    def delete_images(self, ids: Sequence[int]) -> None:
+    def outdated_images(self) -> Iterator[KnownImage]:
+        return self._images(images.c.id.in_(select(schema.outdated.c.image)))
+
+    def mark_current(self, ids: Sequence[int]) -> None:
+        for chunk in chunked(ids):
+            chosen = schema.outdated.c.image.in_(chunk)
+            self.connection.execute(delete(schema.outdated).where(chosen))
+
+    def set_dates(self, dates: Mapping[int, str | None]) -> None:
+        self._for_each(_UPDATE_IMAGE, [{"image_id": i, "taken": at} for i, at in dates.items()])
+
+    def forget_derived(self, ids: Sequence[int]) -> None:
+        """Drop the scans of these images, and their rows in a generation that is being built."""
+        if pending := self.generation(active=False):
+            self._bury(ids, pending)
+        for chunk in chunked(ids):
+            self.connection.execute(delete(schema.scans).where(schema.scans.c.image.in_(chunk)))
+
+    def delete_images(self, ids: Sequence[int], unreadable: bool = False) -> None:
+        """An `unreadable` image's file is still there, and may only be half written."""
         self._bury(ids)
-        self.labels.retire(ids)
+        self.forget_derived(ids)
+        self.mark_current(ids)
+        self.retired.retire(ids, PATH if unreadable else CONTENT)
         for chunk in chunked(ids):
             self.connection.execute(delete(images).where(images.c.id.in_(chunk)))
-            self.connection.execute(delete(schema.scans).where(schema.scans.c.image.in_(chunk)))
 
     def add_generation(self, encoder: StoredFile, words: int, outgrown_at: int) -> Generation:
         self._add_files([encoder])

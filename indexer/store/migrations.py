@@ -1,14 +1,14 @@
 """Brings an index of an earlier format up to the current one.
 
-Only the catalog is changed, so an upgrade is one transaction, and needs no images, time or spare
-disk. The catalog records the format of each data file. A file of an earlier one is converted in
-memory whenever it is read, until a merge or new training replaces it.
+Only the catalog is changed, so an upgrade is one transaction, and needs no images. The catalog
+records the format of each data file. A file of an earlier one is converted in memory whenever it
+is read, until a merge or new training replaces it.
 
 A migration spells out every name, so that later changes to the code cannot alter it.
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -26,6 +26,7 @@ class Migration:
 
     tables: tuple[str, ...]  # all that the statements change
     statements: tuple[str, ...]
+    for_writers: tuple[str, ...]  # more statements, whose changes a reader can do without
     files: Mapping[Role, Callable[[Arrays], Arrays]]
 
 
@@ -42,7 +43,7 @@ def upgrade_catalog(execute: Callable[[str], object], version: int, private: boo
     elif migrations:
         execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     for migration in migrations:
-        for statement in migration.statements:
+        for statement in migration.statements + (() if private else migration.for_writers):
             execute(statement)
 
 
@@ -53,7 +54,8 @@ def upgrade_arrays(arrays: Arrays, role: Role, version: int) -> Arrays:
 
 
 def _chunk_from_1(old: Arrays) -> Arrays:
-    return {"digests" if name == "keys" else name: array for name, array in old.items()}
+    kept = (name for name in old if not name.startswith("given/"))
+    return {"digests" if name == "keys" else name: old[name] for name in kept}
 
 
 def _segment_from_1(old: Arrays) -> Arrays:
@@ -101,8 +103,35 @@ def _predictors_from_1(old: Arrays) -> Arrays:
                 "context": list(predictor["context"]),
             }
         )
+    new["trainings"] = np.frombuffer(b"{}", np.uint8)
     return {"headers": np.frombuffer(json.dumps(headers).encode(), np.uint8), **new}
 
+
+def _checksums_for(tables: Mapping[str, str]) -> Iterator[str]:
+    for table, columns in tables.items():
+        yield f"ALTER TABLE {table} ADD COLUMN checksum INTEGER"
+        quoted = ", ".join(f"[{column}]" for column in columns.split())
+        yield f"UPDATE {table} SET checksum = checksum_of({quoted})"
+
+
+_TABLES_OF_2 = {
+    "settings": "name value",
+    "sources": "path",
+    "images": "id path target bytes modified changed digest width height taken",
+    "problems": "path failed reason stamp",
+    "files": "name bytes sha256 format",
+    "generations": "id active encoder words outgrown_at",
+    "segments": "id generation rows arrays postings",
+    "placements": "image generation segment row span",
+    "tombstones": "segment row",
+    "fields": "id name kind options",
+    "labels": "image field value number",
+    "retired": "image digest path waits_for",
+    "outdated": "image",
+    "chunks": "file column rows",
+    "detectors": "name file min_score",
+    "scans": "image detector digest best boxes",
+}
 
 # By the format that each starts from.
 MIGRATIONS = {
@@ -114,6 +143,15 @@ MIGRATIONS = {
             "UPDATE settings SET name = 'predictors' WHERE name = 'labeller'",
             "UPDATE settings SET value = json_set(value, '$.extractor', 'rootsift') "
             "WHERE name = 'features' AND json_valid(value)",
+        ),
+        for_writers=(
+            "ALTER TABLE retired ADD COLUMN waits_for TEXT NOT NULL DEFAULT 'content'",
+            "UPDATE retired SET waits_for = 'path' "
+            "WHERE path IN (SELECT path FROM problems WHERE failed)",
+            "CREATE TABLE outdated (image INTEGER NOT NULL, PRIMARY KEY (image))",
+            "INSERT INTO outdated SELECT id FROM images",
+            "UPDATE problems SET stamp = 'null'",  # More files can be read, so all get another try.
+            *_checksums_for(_TABLES_OF_2),
         ),
         files={
             "segment": _segment_from_1,

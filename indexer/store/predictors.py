@@ -65,9 +65,22 @@ class Predictor:
 
 
 @dataclass(frozen=True)
+class Training:
+    """The outcome of a field's last training, kept so that it need not be repeated."""
+
+    fingerprint: str
+    learner: tuple[str, str]  # its representation and its classifier
+    accuracy: float | None  # in percent
+    note: str | None
+    held_out: "np.ndarray"  # the rows of the training set that were tried
+    logits: "np.ndarray"  # for those, in float16
+
+
+@dataclass(frozen=True)
 class Predictors:
     by_field: dict[str, Predictor] = field(default_factory=dict)
     dense_vocabulary: Floats = field(default_factory=_nothing)  # for spatial pyramids
+    trainings: dict[str, Training] = field(default_factory=dict)  # also of fields not predicted
 
 
 def write_predictors(folder: IndexFolder, predictors: Predictors) -> StoredFile:
@@ -92,8 +105,13 @@ def write_predictors(folder: IndexFolder, predictors: Predictors) -> StoredFile:
             "context_weight": predictor.context_weight,
         }
         headers.append(header)
-    text = np.frombuffer(json.dumps(headers).encode(), np.uint8)
-    return write_file(folder, "model", {"headers": text, **arrays})
+    outcomes = {}
+    for name, each in predictors.trainings.items():
+        outcomes[name] = each.fingerprint, each.learner, each.accuracy, each.note
+        arrays |= {f"held_out/{name}": each.held_out, f"logits/{name}": each.logits}
+    texts = {"headers": json.dumps(headers), "trainings": json.dumps(outcomes)}
+    encoded = {name: np.frombuffer(text.encode(), np.uint8) for name, text in texts.items()}
+    return write_file(folder, "model", encoded | arrays)
 
 
 def read_predictors(folder: IndexFolder, file: StoredFile) -> Predictors:
@@ -117,4 +135,9 @@ def read_predictors(folder: IndexFolder, file: StoredFile) -> Predictors:
             {name: arrays[f"{number}/context/{name}"] for name in header["context"]},
             header["context_weight"],
         )
-    return Predictors(by_field, arrays["dense_vocabulary"])
+    trainings = {}
+    for name, outcome in json.loads(arrays["trainings"].tobytes()).items():
+        fingerprint, learner, accuracy, note = outcome
+        tried = arrays[f"held_out/{name}"], arrays[f"logits/{name}"]
+        trainings[name] = Training(fingerprint, tuple(learner), accuracy, note, *tried)
+    return Predictors(by_field, arrays["dense_vocabulary"], trainings)

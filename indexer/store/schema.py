@@ -1,4 +1,4 @@
-"""The catalog's tables. docs/index-format.md describes them."""
+"""The catalog's tables. docs/index-format.md describes them; checksums.py adds a column to each."""
 
 import os
 from dataclasses import astuple
@@ -159,14 +159,18 @@ labels = Table(
     sqlite_with_rowid=False,
 )
 
-# Labelled images that have left the index. Their labels wait for the same content to return.
+# Labelled images that have left the index. retired.py says what their labels wait for.
 retired = Table(
     "retired",
     metadata,
     Column("image", Integer, primary_key=True),
     Column("digest", LargeBinary, nullable=False, index=True),
     Column("path", FilePath, nullable=False),
+    Column("waits_for", Text, nullable=False),
 )
+
+# Images that an earlier release read, and may have read wrongly.
+outdated = Table("outdated", metadata, Column("image", Integer, primary_key=True))
 
 chunks = Table(
     "chunks",

@@ -1,5 +1,6 @@
 """Segments: immutable, memory-mapped batches of encoded parts."""
 
+import math
 import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -81,6 +82,9 @@ class Segment:
             self.vector_codes: Bytes = self.arrays["vector_codes"]
         except KeyError as error:
             raise folder.damaged(files.arrays) from error
+        by_row = self.arrays.keys() - {"motions", *_KEYPOINT_ARRAYS}
+        if any(len(self.arrays[name]) != len(self.ids) for name in by_row):
+            raise folder.damaged(files.arrays)
         self.live: Bools = np.ones(len(self.ids), bool)
         self.live[list(dead)] = False
 
@@ -95,6 +99,8 @@ class Segment:
 
     def part(self, row: int) -> Part:
         kind, at, size, box = (self.arrays[name][row].tolist() for name in _PART_ARRAYS)
+        if not math.isfinite(at + sum(box)):
+            raise self._folder.damaged(self._files.arrays)
         return Part(PartKind(kind), at, tuple(size), tuple(box))
 
     def stored(self, row: int) -> StoredPart:
@@ -112,7 +118,10 @@ class Segment:
     @cached_property
     def starts(self) -> Ints:
         """Where each row's keypoints begin, and where the last row's end."""
-        return np.concatenate([[0], np.cumsum(self.arrays["counts"], dtype=np.int64)])
+        starts: Ints = np.concatenate([[0], np.cumsum(self.arrays["counts"], dtype=np.int64)])
+        if starts[-1] != len(self.arrays["poses"]):  # Rows would get each other's keypoints.
+            raise self._folder.damaged(self._files.arrays)
+        return starts
 
     @cached_property
     def postings(self) -> Postings:

@@ -17,6 +17,7 @@ from indexer.media.parts import Part
 from indexer.store.array_file import read_file
 from indexer.store.catalog import Catalog
 from indexer.store.columns import PREDICTIONS, Column, Guesses
+from indexer.store.damage import suspecting_damage
 from indexer.store.database import connect_reader
 from indexer.store.encoders import read_encoder
 from indexer.store.files import IndexFolder
@@ -26,13 +27,6 @@ from indexer.store.schema import TEXT_SEARCH
 from indexer.store.segment import Segment, StoredPart
 
 _REMEMBERED = 16
-
-
-@contextmanager
-def read_catalog(folder: IndexFolder) -> Iterator[Catalog]:
-    folder.require_index()
-    with folder.explaining_failures("read"), connect_reader(folder) as connection:
-        yield Catalog(connection)
 
 
 class Snapshot:
@@ -72,7 +66,7 @@ class Snapshot:
         folder.require_index()
         listed = None
         while True:
-            with folder.explaining_failures("read"):
+            with suspecting_damage(folder), folder.explaining_failures("read"):
                 catalog = Catalog(connect_reader(folder))
                 before, listed = listed, None
                 try:
@@ -219,16 +213,25 @@ class Snapshot:
         ids = self.ids[list(positions)].tolist()
         with self.catalog() as catalog:
             known = {image.id: image for image in catalog.images_with("id", ids)}
-        if len(known) < len(set(ids)):
-            raise IndexDamagedError(
-                f"The files of the index at {self.folder.path} disagree with its catalog. "
-                "Run 'lookalike check' to find the damage."
-            )
+        found = [known.get(id_) for id_ in ids]
+        # Each row also has the start of its file's digest, so a damaged id names no other file.
+        for image, digest in zip(found, self.digests[list(positions)].tolist(), strict=True):
+            if image is None or int.from_bytes(image.digest[:8], "little", signed=True) != digest:
+                raise self._disagreement()
         return [known[id_] for id_ in ids]
+
+    def _disagreement(self) -> IndexDamagedError:
+        return IndexDamagedError(
+            f"The files of the index at {self.folder.path} disagree with its catalog. "
+            "Run 'lookalike check' to find the damage."
+        )
 
     def positions_with_digest(self, digest: bytes | None) -> dict[int, str]:
         """The positions and paths of the images whose files hold exactly these bytes."""
         with self.catalog() as catalog:
             path_of = {i.id: i.file.path for i in catalog.images_with("digest", [digest or b""])}
             places = catalog.places(self.generation, list(path_of))
-        return {self._start_of[segment] + row: path_of[i] for i, (segment, row) in places.items()}
+        id_at = {self._start_of[segment] + row: id_ for id_, (segment, row) in places.items()}
+        if self.ids[list(id_at)].tolist() != list(id_at.values()):
+            raise self._disagreement()
+        return {position: path_of[id_] for position, id_ in id_at.items()}

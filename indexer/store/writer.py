@@ -17,6 +17,7 @@ from indexer.errors import IndexBusyError, LookalikeError
 from indexer.features.extract import FeatureSettings
 from indexer.store.array_file import read_file, write_file
 from indexer.store.columns import ChunkRecord
+from indexer.store.damage import suspecting_damage
 from indexer.store.database import connect_writer, create_catalog
 from indexer.store.edits import EditableCatalog
 from indexer.store.encoders import write_encoder
@@ -84,13 +85,23 @@ class Writer:
         self.catalog.add_chunk(ChunkRecord(column, len(order), file))
         return len(order)
 
-    def merge_chunks(self, snapshot: Snapshot, records: Sequence[ChunkRecord]) -> None:
+    def forget_derived(self, snapshot: Snapshot, ids: Sequence[int]) -> None:
+        """Drop all that was made from these images' pixels, other than their rows in segments."""
+        self.catalog.forget_derived(ids)
+        for record in self.catalog.chunks() if ids else ():
+            if np.isin(read_file(self.folder, record.file, "chunk")["ids"], ids).any():
+                self.merge_chunks(snapshot, [record], without=ids)
+
+    def merge_chunks(
+        self, snapshot: Snapshot, records: Sequence[ChunkRecord], without: Sequence[int] = ()
+    ) -> None:
         """Replace chunks of one column by one that holds the rows of live images."""
         batches, taken = [], np.zeros(len(snapshot.live), bool)
         for record in records:
             chunk = read_file(self.folder, record.file, "chunk")
             at = snapshot.positions_of(chunk["ids"])
             kept = (at >= 0) & (snapshot.digests[at] == chunk["digests"]) & ~taken[at]
+            kept &= ~np.isin(chunk["ids"], without)
             taken[at[kept]] = True
             batches.append((at[kept], {name: array[kept] for name, array in chunk.items()}))
         self.catalog.drop_chunks(records)
@@ -104,7 +115,7 @@ def open_writer(folder: IndexFolder, create: FeatureSettings | None = None) -> I
     if create is None:
         folder.require_index()
     folder.require_ours()
-    with folder.explaining_failures("write"), ExitStack() as stack:
+    with suspecting_damage(folder), folder.explaining_failures("write"), ExitStack() as stack:
         os.makedirs(folder.path, exist_ok=True)
         try:
             stack.enter_context(FileLock(folder.path / LOCK, blocking=False))

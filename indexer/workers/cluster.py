@@ -31,10 +31,12 @@ PATIENCE_SECONDS = 30.0  # for a first worker, or for a new one when all are gon
 _CONNECT_SECONDS = 10
 _BATCH_FILES = 8  # A task costs Dask some milliseconds.
 _TICK_SECONDS = 0.5
+_IDLE_SECONDS = 10.0  # A coordinator that is killed cannot say that it has finished.
 # These decide what features an image gets.
-_LIBRARIES = ("opencv-python-headless", "onnxruntime", "pillow")
+_LIBRARIES = "av imagecodecs onnxruntime opencv-python-headless pillow pillow-heif tifffile".split()
 
-_pools: dict[tuple[str, int], WorkerPool] = {}  # on a Dask worker: by build and thread
+# On a Dask worker, by build and thread: the pools between two tasks, and the timers that end them.
+_idle: dict[tuple[str, int], tuple[WorkerPool, threading.Timer]] = {}
 
 
 @cache
@@ -42,7 +44,7 @@ def software() -> dict[str, str]:
     """What must be the same on every machine. Our own code counts by content."""
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
-        digest.update(path.read_bytes())
+        digest.update(path.read_text("utf-8").encode())
     return {"lookalike": digest.hexdigest()[:12], **{name: version(name) for name in _LIBRARIES}}
 
 
@@ -172,18 +174,31 @@ def run_batch(build: str, token: str, work: bytes) -> list[Any] | str:
         return f"cannot see the index at {folder}. Mount it there under the same path."
     job, files, (timeout, settings, text, model_dir) = pickle.loads(work)
     key = (build, threading.get_ident())
-    if key not in _pools:
+    pool, timer = _idle.pop(key, (None, None))
+    if timer:
+        timer.cancel()
+    if pool is None:
         FeatureExtractor(settings, model_dir).embedding.load()
         if text:
             ImageTower(model_dir).load()
-        _pools[key] = WorkerPool(1, timeout)
-    outcome_of = {file: outcome for done in _pools[key].run(job, files) for file, outcome in done}
+        pool = WorkerPool(1, timeout)
+    try:
+        outcome_of = {file: outcome for done in pool.run(job, files) for file, outcome in done}
+    finally:
+        timer = threading.Timer(_IDLE_SECONDS, _close_pool, [key])
+        timer.daemon, _idle[key] = True, (pool, timer)
+        timer.start()
     return [outcome_of[file] for file in files]
 
 
+def _close_pool(key: tuple[str, int]) -> None:
+    if idle := _idle.pop(key, None):
+        idle[0].close()
+
+
 def _close_pools(build: str) -> None:
-    for key in [key for key in _pools if key[0] == build]:
-        _pools.pop(key).close()
+    for key in [key for key in list(_idle) if key[0] == build]:
+        _close_pool(key)
 
 
 def _require_visible(worker: str, results: Sequence[Any] | str) -> None:

@@ -13,14 +13,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from typing import IO, Any, Protocol, cast
 
 from indexer.arrays import T
 from indexer.errors import WorkerError
 from indexer.media.reading import patience
 from indexer.store.records import Problem, SourceFile
-from indexer.workers.worker import attempt
+from indexer.workers.worker import STARTED, attempt
 
 Job = Callable[[SourceFile], T]  # It is pickled, so it is a module's function or a partial of one.
 Outcomes = list[tuple[SourceFile, T | Problem]]
@@ -53,14 +53,18 @@ class _Worker:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env={**os.environ, **_ENVIRONMENT},
-            start_new_session=True,  # Ctrl-C is for the parent, which then stops us.
+            # Ctrl-C is for the parent, which then stops us.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self._calls = cast(IO[bytes], self.process.stdin)
         self._replies = cast(IO[bytes], self.process.stdout)
         self._errors = cast(IO[bytes], self.process.stderr)
 
     def await_start(self) -> None:
-        complaint = self._errors.read().decode(errors="replace").strip()
+        # Not to the end of the pipe: a Windows virtual environment's launcher holds it open.
+        said = takewhile(lambda line: not line.endswith(STARTED), self._errors)
+        complaint = b"".join(said).decode(errors="replace").strip()
         try:
             pickle.load(self._replies)
         except _BROKEN_PIPE:

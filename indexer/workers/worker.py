@@ -9,7 +9,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
 import cv2
 
@@ -19,6 +19,8 @@ from indexer.errors import ImageError
 from indexer.media.images import UnreadableFileError
 from indexer.store.records import Problem, SourceFile
 
+STARTED = b"\0\n"  # the last that a worker writes to its standard error
+
 _PR_SET_PDEATHSIG = 1
 
 
@@ -27,11 +29,15 @@ def main() -> None:
         # The kernel ends us with our parent, even if a decoder is stuck holding the GIL.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     replies = os.fdopen(os.dup(1), "wb")
-    nowhere = os.open(os.devnull, os.O_WRONLY)
-    for descriptor in (1, 2):  # Decoders print warnings of their own.
+    # From a copy of the pipe: on Windows, a library hangs as it loads if a thread waits on stdin.
+    requests = os.fdopen(os.dup(0), "rb")
+    with open(2, "wb", closefd=False) as errors:
+        errors.write(STARTED)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):  # Decoders print warnings of their own.
         os.dup2(nowhere, descriptor)
     calls: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(calls,), daemon=True).start()
+    threading.Thread(target=_listen, args=(requests, calls), daemon=True).start()
 
     reply: tuple[Any, BaseException | None] = (None, None)  # The first one says that we are up.
     with single_threaded():
@@ -46,10 +52,10 @@ def main() -> None:
                 reply = (None, error)
 
 
-def _listen(calls: "queue.SimpleQueue[Any]") -> None:
+def _listen(requests: IO[bytes], calls: "queue.SimpleQueue[Any]") -> None:
     try:
         while True:
-            calls.put(pickle.load(sys.stdin.buffer))
+            calls.put(pickle.load(requests))
     finally:
         os._exit(0)  # The pipe closes when the parent is done, or dead.
 

@@ -1,10 +1,12 @@
 """The `lookalike` command: a thin client of the library."""
 
+import glob
 import logging
 import os
 import sys
 import warnings
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -56,13 +58,39 @@ def _global_options(
 def main() -> None:
     warnings.filterwarnings("ignore", module="PIL")  # Odd metadata is not the user's problem.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    for library in ("distributed", "tornado", "huggingface_hub"):
+    for library in ("distributed", "tornado", "huggingface_hub", "tifffile", "imagecodecs"):
         logging.getLogger(library).addHandler(logging.NullHandler())  # We explain their failures.
     os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Results are read by other programs, which cannot know this machine's code page.
+    sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # type: ignore[union-attr]
+    sys.stderr.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="lookalike")
+        try:
+            arguments = with_wildcards(sys.argv[1:]) if os.name == "nt" else None
+            app(arguments, prog_name="lookalike")
+        finally:
+            sys.stdout.flush()
     except lookalike.LookalikeError as error:
-        say(str(error))
-        sys.exit(1)
+        _fail(str(error))
+    except MemoryError:
+        _fail("There is not enough memory. Close other programs, or try fewer --workers.")
+    except OSError as error:
+        # What is left in the buffer would fail again, as Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        what = f"use {error.filename}" if error.filename else "write the output"
+        _fail(f"Cannot {what}: {error.strerror or error}. Check the free space and permissions.")
+
+
+def with_wildcards(arguments: Sequence[str]) -> list[str]:
+    """Windows' shells leave * and ? to the program. Brackets are parts of names there."""
+    expanded = []
+    for argument in map(os.path.expanduser, arguments):
+        is_pattern = "*" in argument or "?" in argument
+        found = glob.glob(argument.replace("[", "[[]"), recursive=True) if is_pattern else []
+        expanded += sorted(found) or [argument]
+    return expanded
+
+
+def _fail(message: str) -> NoReturn:
+    say(message)
+    sys.exit(1)

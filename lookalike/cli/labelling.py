@@ -98,7 +98,9 @@ def _show_report(report: lookalike.LearnReport, as_json: bool) -> None:
         for path in report.unknown[:_MOST_LISTED]:
             say(f"  {path}")
         if len(report.unknown) > _MOST_LISTED:
-            say("  ... --json lists them all")
+            say("  ... --json lists more")
+    for note in report.notes:
+        say(note)
     if as_json:
         return show_json(report)
     rows: list[Sequence[object]] = [("field", "kind", "given", "classes", "accuracy", "method")]

@@ -53,9 +53,12 @@ def find_pairs(
 
 
 def _names(snapshot: Snapshot, positions: Ints) -> dict[int, str]:
-    """With several indexed folders, from the one that holds them all."""
+    """From the folder that holds all indexed folders, or in full if they are on several drives."""
     with snapshot.catalog() as catalog:
-        root = os.path.commonpath(catalog.sources())
+        sources = catalog.sources()
     paths = snapshot.paths(positions.tolist())
-    names = (os.path.relpath(path, root).replace(os.sep, "/") for path in paths)
+    if len({os.path.splitdrive(os.path.normcase(source))[0] for source in sources}) == 1:
+        root = os.path.commonpath(sources)
+        paths = [os.path.relpath(path, root) for path in paths]
+    names = (path.replace(os.sep, "/") for path in paths)
     return dict(zip(positions.tolist(), names, strict=True))

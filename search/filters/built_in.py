@@ -8,8 +8,8 @@ import numpy as np
 
 from indexer.errors import InputError
 from indexer.store.snapshot import Snapshot
-from indexer.values import suggestion
-from search.filters.conditions import Condition, fold
+from indexer.values import fold, suggestion
+from search.filters.conditions import Condition
 from search.filters.selection import Selection, select_span
 
 CONTAINS = "contains"

@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
@@ -35,11 +34,6 @@ def parse_conditions(conditions: Conditions) -> tuple[Condition, ...]:
             for value in (values if isinstance(values, list | tuple | set) else [values])
         ]
     return tuple(map(_parse, [conditions] if isinstance(conditions, str) else conditions))
-
-
-def fold(text: str) -> str:
-    """The form in which names and values are compared."""
-    return unicodedata.normalize("NFC", " ".join(text.split())).casefold()
 
 
 def number_span(text: str) -> Span | None:

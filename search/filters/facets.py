@@ -6,8 +6,9 @@ import numpy as np
 
 from indexer.arrays import Bools, Ints
 from indexer.store.snapshot import Snapshot
+from indexer.values import fold
 from search.filters.built_in import CONTAINS
-from search.filters.conditions import Condition, fold
+from search.filters.conditions import Condition
 from search.filters.where import select
 
 

@@ -9,8 +9,8 @@ from indexer.errors import InputError
 from indexer.store.labels import Field
 from indexer.store.predictors import Predictor
 from indexer.store.snapshot import Snapshot
-from indexer.values import suggestion
-from search.filters.conditions import Condition, fold, span_of
+from indexer.values import fold, suggestion
+from search.filters.conditions import READERS, Condition, span_of
 from search.filters.selection import Selection, select_span
 
 _YES, _NO = ("yes", "true"), ("no", "false")
@@ -22,7 +22,7 @@ def select_by_label(
     """None if the condition names neither a field nor an attribute."""
     name = fold(condition.field)
     for field in (field for field in snapshot.fields if fold(field.name) == name):
-        if field.kind in ("number", "date"):
+        if field.kind in ("number", "date") and not _names_words(snapshot, field, condition):
             with snapshot.catalog() as catalog:
                 between = partial(catalog.labels.images_between, field.name)
                 return select_span(snapshot, condition, field.kind, between)
@@ -36,6 +36,14 @@ def select_by_label(
         if worded.field in attributes and condition.operator in ("=", "!="):
             return select_by_label(snapshot, worded, min_confidence)
     return None
+
+
+def _names_words(snapshot: Snapshot, field: Field, condition: Condition) -> bool:
+    """Whether it asks for a cell as typed, such as "n.d." among dates."""
+    if condition.operator not in ("=", "!=") or READERS[field.kind][0](condition.value):
+        return condition.operator == "~"
+    with snapshot.catalog() as catalog:
+        return fold(condition.value) in map(fold, catalog.labels.values(field.name, unread=True))
 
 
 def _wanted_values(
@@ -79,12 +87,14 @@ def _described_as(predictor: Predictor, attribute: int, condition: Condition) ->
 def _by_value(
     snapshot: Snapshot, field: str, values: list[str], min_confidence: float
 ) -> Selection:
+    predictor = snapshot.predictors.by_field.get(field)
     with snapshot.catalog() as catalog:
         given = snapshot.mask_of(catalog.labels.images_with(field, values))
-    if (predictor := snapshot.predictors.by_field.get(field)) is None:
-        return Selection.certain(given)
+        if predictor is None:
+            return Selection.certain(given)
+        labelled = snapshot.mask_of(catalog.labels.images_with_any(field))
     wanted = np.isin(predictor.classes, values)
     guesses = snapshot.all_guesses(field)
     likely = wanted[guesses.classes[:, 0]] & guesses.sure(min_confidence)
-    degree = np.where(guesses.given | given, given, guesses.expected(wanted))
-    return Selection(given | (likely & ~guesses.given), degree.astype(np.float32))
+    degree = np.where(labelled, given, guesses.expected(wanted))
+    return Selection(np.where(labelled, given, likely), degree.astype(np.float32))

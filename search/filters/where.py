@@ -8,9 +8,9 @@ import numpy as np
 
 from indexer.errors import InputError
 from indexer.store.snapshot import Snapshot
-from indexer.values import suggestion
+from indexer.values import fold, suggestion
 from search.filters.built_in import BUILT_IN_FIELDS
-from search.filters.conditions import Condition, fold
+from search.filters.conditions import Condition
 from search.filters.labels import select_by_label
 from search.filters.selection import Selection
 

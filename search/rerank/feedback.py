@@ -28,7 +28,7 @@ class Feedback:
 
 
 def gather_feedback(
-    snapshot: Snapshot, like: Sequence[Query], unlike: Sequence[Query], by_labels: bool
+    snapshot: Snapshot, like: Sequence[Query], unlike: Sequence[Query], fields: Sequence[str]
 ) -> Feedback:
     weighted = [(query, 1 / len(like)) for query in like]
     weighted += [(query, -WEIGHTS.unlike / len(unlike)) for query in unlike]
@@ -40,7 +40,7 @@ def gather_feedback(
         unwanted += twins if weight < 0 else ()
         scores = LocalScores.of(snapshot, [feature_scores(snapshot, query.local)])
         local += weight * scores.term(slice(None))
-        for name, values in label_profile(snapshot, query, twins).items() if by_labels else ():
+        for name, values in label_profile(snapshot, fields, query, twins).items():
             labels[name] = labels.get(name, np.zeros_like(values)) + weight * values
     vector = np.sum([weight * unit(query.vector) for query, weight in weighted], axis=0)
     return Feedback(vector, local, labels, unwanted)

@@ -1,6 +1,6 @@
 """Class probabilities as a second descriptor: how far two images' labels agree."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -14,13 +14,22 @@ from indexer.values import KIND_WORDS, words_of
 from search.query import Query
 from search.weights import WEIGHTS
 
-# For each learned field, the square roots of an image's class probabilities.
+# For each field that counts, the main one first: the square roots of its class probabilities.
 LabelProfile = Mapping[str, Floats]
 
 
-def label_profile(snapshot: Snapshot, query: Query, twins: Mapping[int, str]) -> LabelProfile:
+def ranking_fields(snapshots: Sequence[Snapshot]) -> list[str]:
+    """Those that every shard predicts, or else the hits of some shards would gain on the others."""
+    first, *others = (snapshot.predictors.by_field for snapshot in snapshots)
+    shared = [name for name in first if all(name in other for other in others)]
+    return sorted(shared, key=lambda name: _claim_to_be_main(first[name]), reverse=True)
+
+
+def label_profile(
+    snapshot: Snapshot, fields: Sequence[str], query: Query, twins: Mapping[int, str]
+) -> LabelProfile:
     """`twins` are the positions of files with the query's bytes. Their given labels count."""
-    predictors, guesses = snapshot.predictors.by_field, {}
+    predictors, guesses = {name: snapshot.predictors.by_field[name] for name in fields}, {}
     if twins and query.picture.part.box[2:] == query.picture.size:
         own = np.array(
             [min(twins, key=lambda position: (twins[position] not in query.own_paths, position))]
@@ -37,12 +46,11 @@ def label_terms(snapshot: Snapshot, profile: LabelProfile, positions: Ints) -> d
     if not profile:
         return {}
     category, attribute = np.zeros((2, len(positions)), np.float32)
-    predictors = snapshot.predictors.by_field.values()
-    main = max(predictors, key=_claim_to_be_main)
+    predictors = [snapshot.predictors.by_field[name] for name in profile]
     for predictor in predictors:
         guesses, ours = snapshot.guesses(predictor.name, positions), profile[predictor.name]
         overlap = (ours[guesses.classes] * np.sqrt(guesses.probabilities, dtype="f4")).sum(1)
-        if predictor is main:
+        if predictor is predictors[0]:
             category += WEIGHTS.category * overlap
         else:
             attribute += WEIGHTS.other_fields / (len(predictors) - 1) * overlap

@@ -1,6 +1,7 @@
 """Reads a detector's training images: folders of windows, or a table of boxes."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,8 +16,8 @@ from indexer.media.images import load_picture
 from indexer.media.parts import PartKind
 from indexer.media.reading import kind_of
 from indexer.store.records import Problem
-from indexer.tables import path_spellings, read_image_table, tidy
-from indexer.values import read_column
+from indexer.tables import MOST_BYTES_HELD, path_spellings, read_image_table, tidy
+from indexer.values import read_numbers
 
 MOST_IMAGES = 2000  # of each kind; more are thinned out evenly
 
@@ -42,15 +43,15 @@ def read_windows(paths: list[str], positive: bool, failed: list[Problem]) -> lis
 
 def read_boxes(path: str, name: str, failed: list[Problem]) -> list[BoxedImage]:
     """A row with empty cells for a box, or with another class, names an image without the thing."""
-    table = read_image_table(path)
+    table = read_image_table(path, MOST_BYTES_HELD).held()
     headings = [column.casefold() for column in table.columns]
     columns = []
     for names in _BOX_COLUMNS:
         if (number := next((headings.index(n) for n in names if n in headings), None)) is None:
             raise InputError(f"{path} has no {names[0]!r} column. Begin it: path,x,y,width,height")
         texts = [tidy(cells[number]) for _, cells in table.rows]
-        kind, meaning = read_column(names[0], list(filter(None, texts)), table.comma_separated)
-        columns.append([(text, meaning.get(text) if kind == "number" else None) for text in texts])
+        meaning = read_numbers(names[0], texts, table.comma_separated)
+        columns.append([(text, meaning[text]) for text in texts])
     kinds = next((headings.index(n) for n in _CLASS_COLUMNS if n in headings), None)
     classes = [tidy(cells[kinds]).casefold() if kinds else "" for _, cells in table.rows]
     wanted = {name.casefold()} if len(set(classes) - {""}) > 1 else set(classes)
@@ -58,9 +59,15 @@ def read_boxes(path: str, name: str, failed: list[Problem]) -> list[BoxedImage]:
     base = os.path.dirname(os.path.abspath(path))
     boxes: dict[str, list[list[float]]] = defaultdict(list)
     for (line, cells), kind_name, *box in zip(table.rows, classes, *columns, strict=True):
-        spelt = [os.path.normpath(os.path.join(base, way(cells[0]))) for way in path_spellings()]
-        own, numbers = boxes[next(filter(os.path.isfile, spelt), spelt[1])], [n for _, n in box]
-        if any(text for text, _ in box) and kind_name in wanted:
+        spelt = [os.path.normpath(os.path.join(base, way)) for way in path_spellings(cells[0])]
+        own, numbers = boxes[next(filter(os.path.isfile, spelt), spelt[-1])], [n for _, n in box]
+        has_box = any(text for text, _ in box)
+        if has_box and kind_name not in wanted and _may_mean(kind_name, name):
+            raise InputError(
+                f"The box on line {line} of {path} has the class {kind_name!r}, so it would count "
+                f"as no {name}. Write {name!r} there, or the name of another class."
+            )
+        if has_box and kind_name in wanted:
             if None in numbers or min(numbers[2:]) < 2:
                 raise InputError(
                     f"Line {line} of {path} is not a box. Write x, y, width and height in pixels."
@@ -77,6 +84,12 @@ def read_boxes(path: str, name: str, failed: list[Problem]) -> list[BoxedImage]:
         cause = f"{failed[0].path}: {failed[0].reason}" if failed else f"none is of class {name!r}"
         raise InputError(f"{path} gives no box to learn from ({cause}).")
     return images
+
+
+def _may_mean(written: str, name: str) -> bool:
+    """Whether a class is left out, or is the name but for punctuation or a plural."""
+    one, other = (re.sub(r"[\W_]", "", text.casefold()) for text in (written, name))
+    return not one or any(one + end == other or other + end == one for end in ("", "s", "es"))
 
 
 def _greys(paths: list[str], side: int, failed: list[Problem]) -> Iterator[tuple[str, Bytes, Size]]:

@@ -29,29 +29,46 @@ class Pretrained:
     def fetch(self, name: str, model_dir: StrPath | None) -> Path:
         """One of the model's files, from `model_dir` or else from the hub, checked."""
         model_dir = model_dir or os.environ.get("LOOKALIKE_MODEL_DIR")
-        source = Path(model_dir, self.subfolder, name) if model_dir else self.download(name)
+        if model_dir:
+            if self._is_intact(source := Path(model_dir, self.subfolder, name)):
+                return source
+            remedy = "Delete it and download it again"
+        else:
+            for afresh in (False, True):  # The hub's client would hand out a spoilt copy for ever.
+                if self._is_intact(source := self.download(name, afresh)):
+                    return source
+            remedy = "A second download was no better. Check your proxy, use --model-dir"
+        raise ModelError(
+            f"{source} does not have the checksum of {self.repository}. {remedy}, or {self.way_out}."
+        )
+
+    def _is_intact(self, source: Path) -> bool:
         try:
             with open(source, "rb") as file:
                 checksum = hashlib.file_digest(file, "sha256").hexdigest()
         except OSError as error:
             raise ModelError(
-                f"Cannot read {source}: {error.strerror}. Put the {name} of {self.repository} "
-                f"there, or {self.way_out}."
+                f"Cannot read {source}: {error.strerror}. Put the {source.name} of "
+                f"{self.repository} there, or {self.way_out}."
             ) from None
-        if checksum != self.checksums[name]:
-            raise ModelError(
-                f"{source} does not have the checksum of {self.repository}. "
-                f"Delete it and download it again, or {self.way_out}."
-            )
-        return source
+        return checksum == self.checksums[source.name]
 
-    def download(self, name: str) -> Path:
+    def download(self, name: str, afresh: bool = False) -> Path:
         os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
         from huggingface_hub import hf_hub_download
 
         try:
             # A commit hash as the revision lets the hub's client answer from its cache, offline.
-            return Path(hf_hub_download(self.repository, name, revision=self.revision))
+            # The models are public, so the user's token stays at home.
+            return Path(
+                hf_hub_download(
+                    self.repository,
+                    name,
+                    revision=self.revision,
+                    force_download=afresh,
+                    token=False,
+                )
+            )
         except Exception as error:  # The client passes on the errors of its transport.
             raise ModelError(
                 f"Cannot fetch {self.repository} from the Hugging Face hub "

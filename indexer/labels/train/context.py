@@ -7,7 +7,7 @@ import numpy as np
 
 from indexer.arrays import Bools, Floats, Ints
 from indexer.labels.scorers import softmax
-from indexer.labels.train.selection import TrainingSet, Trial, in_turn
+from indexer.labels.train.trials import TrainingSet, Trial, in_turn
 from indexer.store.predictors import Predictor
 
 _WEIGHTS = (0.15, 0.3, 0.5, 1.0)

@@ -10,7 +10,8 @@ from indexer.labels.prediction import predict
 from indexer.labels.train import classifiers
 from indexer.labels.train.context import with_context
 from indexer.labels.train.methods import Learner
-from indexer.labels.train.selection import TrainingSet, _folds, train_predictor
+from indexer.labels.train.selection import train_predictor
+from indexer.labels.train.trials import TrainingSet, deal_folds
 from indexer.store.files import IndexFolder
 from indexer.store.predictors import Predictors, read_predictors, write_predictors
 
@@ -49,7 +50,7 @@ def test_confidence_is_the_chance_of_being_right(classifier, tmp_path):
 @given(st.lists(st.integers(0, 6), min_size=1, max_size=60))
 def test_every_fold_leaves_each_class_something_to_learn_from(drawn):
     labels = np.array(drawn)
-    folds = _folds(labels)
+    folds = deal_folds(labels)
     for label in set(drawn):
         own = folds[labels == label]
         if len(own) == 1:

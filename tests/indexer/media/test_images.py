@@ -174,7 +174,9 @@ def test_real_samples_of_one_picture_agree(data):
 
 def tiff_of(*pages):
     """Each page is its samples and tifffile's options for them."""
-    with tifffile.TiffWriter(buffer := io.BytesIO(), byteorder=pages[0][1].pop("order", "<")) as tif:
+    with tifffile.TiffWriter(
+        buffer := io.BytesIO(), byteorder=pages[0][1].pop("order", "<")
+    ) as tif:
         for values, options in pages:
             tif.write(values, metadata=None, **options)
     return buffer.getvalue()

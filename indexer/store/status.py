@@ -1,15 +1,12 @@
-"""Reports on an index: what it holds, and whether it is whole."""
+"""Reports what an index holds."""
 
-import os
 from dataclasses import dataclass
 
-from indexer.errors import IndexDamagedError
-from indexer.progress import OnProgress, counting
-from indexer.store.catalog import Catalog
-from indexer.store.files import REBUILD, REPAIR, IndexFolder
+from indexer.store.catalog import read_catalog
+from indexer.store.damage import suspecting_damage
+from indexer.store.files import IndexFolder
 from indexer.store.records import Problem
 from indexer.store.schema import TEXT_SEARCH
-from indexer.store.snapshot import read_catalog
 
 
 @dataclass(frozen=True)
@@ -34,25 +31,8 @@ class Status:
     skipped: list[Problem]
 
 
-@dataclass(frozen=True)
-class Damage:
-    path: str
-    problem: str
-    repair: str
-
-
-@dataclass(frozen=True)
-class CheckReport:
-    files: int
-    damage: list[Damage]
-
-    @property
-    def ok(self) -> bool:
-        return not self.damage
-
-
 def read_status(folder: IndexFolder) -> Status:
-    with read_catalog(folder) as catalog:
+    with suspecting_damage(folder), read_catalog(folder) as catalog:
         active, pending = catalog.generation(), catalog.generation(active=False)
         segments = catalog.segments(active) if active else []
         problems = catalog.problems()
@@ -79,31 +59,3 @@ def read_status(folder: IndexFolder) -> Status:
             failed=[problem for problem in problems if problem.failed],
             skipped=[problem for problem in problems if not problem.failed],
         )
-
-
-def check_index(folder: IndexFolder, progress: OnProgress) -> CheckReport:
-    try:
-        with read_catalog(folder) as catalog:
-            if broken := catalog.integrity_faults():
-                return CheckReport(1, [Damage(str(folder.catalog), "; ".join(broken), REBUILD)])
-            catalog.feature_settings()
-            files = catalog.files()
-            damage = _missing_images(folder, catalog)
-            checked = counting(files.values(), progress, "Checking files", len(files))
-            faults = {file.name: folder.damage(file, thorough=True) for file in checked}
-        # A writer may have merged a file away since we listed it.
-        with read_catalog(folder) as catalog:
-            for name in catalog.files():
-                if problem := faults.get(name):
-                    damage.append(Damage(str(folder.data / name), problem, REPAIR))
-    except IndexDamagedError:
-        problem = "is damaged" if os.path.exists(folder.catalog) else "is missing"
-        return CheckReport(1, [Damage(str(folder.catalog), problem, REBUILD)])
-    return CheckReport(len(files) + 1, damage)
-
-
-def _missing_images(folder: IndexFolder, catalog: Catalog) -> list[Damage]:
-    active = catalog.generation()
-    missing = len(catalog.unplaced_images(active)) if active else catalog.image_count()
-    problem = f"lacks the features of {missing} images, since a repair did not finish"
-    return [Damage(str(folder.path), problem, REPAIR)] if missing else []

@@ -1,0 +1,51 @@
+"""Corrects, once, the images that an earlier release read wrongly."""
+
+from contextlib import closing
+
+import numpy as np
+
+from indexer.ingest.jobs import review_file
+from indexer.ingest.run import Run, in_batches
+from indexer.media.deep import DIM
+from indexer.media.misread import Review
+from indexer.progress import counting
+from indexer.sources.discover import Scan
+from indexer.store.records import KnownImage
+from indexer.store.snapshot import Snapshot
+
+_COMMIT_IMAGES = 10_000
+_BRIGHT_PERCENTILE = 95  # of a thumbnail, whose compression overshoots at edges
+
+
+def find_misread(run: Run, scan: Scan) -> list[KnownImage]:
+    """Mend the dates, and return the images to decode again, less all that was derived from them.
+
+    Images outside the scan wait for a run that includes them.
+    """
+    writer, catalog = run.writer, run.writer.catalog
+    known = {i.file: i for i in catalog.outdated_images() if scan.files.get(i.file.path) == i.file}
+    if not known or not catalog.generation():
+        return []
+    misread: list[KnownImage] = []
+    outcomes = run.pool.run(review_file, known)
+    arrivals = counting(outcomes, run.progress, "Reviewing earlier images", len(known), len)
+    with closing(Snapshot.open(writer.folder)) as snapshot:
+        for batch in in_batches(arrivals, _COMMIT_IMAGES):
+            reviews = {known[file]: found for file, found in batch if isinstance(found, Review)}
+            wrong = {i for i, found in reviews.items() if _was_misread(snapshot, i, found)}
+            catalog.set_dates({i.id: found.taken for i, found in reviews.items() if found.dated})
+            catalog.mark_current([image.id for image in reviews.keys() - wrong])
+            writer.commit()
+            misread += wrong
+        writer.forget_derived(snapshot, [image.id for image in misread])
+    writer.commit()
+    return misread
+
+
+def _was_misread(snapshot: Snapshot, image: KnownImage, found: Review) -> bool:
+    if found.misread or not found.misread_if_dim:
+        return found.misread
+    [position] = snapshot.positions_of([image.id]).tolist()
+    if position < 0:  # It waits for a repair, which reads it anyway.
+        return False
+    return bool(np.percentile(snapshot.stored(position).picture.pixels, _BRIGHT_PERCENTILE) <= DIM)
