@@ -191,9 +191,11 @@ class Index:
         """A child has none of our threads, and may not use our connections, so it opens its own."""
         parent = os.getpid()
         with self._lock:
-            with ExitStack() as quiet:  # No thread may be inside SQLite as the process is copied.
-                for snapshot in self._searcher.snapshots if self._searcher else ():
-                    quiet.enter_context(snapshot.catalog())
+            with ExitStack() as quiet:  # A lock that another thread held would stay locked.
+                if searcher := self._searcher:
+                    quiet.enter_context(searcher.paused())
+                    for snapshot in searcher.snapshots:
+                        quiet.enter_context(snapshot.catalog())
                 yield
             if os.getpid() != parent:
                 self._let_go()

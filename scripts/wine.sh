@@ -11,6 +11,7 @@ cd "$(dirname "$0")/.."
 
 export WINEPREFIX="$home/wine" WINEDEBUG=-all WINEPATH="$home/python;$home/python/Library/bin"
 export WINEDLLOVERRIDES="ucrtbase,msvcp140,vcruntime140,vcruntime140_1,vcomp140=n,b"
+export HF_HUB_DISABLE_SYMLINKS=1  # Wine only pretends to make them.
 
 # Under Wine, Python cannot start with a file as a standard stream.
 piped() { : | wine "$@" 2>&1 | cat; }

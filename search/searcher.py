@@ -29,7 +29,7 @@ class Searcher:
         self.move_to(snapshots)
         self.workers = worker_count(workers)
         self._describer = Describer(snapshots[0].settings, model_dir)
-        self._lock = threading.Lock()
+        self._entrance, self._counting = threading.Lock(), threading.Condition()
         self._cores, self._searches = threading.Semaphore(self.workers), 0
         self._pool = thread_pool(self.workers)
 
@@ -56,6 +56,13 @@ class Searcher:
     def subject(self, source: ImageSource) -> Box:
         with self._core(), single_threaded():
             return self._describer.subject(source)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Let the searches under way finish, and hold back all others."""
+        with self._entrance, self._counting:
+            self._counting.wait_for(lambda: not self._searches)
+            yield
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
@@ -93,7 +100,9 @@ class Searcher:
         return outcomes()
 
     def _prepare(self, options: SearchOptions, has_query: bool) -> list[Shard]:
-        with single_threaded(), self.suspecting_damage():
+        with self._entrance:  # A new call waits here while the searcher is paused.
+            pass
+        with self._core(), single_threaded(), self.suspecting_damage():
             return prepare_shards(self.snapshots, options, self._describer, has_query)
 
     def _run(
@@ -110,11 +119,12 @@ class Searcher:
     @contextmanager
     def _core(self) -> Iterator[bool]:
         """Wait for a free core, however many threads call. True if no other search is under way."""
-        with self._lock:
+        with self._counting:
             self._searches += 1
         try:
             with self._cores:
                 yield self._searches == 1
         finally:
-            with self._lock:
+            with self._counting:
                 self._searches -= 1
+                self._counting.notify_all()

@@ -11,6 +11,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 import lookalike
 
 from pictures import drawing, swatch_labels, trimmed
@@ -19,11 +21,18 @@ ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "data"
 COMMAND = [sys.executable, "-m", "lookalike"]
 
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="uses what Windows does not have")
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses what only Linux has")
+
 
 def run(*arguments, env=None, **options):
     environment = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
     return subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, env=environment, **options
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        encoding="utf-8",
+        env=environment,
+        **options,
     )
 
 
@@ -32,6 +41,16 @@ def json_lines(*arguments, words=1, **options):
     done = run(*arguments[:words], "--json", *arguments[words:], **options)
     assert done.returncode == 0, done.stderr
     return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def limited(name, size):
+    """Options for `run`, that hold a resource such as DATA or FSIZE to a size."""
+    import resource
+
+    return {
+        "preexec_fn": lambda: resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (size, size)),
+        "env": {"OPENBLAS_NUM_THREADS": 1, "OMP_NUM_THREADS": 1},  # Each thread reserves memory.
+    }
 
 
 def counts(report):

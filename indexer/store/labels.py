@@ -70,10 +70,8 @@ class LabelStore:
                 found.setdefault(image, {})[field] = value
         return found
 
-    def values(self, name: str, unread: bool = False) -> list[str]:
-        """All of a field's, or only those that are `unread` as a number or a date."""
+    def values(self, name: str) -> list[str]:
         query = select(labels.c.value).where(labels.c.field == name).distinct()
-        query = query.where(labels.c.number.is_(None)) if unread else query
         return list(self._connection.scalars(query))
 
     def images_with(self, name: str, values: Sequence[str]) -> list[int]:

@@ -62,7 +62,7 @@ def main() -> None:
         logging.getLogger(library).addHandler(logging.NullHandler())  # We explain their failures.
     os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
     # Results are read by other programs, which cannot know this machine's code page.
-    sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # type: ignore[union-attr]
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")  # type: ignore[union-attr]
     sys.stderr.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         try:

@@ -43,7 +43,7 @@ def _names_words(snapshot: Snapshot, field: Field, condition: Condition) -> bool
     if condition.operator not in ("=", "!=") or READERS[field.kind][0](condition.value):
         return condition.operator == "~"
     with snapshot.catalog() as catalog:
-        return fold(condition.value) in map(fold, catalog.labels.values(field.name, unread=True))
+        return fold(condition.value) in map(fold, catalog.labels.values(field.name))
 
 
 def _wanted_values(

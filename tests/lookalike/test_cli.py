@@ -2,16 +2,27 @@ import json
 import re
 import shutil
 import socket
+import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
 import typer
 
-from lookalike.cli import app
+from lookalike.cli import app, with_wildcards
 
 from pictures import drawing, photo, save_drawings, trimmed
-from support import ROOT, contents, json_lines, run, taught_rows, with_startup_code, write_table
+from support import (
+    COMMAND,
+    ROOT,
+    contents,
+    json_lines,
+    needs_linux,
+    run,
+    taught_rows,
+    with_startup_code,
+    write_table,
+)
 
 NO_NETWORK = """
 import os, sys
@@ -192,3 +203,30 @@ def test_every_command_and_option_is_documented():
         assert f"lookalike {name}" in page
         options = [o for parameter in command.params for o in parameter.opts if o.startswith("--")]
         assert [option for option in options if option not in page] == []
+
+
+def test_results_are_utf_8_whatever_the_code_page(folder, index):
+    (folder / "1.png").rename(folder / "猫.png")
+    run("index", "--index", index)
+    assert (
+        "猫.png"
+        in run("pairs", "--index", index, env={"PYTHONIOENCODING": "cp1252"}).stdout.split()
+    )
+
+
+@needs_linux
+@pytest.mark.parametrize("command", ["pairs", "status", "labels --json", "status --help"])
+def test_a_full_stdout_gets_one_message(folder, index, command):
+    with open("/dev/full", "w") as full:
+        arguments = [*COMMAND, *command.split(), "--index", index]
+        done = subprocess.run(arguments, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1), done.stderr
+    assert "Cannot write the output: No space" in done.stderr
+
+
+def test_wildcards_on_windows_leave_brackets_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("photo1.jpg", "photo[1].jpg"):
+        Path(name).touch()
+    typed = ["photo[1].jpg", "photo[1].*", "*.jpg", "title~why?"]
+    assert with_wildcards(typed) == [typed[0], typed[0], "photo1.jpg", typed[0], typed[3]]

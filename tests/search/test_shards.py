@@ -68,3 +68,19 @@ def test_a_condition_need_only_be_known_to_one_shard(shards, learned):
 def test_different_models_are_refused(shards, folder, index):
     with pytest.raises(lookalike.InputError, match="different models"):
         lookalike.open([shards / "0", index])
+
+
+def test_labels_in_one_shard_do_not_lift_it_over_another(shop, index, tmp_path, decoded):
+    (other := tmp_path / "other").mkdir()
+    for seed in range(5):
+        swatch("dots", "Red", 70 + seed).save(other / f"{seed}.png")
+    lookalike.build(other, unlabelled := tmp_path / "unlabelled")
+
+    def ranking():
+        query = swatch("dots", "Red", 99)
+        with lookalike.open([index, unlabelled]) as both:
+            return [(h.path, h.score) for h in both.search(query, 50) + both.search(like=[query])]
+
+    before = ranking()
+    assert lookalike.learn(shop, index, method="lda").fields["category"].method
+    assert ranking() == before

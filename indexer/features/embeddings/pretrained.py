@@ -37,9 +37,10 @@ class Pretrained:
             for afresh in (False, True):  # The hub's client would hand out a spoilt copy for ever.
                 if self._is_intact(source := self.download(name, afresh)):
                     return source
-            remedy = "A second download was no better. Check your proxy, use --model-dir"
+            remedy = "Nor did a second download. Check your proxy, use --model-dir"
         raise ModelError(
-            f"{source} does not have the checksum of {self.repository}. {remedy}, or {self.way_out}."
+            f"{source} does not have the checksum of {self.repository}. "
+            f"{remedy}, or {self.way_out}."
         )
 
     def _is_intact(self, source: Path) -> bool:

@@ -142,3 +142,11 @@ def test_bad_examples_are_refused_before_any_slow_import(tmp_path):
     forbidden = with_startup_code(tmp_path / "site", "import sys; sys.modules['sklearn'] = None")
     done = run("detector", "train", "a", "--boxes", "b.csv", cwd=tmp_path, env=forbidden)
     assert done.stderr.startswith("Line 2")
+
+
+@pytest.mark.parametrize("written", ["car.", "Cars", ""])
+def test_a_slip_in_a_boxs_class_does_not_make_a_negative(tmp_path, written):
+    lines = [f"{n}.png,1,2,30,40,{name}" for n, name in enumerate(["car", "cat", written])]
+    (tmp_path / "b.csv").write_text("\n".join(["path,x,y,width,height,label", *lines]))
+    with pytest.raises(lookalike.InputError, match=r"line 4 .* no car"):
+        lookalike.train_detector("car", tmp_path / "index", boxes=tmp_path / "b.csv")

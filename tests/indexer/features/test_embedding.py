@@ -1,6 +1,13 @@
+import hashlib
 import json
+import os
 import sqlite3
+import subprocess
+import sys
+import threading
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +16,7 @@ import lookalike
 from indexer.errors import ModelError
 from indexer.features.embeddings import pretrained, siglip
 from indexer.features.embeddings.dinov2 import DINOV2, GRAPH, Dinov2
+from indexer.store import checksums
 
 from pictures import drawing, photo
 from support import FIXTURES, json_lines, run
@@ -55,7 +63,9 @@ def test_both_towers_agree_with_siglips_own_implementation():
 def test_an_unknown_name_in_an_index_is_an_error(folder, index, setting):
     with closing(sqlite3.connect(index / "lookalike.sqlite")) as catalog, catalog:
         change = "UPDATE settings SET value = json_set(value, ?, 'newer') WHERE name = 'features'"
+        checksums.add_functions(catalog)
         catalog.execute(change, [f"$.{setting}"])
+        catalog.execute("UPDATE settings SET checksum = checksum_of(name, value)")
     for use in (lookalike.open, lambda at: lookalike.build(folder, at)):
         with pytest.raises(ModelError, match=f"{setting} 'newer'.*Upgrade"):
             use(index)
@@ -72,3 +82,37 @@ def test_the_model_is_loaded_only_when_something_needs_it(photos, photo_index, t
     ):
         done = run(*arguments, "--index", photo_index, env=no_model)
         assert (done.returncode, done.stderr.count("model.safetensors:")) == (1, 1)
+
+
+def test_a_spoilt_download_is_replaced_and_no_token_is_sent(tmp_path):
+    weights, revision, tokens = b"weights", "0" * 40, []
+    checksum = hashlib.sha256(weights).hexdigest()
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            tokens.append(self.headers["Authorization"])
+            self.send_response(200)
+            headers = {"X-Repo-Commit": revision, "ETag": checksum, "Content-Length": len(weights)}
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            self.wfile.write(weights)
+
+    model = pretrained.Pretrained("owner/model", revision, {"file": checksum}, "", "do without")
+    code = f"from {pretrained.__name__} import Pretrained; print({model!r}.fetch('file', None))"
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        environment = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_TOKEN": "expired"}
+        environment |= {"HF_HUB_CACHE": str(tmp_path), "NO_PROXY": "127.0.0.1"}
+        for _ in range(2):
+            said = subprocess.check_output(
+                [sys.executable, "-c", code], env=os.environ | environment
+            )
+            fetched = Path(os.fsdecode(said.strip()))
+            assert fetched.read_bytes() == weights
+            fetched.write_bytes(b"wEights")
+        hub.shutdown()
+    assert set(tokens) == {None}

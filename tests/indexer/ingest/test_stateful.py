@@ -1,4 +1,4 @@
-"""Random histories of a folder, against a dictionary of what the index should hold."""
+"""Random histories of a folder, against dictionaries of what the index should hold."""
 
 import itertools
 import shutil
@@ -17,6 +17,7 @@ from hypothesis.stateful import (
 import lookalike
 
 from pictures import drawing, save_drawings, trimmed
+from support import labels_of, write_table
 
 NAMES = st.sampled_from(["a.png", "b.png", "c.png", "sub/a.png", "sub/d.png", "sub/deep/e.png"])
 SEEDS = st.integers(1, 6)
@@ -92,7 +93,9 @@ def test_the_index_always_holds_what_was_last_synced(tmp_path, decoded):
             with lookalike.open(self.index, workers=1) as fresh:
                 for reader, held in ((self.reader, self.in_snapshot), (fresh, self.indexed)):
                     hits = reader.search(trimmed(drawing(seed)), 20)
-                    found = [(str(Path(h.path).relative_to(self.root)), h.verdict) for h in hits]
+                    found = [
+                        (Path(h.path).relative_to(self.root).as_posix(), h.verdict) for h in hits
+                    ]
                     expected = [(n, "match" if s == seed else "similar") for n, s in held.items()]
                     assert sorted(found) == sorted(expected)
 
@@ -102,3 +105,89 @@ def test_the_index_always_holds_what_was_last_synced(tmp_path, decoded):
             assert lookalike.check(self.index).ok
 
     run_state_machine_as_test(Folder, settings=settings(max_examples=12, stateful_step_count=30))
+
+
+def test_every_label_stays_with_its_picture(tmp_path, decoded):
+    """Each product has a folder, and may share its picture with others."""
+    numbers, picks = itertools.count(), st.integers(0, 9)
+
+    class Shop(RuleBasedStateMachine):
+        def __init__(self):
+            super().__init__()
+            self.home = tmp_path / str(next(numbers))
+            self.root, self.index = save_drawings(self.home / "images", [0]), self.home / "index"
+            self.shelf, self.fresh = self.root / "shelf", itertools.count(10)
+            self.skus = {}  # by path from the shelf
+            lookalike.build(self.root, self.index, model="none")
+            for _ in range(3):
+                self.add_product(1)
+
+        def teardown(self):
+            shutil.rmtree(self.home)
+
+        def pick(self, number):
+            return sorted(self.skus)[number % len(self.skus)]
+
+        def sync(self):
+            lookalike.build(self.root, self.index)
+
+        @rule(seed=st.integers(1, 2))
+        def add_product(self, seed):
+            name = Path(f"product{next(self.fresh)}", "main.png")
+            (self.shelf / name).parent.mkdir(parents=True)
+            drawing(seed).save(self.shelf / name)
+            self.sync()
+            self.skus[name] = name.parent.name
+            rows = [{"path": self.shelf / name, "sku": self.skus[name]}]
+            lookalike.learn(write_table(self.home / "t.csv", rows), self.index)
+
+        @rule(away_first=st.booleans())
+        def rename_the_shelf(self, away_first):
+            away = self.shelf.rename(self.home / "away")
+            if away_first:
+                self.sync()
+            self.shelf = away.rename(self.root / f"shelf{next(self.fresh)}")
+
+        @rule()
+        def rename_every_file(self):
+            new = {
+                name: name.with_stem(f"view{next(self.fresh)}") for name in sorted(self.skus)[::-1]
+            }
+            for name in self.skus:
+                (self.shelf / name).rename(self.shelf / new[name])
+            self.skus = {new[name]: sku for name, sku in self.skus.items()}
+
+        @rule(number=picks, backup=st.booleans(), half_written=st.booleans())
+        def edit(self, number, backup, half_written):
+            path = self.shelf / self.pick(number)
+            before, kept = path.read_bytes(), Path(f"{path}_original")
+            if backup:
+                path.rename(kept)
+            if half_written:
+                path.write_bytes(before[: len(before) // 2])
+                self.sync()
+            drawing(next(self.fresh)).save(path)
+            self.follows()
+            kept.unlink(missing_ok=True)
+
+        @rule(number=picks, sync_between=st.booleans())
+        def copy_and_delete_the_first(self, number, sync_between):
+            name = self.pick(number)
+            copy = name.with_stem(f"view{next(self.fresh)}")
+            shutil.copy(self.shelf / name, self.shelf / copy)
+            if sync_between:
+                self.follows()
+            (self.shelf / name).unlink()
+            self.skus[copy] = self.skus.pop(name)
+
+        @rule()
+        def compact(self):
+            lookalike.compact(self.index)
+
+        @invariant()
+        def follows(self):
+            self.sync()
+            expected = {str(self.shelf / name): {"sku": sku} for name, sku in self.skus.items()}
+            assert labels_of(self.index) == expected
+
+    run_state_machine_as_test(Shop, settings=settings(max_examples=10, stateful_step_count=15))

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 import lookalike
+from indexer.labels.train import fields as training
 from indexer.labels.train.methods import ATTRIBUTES, METHODS
 
 from pictures import drawing, photo, save_swatches, swatch, swatch_labels
@@ -214,3 +215,60 @@ def test_one_value_or_one_image_a_class_is_no_error(shop, index, tmp_path):
     fields = lookalike.learn(write_table(tmp_path / "t.csv", rows), index).fields
     assert (fields["group"].method, fields["category"].accuracy) == (None, None)
     assert share_right(index, "category") > 0.6
+
+
+@pytest.mark.parametrize(("count", "seed"), [(10, 0), (10, 1), (10, 2), (30, 3)])
+def test_a_field_that_pictures_do_not_tell_is_only_stored(shop, index, tmp_path, count, seed):
+    random = np.random.default_rng(seed)
+    paths = random.permutation(sorted(shop.glob("*/*.png")))[:count]
+    donors = itertools.cycle(["Council", "Estate", "Council", "Library", "Estate"])
+    rows = [{"path": path, "donor": next(donors)} for path in paths]
+    report = lookalike.learn(write_table(tmp_path / "t.csv", rows), index)
+    assert (report.fields["donor"].method, report.predicted) == (None, 0)
+    assert "pictures" in report.fields["donor"].note
+    with lookalike.open(index) as opened:
+        hits = opened.search(top=99, where="donor=Council", min_confidence=0)
+        assert opened.facets()["donor"]["Council"] == 0.4 * count
+    assert {hit.path for hit in hits} == {str(r["path"]) for r in rows if r["donor"] == "Council"}
+
+
+def test_copies_do_not_make_a_field_seem_predictable(shop, index, tmp_path, decoded):
+    originals = np.random.default_rng(0).permutation(sorted(shop.glob("*/*.png")))[:16]
+    rows = [
+        {"path": shutil.copy(path, shop / f"{number}-{copy}.png"), "donor": "ab"[number % 2]}
+        for number, path in enumerate(originals)
+        for copy in range(2)
+    ]
+    lookalike.build(shop, index)
+    report = lookalike.learn(write_table(tmp_path / "t.csv", rows), index)
+    assert report.fields["donor"].method is None
+
+
+def test_only_what_changed_is_trained(shop, index, tmp_path, monkeypatch):
+    trained, train = [], training.train_predictor
+    monkeypatch.setattr(
+        training,
+        "train_predictor",
+        lambda data, *rest: trained.append(data.name) or train(data, *rest),
+    )
+
+    def learn(**change):
+        trained.clear()
+        rows[0] |= change
+        return lookalike.learn(write_table(tmp_path / "t.csv", rows), index)
+
+    rows = [row | {"price": number} for number, row in enumerate(taught_rows(shop))]
+    first, files = learn(), contents(index / "data")
+    assert (learn(price=99), trained, contents(index / "data")) == (first, [], files)
+    assert labels_of(index)[str(tmp_path / rows[0]["path"])]["price"] == "99"
+    report, labels = learn(colour="Red"), list(lookalike.labels(index=index))
+    assert trained == ["colour"]
+    assert (lookalike.learn(index=index), list(lookalike.labels(index=index))) == (report, labels)
+    assert trained == ["colour", "category", "colour"]
+
+
+def test_a_field_may_be_named_as_anything_that_is_remembered(shop, index, tmp_path):
+    rows = [{"path": row["path"], "paths": row["colour"]} for row in taught_rows(shop)]
+    lookalike.learn(write_table(tmp_path / "t.csv", rows), index, method="logistic")
+    with lookalike.open(index) as opened:
+        assert opened.browse().total == sum(opened.facets()["paths"].values()) == 45

@@ -77,3 +77,22 @@ def test_context_is_kept_only_where_it_gains(related):
     )
     assert bool(informed.context) == related
     assert (after.accuracy > trial.accuracy + 0.2) == related
+
+
+@pytest.mark.filterwarnings("ignore:Only one sample")
+@pytest.mark.parametrize("classifiers", [["logistic"], ["logistic", "rbf-svm", "fisher"]])
+def test_classes_with_one_image_are_not_neglected(classifiers):
+    random = np.random.default_rng(0)
+    taught = np.repeat(np.arange(20), [10] * 15 + [1] * 5)
+    labels = np.concatenate([taught, np.repeat(np.arange(20), 40)])
+    inputs = {"embedding": unit(np.eye(20, 48)[labels] + random.normal(0, 0.16, (len(labels), 48)))}
+    learners, classes = (
+        [Learner("embedding", name) for name in classifiers],
+        list(map(str, range(20))),
+    )
+    rows, everything = np.arange(len(taught)), np.ones(20, bool)
+    data = TrainingSet("f", classes, rows, taught, everything, learners, [], NOTHING)
+    predictors = Predictors({"f": train_predictor(data, inputs, NOTHING, map)[0]})
+    right = predict(predictors, inputs, [{}] * len(labels))["f"].classes[:, 0] == labels
+    assert right[len(taught) : -200].mean() > 0.9
+    assert right[-200:].mean() > 0.7

@@ -1,5 +1,6 @@
 """Tables as people really save them."""
 
+import os
 import shutil
 
 import pytest
@@ -12,7 +13,7 @@ from indexer.tables import tidy
 from indexer.values import read_column
 from lookalike.output.tables import as_text
 
-from support import labels_of
+from support import json_lines, labels_of, limited, needs_linux, run
 
 CLEAN = "path,title,price\nimages/0.png,Café,1.5\nimages/1.png,Mill,20\n"
 SPELLINGS = {
@@ -26,6 +27,7 @@ SPELLINGS = {
     "empty rows and cells": CLEAN.replace("\n", ",\n\n,,,\n") + "images/2.png,,\n",
     "title": "Spring catalogue,,\n\n" + CLEAN,
     "backslashes": CLEAN.replace("images/", ".\\images\\"),
+    "bare names": CLEAN.replace("images/", ""),
     "decomposed": CLEAN.replace("é", "e\u0301"),
     "repeated row": CLEAN + "images/1.png,Mill,20\n",
 }
@@ -52,7 +54,7 @@ def test_spellings_give_the_clean_result(spelling, folder, index, tmp_path):
         (b"path,title\nimages/0.png,a,b\n", "Line 2 .* no heading"),
         (b"path,title\nimages/0.png,a\nimages/0.png,b\n", "Line 3 .* earlier line"),
         (b"path,title,Title\nimages/0.png,a,b\n", "two columns"),
-        (b"path,title\n0.png,a\n", "None of the 1 rows"),
+        (b"path,title\nother/0.png,a\n", "None of the 1 rows"),
         (b"path,date\nimages/0.png,44197\n", "count of days"),
         (b"path,made\nimages/0.png,01/02/1921\n", "two ways"),
     ],
@@ -170,3 +172,64 @@ def test_a_column_named_category_is_an_attribute_of_finer_names(tmp_path):
     heading, table = read_attributes(tmp_path / "a.csv")
     assert (heading, table.categories) == ("animal", ["cat", "cow", "hen"])
     assert table.attributes == ["category::mammal", "category::bird"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("name", ["Nan", "null", "None", "NA", "two  spaces"]),
+        ("shelf", ["12-03-10", "12-03-11", "01-02-03"]),
+        ("shelf", ["C1922", "C12", "C13"]),
+        ("id", ["12345678901234567890", "12345678901234567891"]),
+        ("date", ["1921-03-04", "c. 1922", "n.d.", "March 1921", "[1930]"]),
+    ],
+)
+@pytest.mark.parametrize("stored", [False, True])
+def test_cells_stay_as_typed_and_are_exported_so(header, cells, stored, folder, index, tmp_path):
+    learn(tmp_path, index, header, *cells, stored=[header] * stored)
+    assert [labels[header] for labels in labels_of(index).values()] == cells
+    assert [found(index, f"{header}={cell}") for cell in cells[:3]] == [[0], [1], [2]][: len(cells)]
+    lookalike.export_labels(tmp_path / "out.csv", index)
+    lines = (tmp_path / "out.csv").read_text("utf-8").splitlines()[1:]
+    assert [line.split(",")[1] for line in lines] == cells
+
+
+def test_codes_that_pass_for_unclear_dates_can_be_stored(folder, index, tmp_path):
+    with pytest.raises(lookalike.InputError, match="--stored box"):
+        learn(tmp_path, index, "box", "01-02-1003", "02-02-1003")
+    assert learn(tmp_path, index, "box", "01-02-1003", stored="box")["box"].kind == "text"
+
+
+@pytest.mark.parametrize("header", ["year", "date", "made"])
+@pytest.mark.parametrize("first", ["1921", "1921-03-04"])
+def test_uncertain_and_missing_years_leave_a_column_filterable(
+    header, first, folder, index, tmp_path
+):
+    learn(tmp_path, index, header, first, "c. 1922", "n.d.", "n.d.", "1950")
+    assert found(index, f"{header}=1920..1929") == [0, 1]
+    assert found(index, f"{header}>1922") == [4]
+
+
+def test_a_bare_name_must_be_unique_and_mean_no_other_file(folder, index, tmp_path):
+    (folder / "sub").mkdir()
+    shutil.copy(folder / "5.png", folder / "sub" / "1.png")
+    shutil.copy(folder / "5.png", tmp_path / "2.png")
+    lookalike.build(folder, index)
+    (tmp_path / "t.csv").write_text("file,title\n0.png,a\n1.png,b\n2.png,c\n")
+    report = lookalike.learn(tmp_path / "t.csv", index)
+    assert (report.unknown, list(labels_of(index))) == (["1.png", "2.png"], [str(folder / "0.png")])
+    assert "Several indexed images are named '1.png'" in report.notes[0]
+
+
+@needs_linux
+def test_a_large_table_takes_little_memory_and_a_larger_one_is_refused(folder, index, tmp_path):
+    cells = ",a caption" * 40
+    with open(table := tmp_path / "t.csv", "w") as file:
+        print("path", *(f"note{n}" for n in range(40)), sep=",", file=file)
+        file.writelines(f"images/{number}.png{cells}\n" for number in range(360_000))
+    assert table.stat().st_size > 150e6
+    [report] = json_lines("learn", table, "--index", index, **limited("DATA", 700 << 20))
+    assert (report["labelled"], len(report["unknown"])) == (8, 100_000)
+    assert "359,992 rows" in report["notes"][0]
+    os.truncate(table, 500_000_001)
+    assert "larger than 500 MB" in run("learn", table, "--index", index).stderr

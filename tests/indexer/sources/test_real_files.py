@@ -1,19 +1,31 @@
 """The files and names that people really have."""
 
 import os
-import resource
 import shutil
+import stat
+import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
 import lookalike
 from indexer.ingest import adding
+from indexer.sources.discover import list_images
+from indexer.sources.system import reason_to_hide
 
 from pictures import drawing, photo, save_drawings
-from support import counts, json_lines, matches_of, results
+from support import (
+    COMMAND,
+    counts,
+    json_lines,
+    limited,
+    matches_of,
+    needs_linux,
+    results,
+)
 
 
 def reasons(problems):
@@ -112,7 +124,7 @@ def test_a_hidden_folder_once_named_stays_when_its_parent_is_indexed(folder, ind
     assert counts(lookalike.build(folder, index)) == {"unchanged": 9}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="caps memory in a way that only Linux obeys")
+@needs_linux
 def test_extreme_sizes_under_a_memory_cap(tmp_path, index):
     (images := tmp_path / "images").mkdir()
     Image.new("RGB", (1, 1), "red").save(images / "dot.png")
@@ -120,13 +132,8 @@ def test_extreme_sizes_under_a_memory_cap(tmp_path, index):
     scan = drawing(2).convert("L").resize((16400, 12300), Image.Resampling.NEAREST)
     scan.save(images / "scan.tif", compression="packbits")
     Image.new("1", (20000, 16000)).save(images / "beyond.png")
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (1500 << 20, 1500 << 20))
-
     arguments = ("--index", index, "--model", "none", "--workers", 1)
-    threads = {"OPENBLAS_NUM_THREADS": 1, "OMP_NUM_THREADS": 1}
-    [report] = json_lines("index", images, *arguments, preexec_fn=cap, env=threads)
+    [report] = json_lines("index", images, *arguments, **limited("DATA", 1500 << 20))
     assert report["added"] == 3
     assert ["300 megapixels" in failure["reason"] for failure in report["failed"]] == [True]
     assert matches_of(index, 2) == [str(images / "scan.tif")]
@@ -155,3 +162,59 @@ def test_all_the_sample_formats_index(data, index):
     files = sum(path.is_file() for path in (data / "formats").rglob("*"))
     stills, videos = 225, 3
     assert counts(report) == {"added": stills + videos, "skipped": files - stills - videos}
+
+
+def test_bins_and_servers_thumbnails_are_not_the_collection(folder, index):
+    names = [
+        "$RECYCLE.BIN",
+        "$Recycle.Bin/S-1-5",
+        "System Volume Information",
+        "@eaDir",
+        "#recycle",
+    ]
+    for number, name in enumerate(names):
+        (binned := folder / str(number) / name).mkdir(parents=True)
+        shutil.copy(folder / "0.png", binned)
+    report = lookalike.build(folder, index)
+    assert [problem.reason for problem in report.skipped] == ["a system folder"] * 5
+    assert (report.images, lookalike.duplicates(index).groups) == (8, [])
+
+
+@pytest.mark.parametrize(
+    ("status", "reason"),
+    [
+        ({"st_file_attributes": stat.FILE_ATTRIBUTE_HIDDEN}, "hidden"),
+        ({"st_file_attributes": stat.FILE_ATTRIBUTE_ARCHIVE}, None),
+        ({"st_flags": stat.UF_HIDDEN}, "hidden"),
+    ],
+)
+def test_the_hidden_flags_of_windows_and_macos(status, reason):
+    entry = SimpleNamespace(name="a.jpg", stat=lambda follow_symlinks: SimpleNamespace(**status))
+    assert reason_to_hide(entry) == reason
+
+
+@needs_linux
+def test_an_unmounted_bind_mount_is_offline(folder, index, tmp_path):
+    drive = save_drawings(tmp_path / "drive", range(10, 13))
+    (point := folder / "mount point").mkdir()
+    # In a namespace of its own, so that the mount ends with the command.
+    mounted = ["unshare", "-rm", "sh", "-c", 'mount --bind "$1" "$2" && shift 2 && "$@"', "-"]
+    if not shutil.which("unshare") or subprocess.call([*mounted, drive, point, "true"]):
+        pytest.skip("needs the right to mount")
+    subprocess.run([*mounted, drive, point, *COMMAND, "index", "--index", index], check=True)
+    with pytest.raises(lookalike.SourceOfflineError, match="mount point"):
+        lookalike.build(folder, index)
+    assert lookalike.status(index).images == 11
+
+
+@needs_linux
+def test_listing_a_folder_keeps_the_locks_on_an_index_in_it(folder, index, tmp_path):
+    def locks():
+        files = [f":{path.stat().st_ino} " for path in index.glob("lookalike.sqlite*")]
+        lines = Path("/proc/locks").read_text().splitlines()
+        return sum(any(file in line for file in files) for line in lines)
+
+    with lookalike.open(index):
+        before = locks()
+        assert len(list_images(str(tmp_path))[0]) == 8
+        assert locks() == before > 0

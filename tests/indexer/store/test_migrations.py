@@ -9,14 +9,16 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 import lookalike
+from indexer.sources.system import stamp_of
 from indexer.store.files import FORMAT_VERSION, IndexFolder
 from indexer.store.snapshot import Snapshot
 
-from pictures import drawing, save_drawings, trimmed
-from support import FIXTURES, contents, labels_of, matches_of
+from pictures import drawing, save_drawings, save_video, slides, trimmed
+from support import FIXTURES, contents, counts, labels_of, matches_of
 
 RELEASED = [1]
 
@@ -142,3 +144,33 @@ def test_a_damaged_index_is_repaired_as_it_is_upgraded(stored, version, index, t
     lookalike.build(index=index, repair=True)
     assert (lookalike.check(index).ok, labels_of(index)) == (True, labels)
     assert matches_of(index, 2) == [str(images / "2.png")]
+
+
+def test_what_a_release_misread_is_read_again_once(stored, index, tmp_path, decoded):
+    """The fixture's entries stand for misread files, which take their places under their stamps."""
+    images = shutil.copytree(stored / "images", tmp_path / "images")
+    planes = np.moveaxis(np.asarray(drawing(30), np.uint16) * 257, 2, 0)
+    tifffile.imwrite(images / "0.png", planes, photometric="rgb", planarconfig="separate")
+    exif = Image.Exif()
+    exif.get_ifd(0x8769)[0x9004] = "2002:01:01 10:00:00"
+    drawing(2).save(images / "2.png", exif=exif.tobytes())
+    save_video(images / "clip.mp4", slides([31]), mirrored=True)
+    drawing(32).save(images / "empty.jpg", "PCX")
+    with closing(sqlite3.connect(index / "lookalike.sqlite")) as catalog, catalog:
+        catalog.execute("UPDATE sources SET path = ?", [os.fsencode(images)])
+        for path in images.iterdir():
+            old, stamp = f"/collection/{path.name}".encode(), stamp_of(str(path), path.stat())
+            catalog.execute(
+                "UPDATE images SET (path, bytes, modified, changed) = (?, ?, ?, ?) WHERE path = ?",
+                [os.fsencode(path), *stamp, old],
+            )
+            change = "UPDATE problems SET (path, stamp) = (?, ?) WHERE path = ?"
+            catalog.execute(change, [os.fsencode(path), json.dumps(stamp), old])
+    given = labels_of(index, "given")
+    assert counts(lookalike.build(images, index)) == {"added": 1, "updated": 2, "unchanged": 3}
+    assert (matches_of(index, 30), labels_of(index, "given")) == ([str(images / "0.png")], given)
+    with lookalike.open(index) as opened:
+        assert [hit.path for hit in opened.search(where="taken=2002")] == [str(images / "2.png")]
+    decoded.clear()
+    assert (counts(lookalike.build(images, index)), decoded) == ({"unchanged": 6}, [])
+    assert lookalike.check(index).ok

@@ -7,13 +7,14 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 import lookalike
 from indexer.workers import cluster
 
 from pictures import save_drawings
-from support import counts, results, run, wait_until, with_startup_code
+from support import COMMAND, counts, results, run, wait_until, with_startup_code
 
 distributed = pytest.importorskip("distributed")
 
@@ -30,7 +31,7 @@ os.stat = stat
 OTHER_VERSION = """
 import importlib.metadata as metadata
 real = metadata.version
-metadata.version = lambda name: "0.1" if name == "onnxruntime" else real(name)
+metadata.version = lambda name: "0.1" if name == {library!r} else real(name)
 """
 # Holds a worker at one image until the test lets go, so that the kill lands mid-build.
 STALLING = """
@@ -101,7 +102,7 @@ def test_a_cluster_builds_the_same_index_though_a_worker_is_killed(dask, tmp_pat
     [
         (BLIND.format(word="/images/"), r"cannot see .*images/\d\.png"),
         (BLIND.format(word="/staging/"), "cannot see the index"),
-        (OTHER_VERSION, r"another version of onnxruntime \(0\.1"),
+        (OTHER_VERSION.format(library="av"), r"another version of av \(0\.1"),
         ("import sys; sys.modules['indexer'] = None", "cannot import Lookalike"),
     ],
     ids=["images", "index", "version", "missing"],
@@ -128,3 +129,22 @@ def test_an_unreachable_scheduler(tmp_path, index):
         done = run("index", images, "--index", index, "--model", "none", "--scheduler", address)
     assert (done.returncode, len(done.stderr.splitlines()), index.exists()) == (1, 1, False)
     assert f"Cannot reach a Dask scheduler at {address}" in done.stderr
+
+
+def test_a_killed_coordinator_leaves_no_process_on_a_worker(dask, tmp_path, index):
+    images = save_drawings(tmp_path / "images", range(200))
+    worker = psutil.Process(dask.add_worker().pid)
+
+    def ours():
+        return [child for child in worker.children(recursive=True) if "-P" in child.cmdline()]
+
+    arguments = ["index", images, "--index", index, "--model", "none", "--scheduler", dask.address]
+    with subprocess.Popen([*COMMAND, *arguments]) as coordinator:
+        left = wait_until(ours)
+        coordinator.kill()
+    wait_until(lambda: not any(child.is_running() for child in left))
+    assert ours() == []
+
+
+def test_the_decoders_must_be_the_same_everywhere():
+    assert {"av", "onnxruntime", "pillow", "pillow-heif"} <= set(cluster.software())

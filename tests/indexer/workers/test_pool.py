@@ -1,7 +1,6 @@
 """Real worker processes, and real signals."""
 
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -14,11 +13,21 @@ import pytest
 import lookalike
 
 from pictures import save_drawings
-from support import COMMAND, json_lines, matches_of, results, run, wait_until, with_startup_code
+from support import (
+    COMMAND,
+    json_lines,
+    limited,
+    matches_of,
+    needs_posix,
+    results,
+    run,
+    wait_until,
+    with_startup_code,
+)
 
 # Logs each image that a worker opens, and misbehaves on some, as a faulty decoder would.
 FAULTY_DECODER = """
-import ctypes, os, sys
+import os, re, sys
 
 def on_event(event, arguments):
     if event == "open" and "-c" in sys.orig_argv and str(arguments[0]).endswith(".png"):
@@ -28,7 +37,7 @@ def on_event(event, arguments):
         if name == os.environ.get("CRASH"):
             os.kill(os.getpid(), 11)
         if name == os.environ.get("HANG"):
-            ctypes.PyDLL(None).sleep(1000)  # holds the GIL
+            re.match("(a*)*b", "a" * 99)  # holds the GIL
 
 sys.addaudithook(on_event)
 """
@@ -83,7 +92,8 @@ def test_a_crash_or_a_hang_costs_that_file_only(tmp_path, index, watched):
     assert json_lines(*arguments, "--retry-failed")[0]["added"] == 2
 
 
-@pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+@needs_posix
+@pytest.mark.parametrize("sent", ["SIGKILL", "SIGINT", "SIGTERM"])
 def test_no_worker_outlives_its_parent(tmp_path, index, watched, sent):
     images = save_drawings(tmp_path / "images", range(3))
     parent = psutil.Popen(
@@ -96,7 +106,7 @@ def test_no_worker_outlives_its_parent(tmp_path, index, watched, sent):
     workers = parent.children()
     second = run("compact", "--index", index)
     assert (second.returncode, "already writing" in second.stderr) == (1, True)
-    parent.send_signal(sent)
+    parent.send_signal(getattr(signal, sent))
     assert b"Traceback" not in parent.communicate(timeout=60)[1]
     assert workers
     wait_until(lambda: not any(map(alive, workers)))
@@ -131,16 +141,13 @@ def test_a_build_killed_again_and_again_goes_on_where_it_was(tmp_path, index, wa
     assert results(index, [3, 70]) == results(tmp_path / "undisturbed", [3, 70])
 
 
+@needs_posix
 @pytest.mark.parametrize("limit", [10_000, 36_000])
 def test_a_disk_that_refuses_writes_gets_a_message(tmp_path, index, limit):
     images = save_drawings(tmp_path / "images", range(12))
     lookalike.build(images, index, model="none")
     save_drawings(images, range(12, 20))
-
-    def fill_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
-
-    done = run("index", images, "--index", index, preexec_fn=fill_disk)
+    done = run("index", images, "--index", index, **limited("FSIZE", limit))
     assert done.returncode == 1
     assert "free space" in done.stderr
     assert "Traceback" not in done.stderr
@@ -152,4 +159,14 @@ def test_build_works_in_a_script_with_no_main_guard(tmp_path):
     save_drawings(tmp_path / "images", range(2))
     script = "import lookalike\nprint(lookalike.build(['images'], 'index', model='none').added)\n"
     (tmp_path / "script.py").write_text(script)
-    assert subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path) == b"2\n"
+    assert subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path).strip() == b"2"
+
+
+@needs_posix
+def test_a_launcher_that_holds_the_workers_pipes_open(tmp_path, index, monkeypatch):
+    """As the python.exe of a Windows virtual environment does."""
+    (launcher := tmp_path / "python").write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+    launcher.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(launcher))
+    images = save_drawings(tmp_path / "images", range(2))
+    assert lookalike.build(images, index, model="none").added == 2
