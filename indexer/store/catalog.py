@@ -39,7 +39,9 @@ class Catalog:
 
     def setting(self, name: str) -> Any:
         table = schema.settings
-        return self.connection.scalar(select(table.c.value).where(table.c.name == name))
+        query = select(table.c.value).where(table.c.name == name)
+        rows = list(checked_rows(self.connection, table, query))
+        return rows[0][0] if rows else None
 
     def feature_settings(self) -> FeatureSettings:
         try:

@@ -60,7 +60,7 @@ class Postings:
     def __init__(self, file: BinaryIO) -> None:
         self._bytes = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
         name = f"/dev/fd/{file.fileno()}"  # FAISS could not spell every real path.
-        if os.path.exists(name):
+        if os.name == "posix" and os.path.exists(name):
             file.seek(0)
             # This keeps a table of offsets, where the other way makes an object for each list.
             # For a million images, that is 160 MB and 0.2 s against 1,050 MB and 4 s.
