@@ -44,7 +44,7 @@ class Table:
 
 def tidy(cell: str) -> str:
     """The cell as it was typed, less the spaces around it."""
-    cell = unicodedata.normalize("NFC", cell.strip())
+    cell = unicodedata.normalize("NFC", cell.strip()).replace("\N{NO-BREAK SPACE}", " ")
     return _GUARD.sub("", cell) if cell.startswith("'") else cell
 
 

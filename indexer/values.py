@@ -25,6 +25,7 @@ _YEAR_LAST = re.compile(rf"(\d\d?)[-/.](\d\d?)[-/.](\d{{4}}){_TIME}")
 _SHORT_YEAR = re.compile(rf"\d\d?[-/.]\d\d?[-/.]\d\d{_TIME}")
 # As archives write a year that is not certain: c. 1922, [1922] or 1922?
 _UNCERTAIN_YEAR = re.compile(r"\[?(?:(?i:circa|about|ca?)(?:\. ?| )|ca?)?([12]\d{3})\??\]?")
+_DAY_COUNT = re.compile(r"(\d{5}|[3-9]\d{3})(\.\d+)?")  # too large for a year
 _LONGEST_VALUE = 60  # characters; this spares descriptions the search for a number
 _EXACT_DIGITS = 15  # A longer number is a code: as a float, it would equal its neighbours.
 _LEAST_FILLED = 0.25  # of a column that otherwise says "n.d." or the like
@@ -207,7 +208,7 @@ def _require_whole_dates(name: str, counts: Counter[str]) -> None:
         raise UnclearColumnError(
             f"In the column {name!r}, {short[0]!r} has no century. Write dates as 1921-03-04."
         )
-    if counts and all(re.fullmatch(r"\d{5}(\.\d+)?", text) for text in counts):
+    if counts and all(_DAY_COUNT.fullmatch(text) for text in counts):
         raise UnclearColumnError(
             f"In the column {name!r}, {next(iter(counts))!r} looks like a spreadsheet's count of "
             "days. Format the column as dates, and save it again."

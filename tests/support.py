@@ -125,6 +125,6 @@ def serving(index, *options):
         try:
             yield re.search(r"http://127\.0\.0\.1:\d+", server.stderr.readline())[0]
         finally:
-            server.send_signal(signal.SIGINT)
+            server.send_signal(signal.SIGINT if os.name == "posix" else signal.SIGTERM)
             log = server.communicate()[1]
     assert "Traceback" not in log, log

@@ -22,6 +22,7 @@ from indexer.media.bands import Bands
 from indexer.media.exif import read_exif
 from indexer.media.formats import (
     DECODERS,
+    MAX_PIXELS,
     PAGED_DECODERS,
     TOO_LARGE,
     prepare_pillow,
@@ -34,6 +35,8 @@ from indexer.media.parts import Box, ImageSource, Part, PartKind, Picture
 CHECK_THE_PATH = "check the path and its permissions"
 PREVIEW_TAKEN = "preview_taken"  # in the `info` of a page that comes after a preview
 
+_MOST_BYTES_A_PIXEL = 25  # that decoding takes; scripts/bench_decoding.py measures it
+_PIXELS_UNTIL_KNOWN = 90_000_000  # as costly as the largest WebP, which takes memory as it opens
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -97,12 +100,14 @@ def open_image(source: ImageSource) -> Iterator[tuple[Image.Image, IO[bytes] | N
     if isinstance(source, np.ndarray):
         source = _from_array(source)
     if isinstance(source, Image.Image):
-        with _explained():
+        with _explained(source.width * source.height):
             yield source, None
         return
-    with open_file(source) as file, _explained():
-        _refuse_unfinished(file)
-        with _first_page(file) as image:
+    with open_file(source) as file:
+        with _explained(_PIXELS_UNTIL_KNOWN):
+            _refuse_unfinished(file)
+            image = _first_page(file)
+        with _explained(image.width * image.height), image:
             yield image, file
 
 
@@ -182,7 +187,7 @@ def _refuse_unfinished(file: IO[bytes]) -> None:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _explained(pixels: int) -> Iterator[None]:
     try:
         yield
     except LookalikeError:
@@ -196,6 +201,12 @@ def _explained() -> Iterator[None]:
     except Exception as error:  # Decoders raise nearly every built-in type on broken data.
         if isinstance(error, OSError) and error.errno:
             raise UnreadableFileError(f"{error.strerror}; check the disk") from error
+        try:  # Most decoders report a lack of memory as broken data.
+            np.empty(min(pixels, MAX_PIXELS) * _MOST_BYTES_A_PIXEL, np.uint8)
+        except MemoryError:
+            raise UnreadableFileError(
+                "not enough memory to decode it, unless it is damaged; scale it down"
+            ) from error
         raise ImageError(
             f"the file is truncated or damaged ({str(error).strip()}); fetch or export it again"
         ) from error

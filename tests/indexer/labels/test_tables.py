@@ -27,6 +27,7 @@ SPELLINGS = {
     "empty rows and cells": CLEAN.replace("\n", ",\n\n,,,\n") + "images/2.png,,\n",
     "title": "Spring catalogue,,\n\n" + CLEAN,
     "backslashes": CLEAN.replace("images/", ".\\images\\"),
+    "no-break spaces": CLEAN.replace(",", "\xa0,"),
     "bare names": CLEAN.replace("images/", ""),
     "decomposed": CLEAN.replace("é", "e\u0301"),
     "repeated row": CLEAN + "images/1.png,Mill,20\n",
@@ -56,6 +57,7 @@ def test_spellings_give_the_clean_result(spelling, folder, index, tmp_path):
         (b"path,title,Title\nimages/0.png,a,b\n", "two columns"),
         (b"path,title\nother/0.png,a\n", "None of the 1 rows"),
         (b"path,date\nimages/0.png,44197\n", "count of days"),
+        (b"path,date\nimages/0.png,7754\nimages/1.png,10973\n", "count of days"),
         (b"path,made\nimages/0.png,01/02/1921\n", "two ways"),
     ],
 )

@@ -218,3 +218,11 @@ def test_listing_a_folder_keeps_the_locks_on_an_index_in_it(folder, index, tmp_p
         before = locks()
         assert len(list_images(str(tmp_path))[0]) == 8
         assert locks() == before > 0
+
+
+@needs_linux
+def test_a_lack_of_memory_is_not_called_damage_and_is_tried_again(folder, index):
+    drawing(20).resize((9000, 9000), Image.Resampling.NEAREST).save(folder / "a.webp", method=0)
+    [report] = json_lines("index", "--index", index, **limited("DATA", 600 << 20))
+    assert "not enough memory" in report["failed"][0]["reason"]
+    assert lookalike.build(folder, index).added == 1
