@@ -21,7 +21,9 @@ ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "data"
 COMMAND = [sys.executable, "-m", "lookalike"]
 
-needs_posix = pytest.mark.skipif(os.name != "posix", reason="uses what Windows does not have")
+needs_posix = pytest.mark.skipif(
+    os.name != "posix", reason="needs links, signals, limits or names that Windows lacks"
+)
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses what only Linux has")
 
 

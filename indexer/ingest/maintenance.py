@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from indexer.errors import InputError
 from indexer.ingest.merging import merge_segments
 from indexer.progress import OnProgress, Progress, silent
-from indexer.sources.discover import PathSet
+from indexer.store.catalog import separator_in
 from indexer.store.edits import EditableCatalog
 from indexer.store.files import IndexFolder, StoredFile
 from indexer.store.records import SourceFile
@@ -75,12 +75,11 @@ def follow_relinked_sources(catalog: EditableCatalog) -> None:
 
 
 def _relocate(catalog: EditableCatalog, old: str, new: str) -> int:
-    sources = catalog.sources()
     old, images = catalog.look_up(old)
     new = os.path.realpath(new)
 
     def renamed(path: str) -> str:
-        return os.path.normpath(os.path.join(new, os.path.relpath(path, old)))
+        return os.path.normpath(os.path.join(new, *path[len(old) :].split(separator_in(old))))
 
     files = {i.id: SourceFile(renamed(i.file.path), i.file.stamp) for i in images}
     if not os.path.isdir(new) or not any(os.path.exists(f.path) for f in files.values()):
@@ -94,12 +93,11 @@ def _relocate(catalog: EditableCatalog, old: str, new: str) -> int:
                 f"{image.file.path} is indexed already. To keep only the new folder, "
                 "forget the old one with 'lookalike remove'."
             )
-    problems = catalog.problems(old)
+    problems, sources = catalog.problems(old), catalog.sources(old)
     catalog.repoint_images(files)
     catalog.forget_sources(old)
     catalog.forget_problems(old)
-    moved_sources = [renamed(source) for source in sources if source in PathSet([old])]
-    catalog.add_sources(moved_sources or [new])
+    catalog.add_sources(list(map(renamed, sources)) or [new])
     catalog.add_problems(replace(problem, path=renamed(problem.path)) for problem in problems)
     return len(files)
 

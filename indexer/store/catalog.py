@@ -21,10 +21,16 @@ from indexer.store.schema import images, placements, problems, segments, tombsto
 from indexer.store.segment import SegmentFiles
 
 
+def separator_in(path: str) -> str:
+    """Of an absolute path, which may have been stored on another operating system."""
+    return "/" if path.startswith("/") else "\\"
+
+
 def under(column: Column[Any], path: str) -> ColumnElement[bool]:
     """The path itself or anything inside it, as a range, so that no character is a wildcard."""
-    stem = path.rstrip(os.sep)
-    inside = (column >= stem + os.sep) & (column < stem + chr(ord(os.sep) + 1))
+    separator = separator_in(path)
+    stem = path.rstrip(separator)
+    inside = (column >= stem + separator) & (column < stem + chr(ord(separator) + 1))
     return (column == path) | inside
 
 
@@ -50,8 +56,12 @@ class Catalog:
         except (TypeError, ValueError, KeyError) as error:
             raise IndexDamagedError(f"The index's catalog is damaged. {REBUILD}") from error
 
-    def sources(self) -> list[str]:
-        rows = checked_rows(self.connection, schema.sources, select(schema.sources))
+    def sources(self, path: str | None = None) -> list[str]:
+        """All of them, or those at or under a path."""
+        query = select(schema.sources)
+        if path is not None:
+            query = query.where(under(schema.sources.c.path, path))
+        rows = checked_rows(self.connection, schema.sources, query)
         return sorted(path for (path,) in rows)
 
     def files(self) -> dict[str, StoredFile]:
@@ -115,10 +125,9 @@ class Catalog:
         absolute = os.path.abspath(given)
         parent, name = os.path.split(absolute)
         in_real_folder = os.path.join(os.path.realpath(parent), name)
-        for path in (absolute, in_real_folder, os.path.realpath(given)):
+        for path in (absolute, in_real_folder, os.path.realpath(given), given):
             found = list(self.images_under(path))
-            source = select(exists().where(under(schema.sources.c.path, path)))
-            if found or self.connection.scalar(source) or self.problems(path):
+            if found or self.sources(path) or self.problems(path):
                 return path, found
         raise InputError(
             f"The index has nothing at or under {absolute}. 'lookalike status' lists its folders."

@@ -18,6 +18,7 @@ from support import (
     contents,
     json_lines,
     needs_linux,
+    needs_posix,
     run,
     taught_rows,
     with_startup_code,
@@ -63,7 +64,7 @@ def test_search_in_a_folder_prints_a_table(tmp_path):
     drawing(9).save(tmp_path / "unknown.png")
     (tmp_path / "in" / "notes.txt").write_text("not an image")
     done = run("search", "known.png", "unknown.png", "--in", "in", "--model", "none", cwd=tmp_path)
-    assert re.search(r"known.png: 1 match\n.*\n +1 +match, copy .* in/1.png", done.stdout)
+    assert re.search(r"known.png: 1 match\n.*\n +1 +match, copy .* in.1.png", done.stdout)
     assert "unknown.png: no match" in done.stdout
     assert re.search("Images +3.*\n\nSkipped: 1 file\n", run("status", cwd=tmp_path).stdout, re.S)
 
@@ -74,7 +75,7 @@ def test_bad_input_gets_one_message_and_changes_nothing(folder, index, tmp_path)
     query, at = folder / "1.png", ("--index", index)
     before = contents(tmp_path)
     for arguments, words in [
-        (("search", "missing.jpg", *at), "No such file"),
+        (("search", "missing.jpg", *at), "check the path"),
         (("search", "text.jpg", *at), "text.jpg: not an image"),
         (("search", query, "--box", "300,0,50,50", *at), "outside the 256x192 image"),
         (("search", query, "--html", folder / "2.png", *at), "ending in .html"),
@@ -150,6 +151,7 @@ def test_no_library_opens_a_network_socket(photos, photo_index, tmp_path, monkey
     assert "AF_INET" not in trace.read_text()
 
 
+@needs_posix
 def test_the_report_is_self_contained_and_names_stay_text(folder, index, tmp_path):
     name = '"><script>alert(1)<img src=x>.png'
     (folder / "1.png").rename(folder / name)

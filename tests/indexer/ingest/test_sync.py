@@ -8,9 +8,11 @@ from PIL import Image
 
 import lookalike
 from indexer.ingest import adding, merging, sampling
+from indexer.store.files import IndexFolder
+from indexer.store.writer import open_writer
 
 from pictures import drawing, save_drawings
-from support import contents, counts, matches_of, results
+from support import contents, counts, matches_of, needs_posix, results
 
 
 def id_of(index, path):
@@ -108,6 +110,7 @@ def test_an_unplugged_drive_never_empties_the_index(
     assert matches_of(index, 1) == []
 
 
+@needs_posix
 def test_images_behind_a_link_to_an_unplugged_drive_stay(folder, index, tmp_path):
     drive = save_drawings(tmp_path / "drive", [9])
     (folder / "link").symlink_to(drive)
@@ -244,6 +247,7 @@ def test_a_stray_file_on_a_bare_mount_point_is_no_new_collection(folder, index):
     assert counts(report) == {"added": 4, "removed": 8, "failed": 1}
 
 
+@needs_posix
 def test_a_folder_that_leaves_a_link_behind_is_not_indexed_twice(folder, index, tmp_path, decoded):
     folder.symlink_to(folder.rename(tmp_path / "new"))
     assert counts(lookalike.build(folder, index)) == {"unchanged": 8}
@@ -258,6 +262,7 @@ def test_a_few_copies_do_not_take_images_from_an_offline_folder(folder, index, t
     assert len(matches_of(index, 1)) == 2
 
 
+@needs_posix
 def test_a_linked_file_stays_while_offline_and_goes_when_deleted(folder, index, tmp_path):
     drive = save_drawings(tmp_path / "drive", [9, 10])
     (folder / "link.png").symlink_to(drive / "9.png")
@@ -286,3 +291,17 @@ def test_a_backup_in_the_index_folder_is_someone_elses_file(folder, tmp_path):
     (tmp_path / "other" / "lookalike.sqlite.bak").write_text("precious")
     with pytest.raises(lookalike.InputError, match="not a Lookalike index"):
         lookalike.build(folder, tmp_path / "other", model="none")
+
+
+def test_an_index_from_windows_is_relocated(folder, index):
+    with open_writer(IndexFolder(index)) as writer:
+        files = {}
+        for image in writer.catalog.all_images():
+            name = os.path.basename(image.file.path)
+            files[image.id] = image.file._replace(path=f"Q:\\Scans\\images\\{name}")
+        writer.catalog.repoint_images(files)
+        writer.catalog.forget_sources(str(folder))
+        writer.catalog.add_sources(["Q:\\Scans\\images"])
+        writer.commit()
+    assert lookalike.relocate("Q:\\Scans", folder.parent, index) == 8
+    assert counts(lookalike.build([], index)) == {"unchanged": 8}

@@ -14,7 +14,7 @@ from indexer.labels.train import fields as training
 from indexer.labels.train.methods import ATTRIBUTES, METHODS
 
 from pictures import drawing, photo, save_swatches, swatch, swatch_labels
-from support import contents, labels_of, taught_rows, write_table
+from support import contents, labels_of, needs_posix, taught_rows, write_table
 
 
 def share_right(index, field):
@@ -181,6 +181,7 @@ def test_a_failed_learn_changes_nothing(shop, index, tmp_path):
     assert contents(index) == before
 
 
+@needs_posix
 def test_an_export_stays_text_and_is_read_back_as_it_was(swatches, shop, index, tmp_path, decoded):
     odd = [shop / name for name in ("=1+1.png", os.fsdecode(b"caf\xe9.png"))]
     for number, path in enumerate(odd):

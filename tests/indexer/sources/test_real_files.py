@@ -24,6 +24,7 @@ from support import (
     limited,
     matches_of,
     needs_linux,
+    needs_posix,
     results,
 )
 
@@ -32,6 +33,7 @@ def reasons(problems):
     return {Path(problem.path).name: problem.reason for problem in problems}
 
 
+@needs_posix
 def test_every_file_is_accounted_for_and_bad_ones_shift_nothing(folder, index, tmp_path):
     photo("china.jpg").save(folder / "half.jpg")
     os.truncate(folder / "half.jpg", (folder / "half.jpg").stat().st_size // 2)
@@ -80,6 +82,7 @@ def test_alpha_drawings_stay_distinct_and_match_flattened(tmp_path, index, decod
                 assert found == [str(images / f"{seed}.png")]
 
 
+@needs_posix
 def test_awkward_names_for_images_and_index(tmp_path):
     names = ["a b", "café", "写真", 'it\'s "x"', "-dash", "[red]%_?#", "new\nline"]
     if sys.platform == "linux":
@@ -102,6 +105,7 @@ def test_awkward_names_for_images_and_index(tmp_path):
     assert json_lines("remove", *index, "--", *queries, cwd=images) == [{"removed": len(names)}]
 
 
+@needs_posix
 def test_links_and_overlapping_roots_index_nothing_twice(folder, index, tmp_path):
     save_drawings(folder / "sub", [10])
     outside = save_drawings(tmp_path / "outside", [11])

@@ -11,7 +11,7 @@ import pytest
 import lookalike
 
 from pictures import drawing, save_drawings
-from support import labels_of, matches_of, results, taught_rows, write_table
+from support import labels_of, matches_of, needs_posix, results, taught_rows, write_table
 
 
 def first_build(images, index):
@@ -58,6 +58,7 @@ def scenario(request, tmp_path, index, decoded):
     return operation, recover
 
 
+@needs_posix
 def test_a_kill_at_every_step(scenario, steps, index, tmp_path):
     operation, recover = scenario
     remains = []

@@ -18,7 +18,7 @@ from indexer.store.files import FORMAT_VERSION, IndexFolder
 from indexer.store.snapshot import Snapshot
 
 from pictures import drawing, save_drawings, save_video, slides, trimmed
-from support import FIXTURES, contents, counts, labels_of, matches_of
+from support import FIXTURES, contents, counts, labels_of, matches_of, needs_posix
 
 RELEASED = [1]
 
@@ -107,6 +107,7 @@ def test_an_upgraded_index_has_the_layout_of_a_new_one(stored, index, tmp_path, 
     assert layout(index) == layout(tmp_path / "new")
 
 
+@needs_posix
 def test_a_kill_at_every_step_of_an_upgrade_loses_nothing(stored, version, index, steps, tmp_path):
     before, remains = everything(index), []
 
@@ -135,8 +136,8 @@ def test_a_damaged_index_is_repaired_as_it_is_upgraded(stored, version, index, t
     images = shutil.copytree(stored / "images", tmp_path / "images")
     with closing(sqlite3.connect(index / "lookalike.sqlite")) as catalog, catalog:
         for table in ("images", "sources", "problems"):  # `relocate` would upgrade it.
-            moved = "CAST(replace(path, '/collection', ?) AS BLOB)"
-            catalog.execute(f"UPDATE {table} SET path = {moved}", [str(images)])
+            moved = "CAST(replace(replace(path, '/', ?), ? || 'collection', ?) AS BLOB)"
+            catalog.execute(f"UPDATE {table} SET path = {moved}", [os.sep, os.sep, str(images)])
     labels = labels_of(index)
     for path in (index / "data").glob("*.faiss"):
         path.write_bytes(b"")
