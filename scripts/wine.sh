@@ -14,6 +14,7 @@ export WINEDLLOVERRIDES="ucrtbase,msvcp140,vcruntime140,vcruntime140_1,vcomp140=
 export HF_HUB_DISABLE_SYMLINKS=1  # Wine only pretends to make them.
 # This test counts the lines on stderr, and onnxruntime adds one where Wine has no screen.
 export PYTEST_ADDOPTS="--deselect tests/lookalike/test_cli.py::test_an_unreachable_hub"
+PYTEST_ADDOPTS+=" --ignore tests/indexer/workers/test_cluster.py"  # Dask's scheduler stalls there.
 
 # Under Wine, Python cannot start with a file as a standard stream.
 piped() { : | wine "$@" 2>&1 | cat; }
