@@ -1,5 +1,6 @@
 """The files and names that people really have."""
 
+import ctypes
 import os
 import shutil
 import stat
@@ -230,3 +231,11 @@ def test_a_lack_of_memory_is_not_called_damage_and_is_tried_again(folder, index)
     [report] = json_lines("index", "--index", index, **limited("DATA", 600 << 20))
     assert "not enough memory" in report["failed"][0]["reason"]
     assert lookalike.build(folder, index).added == 1
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")
+def test_windows_hides_files_and_has_long_and_network_style_paths(folder, tmp_path):
+    ctypes.windll.kernel32.SetFileAttributesW(str(folder / "3.png"), stat.FILE_ATTRIBUTE_HIDDEN)
+    index = f"\\\\?\\{tmp_path}\\other"  # As a URI, this has a host, like a server's share.
+    report = lookalike.build(folder, index, model="none")
+    assert (reasons(report.skipped), lookalike.status(index).images) == ({"3.png": "hidden"}, 7)
