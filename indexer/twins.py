@@ -7,7 +7,9 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 _BACKUP_WORDS = frozenset("backup backups bak orig original originals".split())
-_VERSION_WORDS = _BACKUP_WORDS | frozenset("copy edit edited new old temp tmp".split())
+_VERSION_WORDS = _BACKUP_WORDS | frozenset(
+    "copia copie copy kopie crop cropped edit edited final fixed new old retouched temp tmp".split()
+)
 
 
 class Twin(NamedTuple):
@@ -18,53 +20,65 @@ class Twin(NamedTuple):
 _Clue = Callable[[Twin], Hashable]
 
 
-def pair_twins(before: Sequence[Twin], after: Sequence[Twin]) -> list[tuple[int, int]]:
-    """Pairs of a place in `before` and one in `after`, until one of the two runs out.
+def pair_twins(
+    before: Sequence[Twin], after: Sequence[Twin], guess: bool = True
+) -> list[tuple[int, int]]:
+    """Pairs of a place in `before` and one in `after`.
 
     The clues come in order of strength. At first a clue counts only if it singles out one file on
-    each side. Files that no clue tells apart are then paired in the order of their paths.
+    each side. To `guess` is to go on, in the order of the paths, until one side runs out.
     """
     if len(before) == len(after) == 1:
         return [(0, 0)]
     left = [dict(sorted(enumerate(side), key=lambda each: each[1])) for side in (before, after)]
-    clues, pairs = list(_clues(before, after)), []
-    for must_single_out in (True, False):
-        for clue in clues:
-            groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-            for side, twins in enumerate(left):
-                for place, twin in twins.items():
-                    groups[clue(twin)][side].append(place)
-            for olds, news in groups.values():
-                if not must_single_out or len(olds) == len(news) == 1:
-                    for old, new in zip(olds, news, strict=False):
-                        pairs.append((old, new))
-                        del left[0][old], left[1][new]
-            if not all(left):
-                return pairs
+    earlier = {name for twin in before for name in twin.path.split(os.sep)}
+    for place, twin in list(left[1].items()):  # Where there is a choice, a backup is not it.
+        new_names = set(twin.path.split(os.sep)) - earlier
+        if len(left[1]) > len(before) and _BACKUP_WORDS & _words(" ".join(new_names)):
+            del left[1][place]
+    pairs = []
+
+    def pair_by(clue: _Clue, must_single_out: bool) -> None:
+        groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for side, twins in enumerate(left if all(left) else ()):
+            for place, twin in twins.items():
+                groups[clue(twin)][side].append(place)
+        for olds, news in groups.values():
+            if not must_single_out or len(olds) == len(news) == 1:
+                for old, new in zip(olds, news, strict=False):
+                    pairs.append((old, new))
+                    del left[0][old], left[1][new]
+
+    by_path = list(_path_clues(before, after))
+    for clue in (lambda twin: twin.path, lambda twin: twin.modified, *by_path):
+        pair_by(clue, must_single_out=True)
+    for clue in (*by_path, lambda twin: None) if guess else ():
+        pair_by(clue, must_single_out=False)
     return pairs
 
 
 def is_version_of(version: str, path: str) -> bool:
     """Whether a file is named as a backup or a draft of another.
 
-    For 1.jpg, such names are 1.jpg_original, 1.bak, "1 copy.jpg" and Originals/1.jpg.
+    For 1.jpg, such names are 1.jpg_original, 1.bak, "Copy of 1.jpg" and Originals/1.jpg.
     """
     (its_folder, its_name), (folder, name) = os.path.split(version), os.path.split(path)
-    if its_name == name:
+    stem = re.escape(os.path.splitext(name)[0])
+    rest, holds_stem = re.subn(rf"(?<![^\W_]){stem}(?![^\W_])", "", its_name, count=1)
+    if not holds_stem:
+        return False
+    if its_folder != folder:
         folders = set(its_folder.split(os.sep)) - set(folder.split(os.sep))
         return bool(_BACKUP_WORDS & _words(" ".join(folders)))
-    stem = os.path.splitext(name)[0]
-    ending = its_name.removeprefix(stem)
-    if its_folder != folder or ending == its_name or ending[:1].isalnum():
-        return False
-    return its_name.startswith(name) or bool(_VERSION_WORDS & _words(ending))
+    extended = its_name.startswith(name) or bool(re.match(r" ?\(\d+\)\.", rest))
+    return extended or bool(_VERSION_WORDS & _words(rest))
 
 
 def _words(text: str) -> set[str]:
     return set(re.findall(r"[a-z]+", text.lower()))
 
 
-def _clues(before: Sequence[Twin], after: Sequence[Twin]) -> Iterator[_Clue]:
+def _path_clues(before: Sequence[Twin], after: Sequence[Twin]) -> Iterator[_Clue]:
     names = [{n for twin in side for n in twin.path.split(os.sep)} for side in (before, after)]
     kept = names[0] & names[1]
     depth = max((twin.path.count(os.sep) for twin in (*before, *after)), default=0)
@@ -72,11 +86,8 @@ def _clues(before: Sequence[Twin], after: Sequence[Twin]) -> Iterator[_Clue]:
     def names_from(start: int, stop: int | None) -> _Clue:
         return lambda twin: tuple(twin.path.split(os.sep)[start:stop])
 
-    yield lambda twin: twin.path
     # A renamed file or folder, at any depth, has a name that the other side lacks.
     yield lambda twin: tuple(name for name in twin.path.split(os.sep) if name in kept)
     yield from (names_from(-count, None) for count in range(depth, 1, -1))
-    yield lambda twin: twin.modified
     yield from (names_from(-count - 1, -1) for count in range(depth, 0, -1))
     yield names_from(-1, None)
-    yield lambda twin: None

@@ -127,9 +127,17 @@ def _day(year: int, month: int, day: int) -> int | None:
     return None
 
 
-def reads_two_ways(text: str) -> bool:
-    """Whether a date means something else where the month comes first."""
-    return read_date(text, day_first=True) != read_date(text, day_first=False)
+def plain_form(kind: Kind, text: str, number: float | None) -> str:
+    """A cell, rewritten if it could be read in another way away from its own table."""
+    if number is None:
+        return text
+    if kind == "number":
+        unclear = "," in text or read_number(text) != number
+        return repr(number).removesuffix(".0") if unclear else text
+    if (found := _YEAR_LAST.fullmatch(text)) is None:
+        return text
+    day = f"{number:08.0f}"
+    return f"{day[:4]}-{day[4:6]}-{day[6:]}{text[found.end(3) :]}"
 
 
 class UnclearColumnError(InputError):
@@ -196,9 +204,11 @@ def _count_read(meanings: Meanings, counts: Counter[str]) -> int:
 def _mostly_read(meanings: Meanings, counts: Counter[str]) -> bool:
     """One word that stands for a missing value, such as "n.d.", does not count against it."""
     read, cells = _count_read(meanings, counts), counts.total()
-    missing = max((count for text, count in counts.items() if meanings[text] is None), default=0)
+    words: Counter[str] = Counter()
+    for text in (text for text in counts if meanings[text] is None):
+        words[text[:_LONGEST_VALUE].casefold().replace(".", "").replace(" ", "")] += counts[text]
     if read >= max(2, _LEAST_FILLED * cells):
-        cells -= missing
+        cells -= max(words.values(), default=0)
     return read >= max(1, MOSTLY * cells)
 
 

@@ -40,9 +40,7 @@ def unlearn(run: Run, name: str, paths: Sequence[str]) -> LearnReport:
     catalog = run.writer.catalog
     name = find_name(name, [field.name for field in catalog.labels.fields()], "field")
     for path in paths:
-        ids = [image.id for image in catalog.look_up(path)[1]]
-        catalog.labels.drop_labels(name, ids)
-        catalog.retired.withhold_from(ids)
+        catalog.labels.drop_labels(name, [image.id for image in catalog.look_up(path)[1]])
     if not paths:
         catalog.labels.drop_field(name)
     return relearn(run)

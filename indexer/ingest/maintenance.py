@@ -51,7 +51,7 @@ def remove_images(folder: IndexFolder, paths: Sequence[str]) -> int:
             catalog.forget_sources(path)
             catalog.forget_problems(path)
         catalog.delete_images(list(ids))
-        catalog.retired.hand_over(catalog.images_ever_added())
+        catalog.hand_over_labels()
         writer.commit()
         if generation := catalog.generation():
             merge_segments(writer, generation, silent)
@@ -95,6 +95,7 @@ def _relocate(catalog: EditableCatalog, old: str, new: str) -> int:
             )
     problems, sources = catalog.problems(old), catalog.sources(old)
     catalog.repoint_images(files)
+    catalog.retired.relocate(old, renamed)
     catalog.forget_sources(old)
     catalog.forget_problems(old)
     catalog.add_sources(list(map(renamed, sources)) or [new])

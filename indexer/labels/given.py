@@ -9,7 +9,15 @@ from dataclasses import replace
 from indexer.errors import InputError
 from indexer.labels.cells import Cells
 from indexer.store.labels import Field, Given, LabelStore
-from indexer.values import KIND_WORDS, Kind, UnclearColumnError, fold, read_column, words_of
+from indexer.values import (
+    KIND_WORDS,
+    Kind,
+    UnclearColumnError,
+    fold,
+    plain_form,
+    read_column,
+    words_of,
+)
 
 _CATEGORY_WORDS = {*KIND_WORDS, "categories", "subcategory", "subject", "colour", "color", "group"}
 _TEXT_WORDS = {"title", "description", "caption", "note", "notes", "comment", "url", "id", "sku"}
@@ -20,6 +28,11 @@ _LONGEST_NAME = 3  # words; longer values are sentences
 def is_named_as_category(name: str) -> bool:
     words = set(words_of(name))
     return bool(words & _CATEGORY_WORDS) and not words & {"date", "count", "number"}
+
+
+def is_named_only_as_category(name: str) -> bool:
+    """As "species" is, and "licence type" is not."""
+    return bool(words := set(words_of(name))) and words <= _CATEGORY_WORDS | {"name", "id", "sub"}
 
 
 def enter(store: LabelStore, cells: Cells, learned: Mapping[str, bool]) -> list[Field]:
@@ -46,6 +59,9 @@ def enter(store: LabelStore, cells: Cells, learned: Mapping[str, bool]) -> list[
 def _interpret(
     field: Field, column: dict[int, str], earlier: list[Given], learned: bool | None, commas: bool
 ) -> tuple[Kind, list[Given]]:
+    for image, _, value, number in earlier:  # An export that is read back changes nothing.
+        if number is not None and column.get(image) == plain_form(field.kind, value, number):
+            del column[image]
     texts = {label.image: label.value for label in earlier} | column
     named_category = is_named_as_category(field.name)
     asked_to_store = learned is False

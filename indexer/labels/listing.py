@@ -9,7 +9,7 @@ import numpy as np
 from indexer.arrays import Ints
 from indexer.store.damage import suspecting_damage
 from indexer.store.snapshot import Snapshot
-from indexer.values import read_number, reads_two_ways
+from indexer.values import plain_form
 
 _BATCH = 5000
 
@@ -62,13 +62,8 @@ def plain_spellings(snapshot: Snapshot) -> dict[tuple[int, str], str]:
     with snapshot.catalog() as catalog:
         for field in (field for field in snapshot.fields if field.kind in ("number", "date")):
             for image, name, value, number in catalog.labels.of_field(field.name):
-                if number is None:
-                    continue
-                if field.kind == "date" and reads_two_ways(value):
-                    day = f"{number:08.0f}"
-                    plain[image, name] = f"{day[:4]}-{day[4:6]}-{day[6:]}"
-                elif field.kind == "number" and ("," in value or read_number(value) != number):
-                    plain[image, name] = repr(number).removesuffix(".0")
+                if (rewritten := plain_form(field.kind, value, number)) != value:
+                    plain[image, name] = rewritten
     return plain
 
 

@@ -15,7 +15,9 @@ from indexer.media import tiff
 from indexer.media.bands import Bands
 from indexer.media.tiff import Samples
 
-DIM = 64  # Where 8-bit levels stay below this, the two highest bits are unused.
+# In 8-bit levels. 16-bit colour that stays below this is all but black, and so is 12-bit data.
+# Anything brighter may be a dark photograph, and is shown as a viewer shows it.
+DIM = 16
 
 _SAMPLED_ROWS = 512
 _SAMPLED_COLUMNS = 2048
@@ -86,6 +88,8 @@ def _scaled(size: Size, rows: Callable[[int, int], "np.ndarray"], kind: Samples)
     colours, dtype = len(kind.mode.rstrip("Aa")), kind.values.dtype
     black, white = np.zeros((2, len(kind.mode)), np.float32)
     black[:colours], white[:colours] = _range(sample[:, :colours], dtype.kind == "f")
+    if (colours > 1 or kind.inverted) and dtype == np.uint16 and white[0] >= 256 * DIM:
+        white[:colours] = np.iinfo(dtype).max
     if kind.mode == "CMYK":  # Little ink is a pale picture, and not a shallow one.
         white[:] = 1 if dtype.kind == "f" else np.iinfo(dtype).max
     elif colours < len(kind.mode):

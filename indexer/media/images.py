@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import IO, cast
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.TiffImagePlugin import TiffImageFile
 
 from indexer.arrays import Bytes, Size, StrPath
@@ -119,13 +119,21 @@ def _first_page(file: IO[bytes]) -> Image.Image:
         if not tiff.is_tiff(file):
             raise
         return deep.whole_tiff(file)
-    if isinstance(image, TiffImageFile) and tiff.is_preview(image):
-        taken = read_exif(image).taken  # The metadata is usually on the preview alone.
-        if (page := next(tiff.full_pages(image), None)) is None:
+    is_preview = isinstance(image, TiffImageFile) and tiff.is_preview(image)
+    return _after_preview(cast(TiffImageFile, image), file) if is_preview else image
+
+
+def _after_preview(preview: TiffImageFile, file: IO[bytes]) -> Image.Image:
+    taken = read_exif(preview).taken  # The metadata is usually on the preview alone.
+    image: Image.Image = preview
+    try:
+        if next(tiff.full_pages(preview), None) is None:  # It stays on the page that it finds.
+            if ExifTags.Base.SubIFDs not in preview.tag_v2:
+                return preview
             image = deep.whole_tiff(file)
-        else:
-            image.seek(page)
-        image.info[PREVIEW_TAKEN] = taken
+    except SyntaxError:  # as Pillow says that it has no mode for a page
+        image = deep.whole_tiff(file)
+    image.info[PREVIEW_TAKEN] = taken
     return image
 
 

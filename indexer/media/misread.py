@@ -23,7 +23,9 @@ def review(path: str) -> Review:
             return Review(video.is_irregular())
     with open_image(path) as (image, _):
         garbled = isinstance(image, TiffImageFile) and tiff.pillow_misreads(image)
-        found = Review(garbled or PREVIEW_TAKEN in image.info, deep.has_deep_colour(image))
+        deep_colour = deep.has_deep_colour(image)
+        faded = deep_colour and image.mode == "RGBA"  # A 12-bit alpha hid the picture.
+        found = Review(garbled or faded or PREVIEW_TAKEN in image.info, deep_colour)
         # Pillow would decode all of a PNG to look for EXIF at its end.
         if image.format == "PNG" and "exif" not in image.info:
             return found

@@ -14,7 +14,7 @@ from indexer.media.formats import require_size
 _Tag = ExifTags.Base
 _REDUCED_OR_MASK = 0b101  # in NewSubfileType
 _REDUCED = 2  # in the older SubfileType
-_WHITE_IS_ZERO, _PLANAR, _PREMULTIPLIED = 0, 2, 1
+_WHITE_IS_ZERO, _PLANAR, _PREMULTIPLIED, _UNSIGNED = 0, 2, 1, 1
 _MODES = {_WHITE_IS_ZERO: "L", 1: "L", 2: "RGB", 5: "CMYK"}  # by PhotometricInterpretation
 
 
@@ -56,10 +56,13 @@ def has_deep_samples(image: TiffImageFile) -> bool:
 
 
 def pillow_misreads(image: TiffImageFile) -> bool:
-    """It scrambles deep samples that lie in planes, and shows deep WhiteIsZero as a negative."""
+    """It is right only about unsigned samples of up to 16 bits, in the common layouts."""
     tags = image.tag_v2
     planar = tags.get(_Tag.PlanarConfiguration) == _PLANAR
     negative = tags.get(_Tag.PhotometricInterpretation) == _WHITE_IS_ZERO
+    unsigned = set(tags.get(_Tag.SampleFormat) or [_UNSIGNED]) == {_UNSIGNED}
+    if not unsigned or 32 in tags.get(_Tag.BitsPerSample, ()) or (planar and image.mode == "LA"):
+        return True
     return has_deep_samples(image) and (planar or negative)
 
 
@@ -75,7 +78,12 @@ def read_samples(file: IO[bytes], number: int | None = None) -> Samples:
             page = next((p for p in others if not (p.is_reduced or p.is_mask)), page)
         require_size(page.imagewidth, page.imagelength)
         mode = "RGB" if page.is_jfif and page.samplesperpixel == 3 else _MODES.get(page.photometric)
-        if mode is None or page.imagedepth > 1 or page.samplesperpixel > len(mode) + 1:
+        if (
+            mode is None
+            or page.bitspersample < 8
+            or page.imagedepth > 1
+            or page.samplesperpixel > len(mode) + 1
+        ):
             raise UnidentifiedImageError
         # The five axes are planes, depth, rows, columns and interleaved channels.
         stored = page.asarray(squeeze=False, maxworkers=1, buffersize=1 << 24)[:, 0]

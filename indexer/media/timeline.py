@@ -30,6 +30,8 @@ def steady_packets(container: Any) -> Iterator[tuple[Any, bool]]:
             packet.dts = last = packet.dts + shift
         if packet.pts is not None:
             packet.pts += shift
+            if last is not None and abs(packet.pts - last) * stream.time_base > _LONGEST_PAUSE:
+                packet.pts = last  # The demuxer guessed it from the other side of a join.
         yield packet, jumped
 
 

@@ -21,6 +21,7 @@ from indexer.media.timeline import Timeline, may_jump, read_timeline, steady_pac
 _OPTIONS = {
     "format_whitelist": "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,flv,ogg",
     "protocol_whitelist": "none",
+    "merge_pmt_versions": "1",  # Joined recordings may number their streams differently.
 }
 _MOST_BAD_PACKETS = 0.2  # of all; a player hides a few, but with more the picture is mostly gone
 _LATE_SECONDS = 1.0
@@ -44,8 +45,10 @@ class Video:
         stated = (container.duration or 0) / 1e6
         self._longest = self._joined.duration if self._joined else declared or stated
         self.duration: float = self._longest  # 0 where unknown
-        if not (self._joined or declared) and 0 < self._start < stated:
-            self.duration -= self._start  # Most writers of Matroska state the time of the end.
+        # Most writers of Matroska and WMV state the time of the end.
+        states_end = container.format.name in ("matroska,webm", "asf")
+        if states_end and not self._joined and 0 < self._start < self.duration:
+            self.duration -= self._start
         # AVI's own duration is worked out from the size of the file, and so hides a cut.
         avi = container.format.name == "avi"
         self._promised = stream.frames / self._rate if avi else self.duration
@@ -79,12 +82,15 @@ class Video:
                 end = max(end, finish - self._start)
             for frame in frames:
                 stated = time if frame.time is None else frame.time - self._start
-                time = stated if stated > time else time + 1 / self._rate
+                time = stated if stated > time else time + self._length_of(frame)
                 yield max(time, 0.0), frame
         if time < 0 or max(time, end) < 0.9 * self._promised - 1:
             raise _damaged(f"it ends after {max(time, end):.0f} of {self._promised:.0f} seconds")
         if bad > _MOST_BAD_PACKETS * packets:
             raise _damaged(f"{bad} of its {packets} frames cannot be decoded")
+
+    def _length_of(self, frame: Any) -> float:
+        return float((frame.duration or 0) * (frame.time_base or 0)) or 1 / self._rate
 
     def _packets(self, first_key: float) -> Iterator[Any]:
         if not self._joined:

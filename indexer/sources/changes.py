@@ -83,9 +83,11 @@ def plan_sync(catalog: Catalog, scan: Scan, retry: bool, progress: OnProgress) -
     moves = find_moves([*departures, *vanished], counted, digest, found)
     plan.moved, explained = {image.id: file for image, file in moves.items()}, set(moves.values())
 
+    moved_to = {file.path for file in explained}
     left = {image.file.path: image for image in departures if image.id not in plan.moved}
     for file in (file for file in arrivals if file not in explained):
-        (plan.changed if left.pop(file.path, None) else plan.new).append(file)
+        is_known = left.pop(file.path, None) or file.path in moved_to
+        (plan.changed if is_known else plan.new).append(file)
     plan.removed = list(left.values())
     plan.failed_before = {file.path for file in plan.new if file.path in earlier}
     _check_sources(catalog, scan, plan, [path for path in found if path in known], vanished)

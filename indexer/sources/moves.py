@@ -1,5 +1,6 @@
 """Recognises the files that were moved, and tells a move from an edit that left a backup."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
@@ -13,15 +14,20 @@ def find_moves(
     departures: Sequence[KnownImage],
     arrivals: Iterable[SourceFile],
     digest: Callable[[str], bytes | None],
-    present: Container[str],
+    present: Mapping[str, SourceFile],
 ) -> Moves:
-    """`present` holds the path of every file that is there now."""
+    """`present` holds every file that is there now, by its path.
+
+    An image that was edited as well as moved keeps its old stamp, so that it is still read again.
+    """
     twins: dict[bytes | None, tuple[list[KnownImage], list[SourceFile]]]
     twins = defaultdict(lambda: ([], []))
     for image in departures:
         twins[image.digest][0].append(image)
     sizes = {image.file.stamp.size for image in departures}
+    arrived = set()
     for file in arrivals:
+        arrived.add(file.path)
         if file.stamp.size in sizes:
             twins[digest(file.path)][1].append(file)
     moves: Moves = {}
@@ -29,7 +35,15 @@ def find_moves(
         pairs = pair_twins([_twin(image.file) for image in images], list(map(_twin, files)))
         moves |= {images[old]: files[new] for old, new in pairs}
     moves = _without_backups(moves, present)
-    return _without_drafts(moves, {image.file.path: image for image in departures})
+    departed_from = {image.file.path: image for image in departures}
+    moves = _without_drafts(moves, departed_from)
+    new = arrived - {file.path for file in moves.values()} - departed_from.keys()
+    for image, file in moves.items():
+        beside = os.path.join(os.path.dirname(file.path), os.path.basename(image.file.path))
+        if beside in new and is_version_of(file.path, beside):
+            moves[image] = present[beside]._replace(stamp=image.file.stamp)
+            new.remove(beside)
+    return moves
 
 
 def _twin(file: SourceFile) -> Twin:

@@ -16,7 +16,7 @@ from indexer.store.database import chunked
 from indexer.store.detectors import DetectorRecord
 from indexer.store.files import StoredFile
 from indexer.store.records import Generation, KnownImage, Problem, SegmentRecord, SourceFile
-from indexer.store.retired import CONTENT, PATH, RetiredLabels
+from indexer.store.retired import COPY, PATH, RetiredLabels
 from indexer.store.schema import generations, images, placements, problems, segments, tombstones
 from indexer.store.segment import SegmentFiles
 
@@ -81,6 +81,11 @@ class EditableCatalog(Catalog):
         rows = [{"image_id": id_, **_file_columns(file)} for id_, file in files.items()]
         self._for_each(_UPDATE_IMAGE, rows)
 
+    def hand_over_labels(self) -> None:
+        """Give the labels of images that have left to those that they now belong to."""
+        self.retired.hand_over(self.setting(schema.HANDED_OVER) or 0)
+        self.set_setting(schema.HANDED_OVER, self.images_ever_added())
+
     def outdated_images(self) -> Iterator[KnownImage]:
         return self._images(images.c.id.in_(select(schema.outdated.c.image)))
 
@@ -104,7 +109,7 @@ class EditableCatalog(Catalog):
         self._bury(ids)
         self.forget_derived(ids)
         self.mark_current(ids)
-        self.retired.retire(ids, PATH if unreadable else CONTENT)
+        self.retired.retire(ids, PATH if unreadable else COPY)
         for chunk in chunked(ids):
             self.connection.execute(delete(images).where(images.c.id.in_(chunk)))
 

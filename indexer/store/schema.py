@@ -32,6 +32,7 @@ REPAIRING = "repairing"  # true while images wait to be read again after damage
 RELEARNING = "relearning"  # true while the label predictors wait to be trained again after damage
 FEATURES = "features"
 PREDICTORS = "predictors"  # the name of the file that holds the label predictors
+HANDED_OVER = "handed_over"  # the last id of an image that has been offered retired labels
 TEXT_SEARCH = "text_search"  # true once the user has opted in
 
 

@@ -9,11 +9,14 @@ from indexer.errors import InputError
 from indexer.store.labels import Field
 from indexer.store.predictors import Predictor
 from indexer.store.snapshot import Snapshot
-from indexer.values import fold, suggestion
+from indexer.values import fold, suggestion, words_of
 from search.filters.conditions import READERS, Condition, span_of
 from search.filters.selection import Selection, select_span
 
 _YES, _NO = ("yes", "true"), ("no", "false")
+_CODE_WORDS = frozenset(
+    "accession barcode code ean id isbn no number postcode ref reference shelf sku upc zip".split()
+)
 
 
 def select_by_label(
@@ -23,9 +26,7 @@ def select_by_label(
     name = fold(condition.field)
     for field in (field for field in snapshot.fields if fold(field.name) == name):
         if field.kind in ("number", "date") and not _names_words(snapshot, field, condition):
-            with snapshot.catalog() as catalog:
-                between = partial(catalog.labels.images_between, field.name)
-                return select_span(snapshot, condition, field.kind, between)
+            return _by_number(snapshot, field, condition)
         values, unknown = _wanted_values(snapshot, field, condition)
         return replace(_by_value(snapshot, field.name, values, min_confidence), unknown=unknown)
     for predictor in snapshot.predictors.by_field.values():
@@ -38,10 +39,24 @@ def select_by_label(
     return None
 
 
+def _by_number(snapshot: Snapshot, field: Field, condition: Condition) -> Selection:
+    with snapshot.catalog() as catalog:
+        between = partial(catalog.labels.images_between, field.name)
+        if condition.operator != "!=":
+            return select_span(snapshot, condition, field.kind, between)
+        equal = snapshot.mask_of(between(*span_of(condition, field.kind)))
+        return Selection.certain(
+            snapshot.mask_of(catalog.labels.images_with_any(field.name)) & ~equal
+        )
+
+
 def _names_words(snapshot: Snapshot, field: Field, condition: Condition) -> bool:
-    """Whether it asks for a cell as typed, such as "n.d." among dates."""
-    if condition.operator not in ("=", "!=") or READERS[field.kind][0](condition.value):
+    """Whether it asks for a cell as typed: "n.d." among dates, or a code, where 007 is not 7."""
+    if condition.operator not in ("=", "!="):
         return condition.operator == "~"
+    is_code = field.kind == "number" and not _CODE_WORDS.isdisjoint(words_of(field.name))
+    if READERS[field.kind][0](condition.value) and not is_code:
+        return False
     with snapshot.catalog() as catalog:
         return fold(condition.value) in map(fold, catalog.labels.values(field.name))
 

@@ -38,7 +38,8 @@ def test_where_no_name_is_kept_the_modification_time_tells():
 @pytest.mark.parametrize(
     ("names", "expected"),
     [
-        ("1.jpg_original|1.jpg~|1.bak|1 - Copy.jpg|1_old.png|Originals/1.jpg", True),
+        ("1.jpg_original|1.jpg~|1.bak|1 - Copy.jpg|1_old.png|Copy of 1.jpg|1 (1).jpg", True),
+        ("Originals/1.jpg|Backup/1.jpg.bak", True),
         ("10.jpg|1-2.jpg|1-red.jpg|10_old.jpg|done/1.jpg|copy.jpg|Originals/2.jpg", False),
     ],
 )

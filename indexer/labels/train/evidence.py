@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import binom
 
-from indexer.labels.given import is_named_as_category
+from indexer.labels.given import is_named_as_category, is_named_only_as_category
 from indexer.labels.train.trials import TrainingSet, Trial
 from indexer.store.labels import Field
 
@@ -18,11 +18,12 @@ _UNTOLD = "pictures do not tell it"
 
 def reason_not_to_predict(field: Field, data: TrainingSet, trial: Trial | None) -> str | None:
     """Less is asked of a field that the user wants learned, or that is named like a category."""
-    expected = bool(field.learned or field.descriptions or is_named_as_category(field.name))
-    if trial is None:
-        return None if expected else _TOO_FEW
-    if expected and trial.accuracy == 1:
+    wanted = bool(field.learned or field.descriptions or is_named_only_as_category(field.name))
+    if wanted and (trial is None or trial.accuracy == 1):
         return None
+    if trial is None:
+        return _TOO_FEW
+    expected = wanted or is_named_as_category(field.name)
     count, guesses = len(trial.truth), trial.logits.argmax(axis=1)
     shares = np.bincount(data.labels, minlength=len(data.classes)) / len(data.labels)
     blind_loss = -float(np.log(shares[trial.truth]).mean())

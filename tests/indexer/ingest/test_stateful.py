@@ -4,7 +4,7 @@ import itertools
 import shutil
 from pathlib import Path
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -190,4 +190,7 @@ def test_every_label_stays_with_its_picture(tmp_path, decoded):
             expected = {str(self.shelf / name): {"sku": sku} for name, sku in self.skus.items()}
             assert labels_of(self.index) == expected
 
-    run_state_machine_as_test(Shop, settings=settings(max_examples=10, stateful_step_count=15))
+    unshrunk = settings(phases=[Phase.generate])  # To shrink a failure would take many minutes.
+    run_state_machine_as_test(
+        Shop, settings=settings(unshrunk, max_examples=10, stateful_step_count=15)
+    )

@@ -8,7 +8,7 @@ import pytest
 import lookalike
 
 from pictures import drawing
-from support import counts, labels_of, write_table
+from support import counts, labels_of, matches_of, write_table
 
 
 @pytest.fixture
@@ -111,3 +111,55 @@ def test_a_twin_with_its_own_label_takes_no_other_even_once_unlearned(folder, in
     assert synced() == {"x.png": "mug"}
     lookalike.unlearn("sku", index, paths=folder / "x.png")
     assert synced() == {}
+
+
+def test_a_copy_gets_the_label_of_its_original_and_not_of_a_deleted_twin(folder, give, synced):
+    shutil.copy(folder / "1.png", folder / "x.png")
+    synced()
+    give(old="1", current="x")
+    (folder / "1.png").unlink()
+    synced()
+    shutil.copy(folder / "x.png", folder / "y.png")
+    assert synced() == {"x.png": "current"}
+    (folder / "x.png").unlink()
+    assert synced() == {"y.png": "current"}
+
+
+@pytest.mark.parametrize("copy", [shutil.copy, shutil.copy2])
+def test_a_file_that_is_backed_up_and_then_moved_keeps_its_label(folder, give, synced, copy):
+    give(hat="1")
+    (folder / "Backup").mkdir()
+    copy(folder / "1.png", folder / "Backup")
+    os.renames(folder / "1.png", folder / "hats" / "red.png")
+    assert synced() == {"hats/red.png": "hat"}
+
+
+def test_an_edit_with_a_backup_in_a_folder_that_is_then_renamed(folder, index, give, synced):
+    give(hat="1")
+    os.renames(folder / "1.png", folder / "new" / "1.png_original")
+    drawing(30).save(folder / "new" / "1.png")
+    assert synced() == {"new/1.png": "hat"}
+    assert matches_of(index, 30) == [str(folder / "new" / "1.png")]
+
+
+def test_a_half_written_file_keeps_its_label_through_a_relocation(folder, index, give, synced):
+    give(hat="1")
+    (folder / "1.png").write_bytes(b"")
+    synced()
+    lookalike.relocate(folder, moved := folder.rename(folder.with_name("moved")), index)
+    drawing(30).save(moved / "1.png")
+    lookalike.build(moved, index)
+    assert labels_of(index) == {str(moved / "1.png"): {"sku": "hat"}}
+
+
+def test_a_survivor_adds_to_its_other_fields_and_the_first_returns_renamed(
+    folder, index, give, synced, tmp_path
+):
+    shutil.copy(folder / "1.png", folder / "x.png")
+    synced()
+    give(hat="1")
+    lookalike.learn(write_table(tmp_path / "t.csv", [{"path": "x.png", "note": "spare"}]), index)
+    away = (folder / "1.png").rename(tmp_path / "away")
+    assert synced() == {"x.png": "hat"}
+    os.renames(away, folder / "back" / "1.png")
+    assert synced() == {"x.png": "hat", "back/1.png": "hat"}

@@ -235,3 +235,26 @@ def test_a_large_table_takes_little_memory_and_a_larger_one_is_refused(folder, i
     assert "359,992 rows" in report["notes"][0]
     os.truncate(table, 500_000_001)
     assert "larger than 500 MB" in run("learn", table, "--index", index).stderr
+
+
+def test_a_code_equals_only_itself_and_a_word_differs_from_any_number(folder, index, tmp_path):
+    rows = "007,12,1921", "7,14,n.d.", "1922.1,Hall,N.D.", "1922.10,12.0,n.d", "1,1,1930"
+    learn(tmp_path, index, "sku,room,year", *rows)
+    assert [found(index, f"sku={row.split(',')[0]}") for row in rows] == [[0], [1], [2], [3], [4]]
+    assert (found(index, "room!=12"), found(index, "year<1925")) == ([1, 2, 4], [0])
+
+
+def test_an_export_that_is_read_back_leaves_the_cells_as_typed(folder, index, tmp_path):
+    learn(
+        tmp_path, index, "date;price", "03/04/1921 14:30;$1,299.00", "25/04/1921;5", delimiter=";"
+    )
+    before = labels_of(index)
+    lookalike.export_labels(tmp_path / "out.csv", index)
+    assert "1921-04-03 14:30,1299" in (tmp_path / "out.csv").read_text("utf-8")
+    lookalike.learn(tmp_path / "out.csv", index)
+    assert labels_of(index) == before
+
+
+def test_a_heading_that_only_holds_a_word_for_a_kind_earns_no_trust(folder, index, tmp_path):
+    fields = learn(tmp_path, index, "licence type,species", "CC0,hen", "CC0,owl", "MIT,tit")
+    assert [bool(field.method) for field in fields.values()] == [False, True]

@@ -277,3 +277,28 @@ def test_the_awkward_samples_show_their_reference(data):
     for path in paths:
         expected = reference.convert("L") if "white-is-zero" in path.name else reference
         assert difference(load_picture(path, 640), expected) < 4, path
+
+
+def test_a_dark_photograph_in_16_bits_stays_dark(cat):
+    dark = cat.point(lambda level: level // 4)
+    values = np.asarray(dark, "u2") * 257
+    planar = np.moveaxis(values, 2, 0), {"photometric": "rgb", "planarconfig": "separate"}
+    for data in (bytes(imagecodecs.png_encode(values)), tiff_of((values, {})), tiff_of(planar)):
+        assert difference(load_picture(data, 640), dark) < 1
+
+
+@pytest.mark.parametrize(
+    ("dtype", "white"), [("f4", 1), ("i2", 32767), ("i4", 2**31 - 1), ("u4", 2**32 - 1)]
+)
+def test_compressed_big_endian_samples_of_other_types(cat, dtype, white):
+    values = (np.asarray(cat.convert("L")) / 255 * white).astype(dtype)
+    data = tiff_of((values, {"order": ">", "compression": "lzw"}))
+    assert difference(load_picture(data, 640), cat.convert("L")) < 1
+
+
+def test_a_preview_counts_if_it_is_all_and_may_lead_to_any_kind_of_page(cat):
+    for alone in (cat.quantize(), cat.convert("1")):
+        assert difference(load_picture(saved(alone, "TIFF", tiffinfo={254: 1}), 640), alone) == 0
+    floats = (np.asarray(cat) / 255).astype("f4"), {"photometric": "rgb"}
+    data = tiff_of((np.asarray(cat.reduce(5)), {"subfiletype": 1}), floats)
+    assert difference(load_picture(data, 640), cat) < 1

@@ -149,7 +149,7 @@ def levels_by_time(path):
 STEPS = {number / 2: 20 * number for number in range(12)}
 
 
-@pytest.mark.parametrize("suffix", ["mkv", "mp4", "mts"])
+@pytest.mark.parametrize("suffix", ["mkv", "mp4", "mts", "wmv"])
 @pytest.mark.parametrize("start", [2, 1000])
 def test_a_clock_that_starts_late(tmp_path, suffix, start):
     path = save_video(tmp_path / f"late.{suffix}", fading(STEPS.values()), 2, start=start)
