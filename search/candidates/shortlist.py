@@ -72,7 +72,7 @@ def shortlist(
         likeness = cosines(snapshot, query.vector, wide)
         chosen.append(best_files(snapshot, likeness, wide, count))
     if boost is not None:
-        likeness = likeness if len(query.vector) else local.term(wide)
+        likeness = local.term(wide) + (likeness if len(query.vector) else 0)
         chosen.append(best_files(snapshot, likeness + boost, wide, count))
     positions = np.unique(np.concatenate(chosen))
     near, term = cosines(snapshot, query.vector, positions), local.term(positions)
