@@ -53,10 +53,8 @@ def relearn(run: Run, afresh: bool = False) -> LearnReport:
         snapshot = reader.snapshot
         fields, reports = take_inventory(catalog.labels, snapshot)
         predictors, leads = snapshot.predictors, np.flatnonzero(snapshot.leads)
-        same_fields = {each.field.name for each in fields} == {
-            *predictors.trainings,
-            *predictors.by_field,
-        }
+        tried = predictors.trainings.keys() | predictors.by_field.keys()
+        same_fields = tried == {each.field.name for each in fields}
         if not afresh and same_fields and all(each.was_trained_in(predictors) for each in fields):
             predicted = int(snapshot.column(PREDICTIONS).has(leads).sum())
         else:
