@@ -17,6 +17,9 @@ from indexer.errors import InputError
 # `map`, or a pool's, which spreads the calls over its threads.
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
+# Elsewhere, each thread has its own number of OpenMP threads.
+_OPENMP_IS_SHARED = sys.platform == "win32"
+
 _lock = threading.Lock()
 _users = 0
 _restore = ExitStack()
@@ -33,6 +36,8 @@ def worker_count(requested: int | None) -> int:
 
 def thread_pool(threads: int) -> ThreadPoolExecutor:
     """Threads in each of which FAISS keeps to that thread."""
+    if _OPENMP_IS_SHARED:
+        return ThreadPoolExecutor(threads)
     return ThreadPoolExecutor(threads, initializer=faiss.omp_set_num_threads, initargs=(1,))
 
 
@@ -66,6 +71,9 @@ def single_threaded() -> Iterator[None]:
             _restore.callback(limit.restore_original_limits)
             _restore.callback(cv2.setNumThreads, cv2.getNumThreads())
             cv2.setNumThreads(1)
+            if _OPENMP_IS_SHARED:
+                _restore.callback(faiss.omp_set_num_threads, faiss.omp_get_max_threads())
+                faiss.omp_set_num_threads(1)
         _users += 1
     openmp_threads = faiss.omp_get_max_threads()
     faiss.omp_set_num_threads(1)

@@ -12,9 +12,9 @@ cd "$(dirname "$0")/.."
 export WINEPREFIX="$home/wine" WINEDEBUG=-all WINEPATH="$home/python;$home/python/Library/bin"
 export WINEDLLOVERRIDES="ucrtbase,msvcp140,vcruntime140,vcruntime140_1,vcomp140=n,b"
 export HF_HUB_DISABLE_SYMLINKS=1  # Wine only pretends to make them.
-# This test counts the lines on stderr, and onnxruntime adds one where Wine has no screen.
-export PYTEST_ADDOPTS="--deselect tests/lookalike/test_cli.py::test_an_unreachable_hub"
-PYTEST_ADDOPTS+=" --ignore tests/indexer/workers/test_cluster.py"  # Dask's scheduler stalls there.
+# Tests that Wine defeats. Dask's scheduler stalls, 40,000 files take many minutes, and with no
+# screen onnxruntime adds a line to stderr. The check of the collection would miss Dask's tests.
+export PYTEST_ADDOPTS="-k 'not (test_cluster or forty_thousand or unreachable_hub or is_collected)'"
 
 # Under Wine, Python cannot start with a file as a standard stream.
 piped() { : | wine "$@" 2>&1 | cat; }

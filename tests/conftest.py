@@ -49,7 +49,7 @@ class InlinePool:
         return ([(file, attempt(job, file))] for file in files)
 
     def close(self):
-        pass
+        jobs._encoder.cache_clear()  # Its file is mapped, and so on Windows could not be deleted.
 
 
 @pytest.fixture

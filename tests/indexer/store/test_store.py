@@ -18,7 +18,6 @@ from hypothesis.extra import numpy as arrays
 import lookalike
 from indexer.encoding.signatures import Signatures
 from indexer.features.extract import FeatureSettings
-from indexer.ingest import jobs
 from indexer.ingest.jobs import stage_file
 from indexer.store import snapshot
 from indexer.store.array_file import read_arrays, read_file, write_arrays, write_file
@@ -173,7 +172,6 @@ def test_a_read_only_index_is_searched_without_a_write(folder, index, monkeypatc
 
 
 def spoil(path, how):
-    jobs._encoder.cache_clear()  # On Windows, a mapped file cannot be changed.
     data = bytearray(path.read_bytes())
     if how == "missing":
         return path.unlink()

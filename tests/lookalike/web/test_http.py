@@ -13,7 +13,7 @@ from lookalike.web import thumbnails
 from lookalike.web.guard import MOST_UPLOAD_BYTES
 
 from pictures import drawing, save_drawings, swatch, trimmed
-from support import json_lines, run, serving
+from support import json_lines, needs_posix, run, serving
 
 
 @pytest.fixture(scope="module")
@@ -118,6 +118,7 @@ def test_a_token(learned):
         assert client.get("/api/status").json()["images"] == 45
 
 
+@needs_posix
 def test_new_commits_odd_formats_and_missing_files(folder, index):
     with serving(index) as address, httpx.Client(base_url=address, trust_env=False) as client:
 

@@ -13,7 +13,7 @@ import lookalike
 from search.duplicates import finding
 
 from pictures import drawing, photo, save_drawings, trimmed, watermark, write
-from support import contents, json_lines, run
+from support import contents, json_lines, needs_posix, run
 
 
 def stems(groups):
@@ -88,6 +88,7 @@ def test_a_name_that_a_pairs_file_cannot_hold(folder, index):
     assert len(json_lines("pairs", "--index", index)) == 28
 
 
+@needs_posix
 def test_links_are_not_duplicates_but_equal_bytes_are(folder, index, tmp_path):
     os.link(folder / "1.png", folder / "hard.png")
     (folder / "soft.png").symlink_to(folder / "2.png")

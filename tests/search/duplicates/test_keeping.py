@@ -23,7 +23,7 @@ from indexer.media.images import encoded
 from search.verify.second_look import stills
 
 from pictures import camera_exif, drawing, invoice, photo, save_video, sky, watermark, write
-from support import COMMAND, contents, json_lines, run
+from support import COMMAND, contents, json_lines, needs_posix, run
 
 prepare_pillow()
 
@@ -257,6 +257,7 @@ def test_only_and_keep_in(family, index):
             lookalike.duplicates(index, **wrong)
 
 
+@needs_posix
 def test_the_spare_list_and_the_reports(family, index, tmp_path):
     before, spare = contents(family), [str(family / "=cup again.png"), str(family / "smaller.jpg")]
     outputs = "--csv", tmp_path / "d.csv", "--html", tmp_path / "d.html"
@@ -282,6 +283,7 @@ def test_the_spare_list_and_the_reports(family, index, tmp_path):
     assert listed == b"".join(os.fsencode(path) + b"\0" for path in (spare[0], odd))
 
 
+@needs_posix
 def test_against_names_the_sides_and_lists_near_misses_apart(images, index, tmp_path):
     (checked := tmp_path / "checked").mkdir()
     for name in ("coffee.png", "chelsea.png", "motorcycle_left.png"):
