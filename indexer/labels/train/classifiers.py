@@ -30,13 +30,18 @@ class Examples:
         return int(self.labels.max()) + 1
 
 
+def rank_in_class(labels: Ints) -> Ints:
+    """For each row, how many rows of its class come before it."""
+    by_class = np.argsort(labels, kind="stable")
+    rank = np.empty_like(by_class)
+    rank[by_class] = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
+    return rank
+
+
 def spread_over_classes(labels: Ints, count: int, at_least: int = 1) -> Ints:
     """`at_least` rows of each class, and others at random until there are `count`."""
     order = np.random.default_rng(0).permutation(len(labels))
-    by_class = np.argsort(labels[order], kind="stable")
-    ordered = labels[order][by_class]
-    first = np.zeros(len(order), bool)
-    first[by_class] = np.arange(len(order)) - np.searchsorted(ordered, ordered) < at_least
+    first = rank_in_class(labels[order]) < at_least
     return np.sort(np.concatenate([order[first], order[~first]])[: max(count, first.sum())])
 
 

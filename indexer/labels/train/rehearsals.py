@@ -11,6 +11,7 @@ from scipy.optimize import minimize, minimize_scalar
 
 from indexer.arrays import Bools, Floats, Ints
 from indexer.labels.scorers import class_scores
+from indexer.labels.train.classifiers import rank_in_class
 from indexer.labels.train.trials import FOLDS, VALIDATED_ROWS, Fitter, in_turn, log_loss, merit
 
 _ASKED_OF_A_CLASS = 10  # images, so that one large stand-in does not decide for all
@@ -87,9 +88,7 @@ def _rehearsals(
 ) -> Iterator[Rehearsal]:
     """Each candidate class stands in once, with only `kept` of its images to learn from."""
     labels = fitter.data.labels[sample]
-    by_class = np.argsort(labels, kind="stable")
-    rank = np.empty_like(by_class)  # within its class
-    rank[by_class] = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
+    rank = rank_in_class(labels)
     for fold, classes in enumerate(in_turn(np.random.default_rng(0).permutation(candidates))):
         stand_ins = np.isin(np.arange(len(fitter.data.classes)), classes)
         withheld = np.where(stand_ins[labels], rank >= kept, folds == fold)

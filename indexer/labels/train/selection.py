@@ -30,9 +30,8 @@ from indexer.store.predictors import Familiarity, Predictor, Scorer
 
 _EXEMPLARS = 2000
 _FEWEST_HELD_OUT = 4
-_MANY_SINGLES = (
-    0.1  # From this share on, one-image classes also have a say in the choice of learner.
-)
+# From this share on, one-image classes also have a say in the choice of learner.
+_MANY_SINGLES = 0.1
 
 
 def train_predictor(
