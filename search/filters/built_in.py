@@ -1,5 +1,6 @@
 """The fields that every image has. A new one is a function here, and a line in BUILT_IN_FIELDS."""
 
+import math
 import os
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +18,9 @@ CONTAINS = "contains"
 
 def _by_column(column: str, kind: str, snapshot: Snapshot, condition: Condition) -> Selection:
     with snapshot.catalog() as catalog:
-        return select_span(snapshot, condition, kind, partial(catalog.ids_between, column))
+        between = partial(catalog.ids_between, column)
+        valued = partial(between, -math.inf, math.inf)
+        return select_span(snapshot, condition, kind, between, valued)
 
 
 def _by_detector(snapshot: Snapshot, condition: Condition) -> Selection:

@@ -26,7 +26,10 @@ def select_by_label(
     name = fold(condition.field)
     for field in (field for field in snapshot.fields if fold(field.name) == name):
         if field.kind in ("number", "date") and not _names_words(snapshot, field, condition):
-            return _by_number(snapshot, field, condition)
+            with snapshot.catalog() as catalog:
+                between = partial(catalog.labels.images_between, field.name)
+                valued = partial(catalog.labels.images_with_any, field.name)
+                return select_span(snapshot, condition, field.kind, between, valued)
         values, unknown = _wanted_values(snapshot, field, condition)
         return replace(_by_value(snapshot, field.name, values, min_confidence), unknown=unknown)
     for predictor in snapshot.predictors.by_field.values():
@@ -37,17 +40,6 @@ def select_by_label(
         if worded.field in attributes and condition.operator in ("=", "!="):
             return select_by_label(snapshot, worded, min_confidence)
     return None
-
-
-def _by_number(snapshot: Snapshot, field: Field, condition: Condition) -> Selection:
-    with snapshot.catalog() as catalog:
-        between = partial(catalog.labels.images_between, field.name)
-        if condition.operator != "!=":
-            return select_span(snapshot, condition, field.kind, between)
-        equal = snapshot.mask_of(between(*span_of(condition, field.kind)))
-        return Selection.certain(
-            snapshot.mask_of(catalog.labels.images_with_any(field.name)) & ~equal
-        )
 
 
 def _names_words(snapshot: Snapshot, field: Field, condition: Condition) -> bool:

@@ -1,6 +1,5 @@
 """Which positions meet a condition."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -31,10 +30,14 @@ class Selection:
 
 
 def select_span(
-    snapshot: Snapshot, condition: Condition, kind: str, between: Callable[..., Sequence[int]]
+    snapshot: Snapshot,
+    condition: Condition,
+    kind: str,
+    between: Callable[..., Sequence[int]],
+    valued: Callable[[], Sequence[int]],
 ) -> Selection:
-    """`between` gives the ids of the images whose value lies from a low to a high end."""
+    """Each gives ids: `between` for a value from a low to a high end, and `valued` for any."""
     mask = snapshot.mask_of(between(*span_of(condition, kind)))
     if condition.operator == "!=":
-        mask = snapshot.mask_of(between(-math.inf, math.inf)) & ~mask
+        mask = snapshot.mask_of(valued()) & ~mask
     return Selection.certain(mask)
