@@ -1,15 +1,10 @@
-"""Names for the types that signatures share, and the two ways in which a vector is scaled."""
+"""Names for the arrays that signatures share, and the two ways in which a vector is scaled."""
 
-import os
 from collections.abc import Mapping
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-T = TypeVar("T")
-StrPath = str | os.PathLike[str]
-Size = tuple[int, int]  # width, height
 Arrays = Mapping[str, np.ndarray]
 Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]

@@ -2,8 +2,9 @@
 
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
@@ -12,6 +13,7 @@ import cv2
 import faiss
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
+from indexer.aliases import T
 from indexer.errors import InputError
 
 # `map`, or a pool's, which spreads the calls over its threads.
@@ -39,6 +41,43 @@ def thread_pool(threads: int) -> ThreadPoolExecutor:
     if _OPENMP_IS_SHARED:
         return ThreadPoolExecutor(threads)
     return ThreadPoolExecutor(threads, initializer=faiss.omp_set_num_threads, initargs=(1,))
+
+
+class Helpers:
+    """Idle threads, lent to one caller. Closing waits for all that it started on them."""
+
+    def __init__(self, pool: ThreadPoolExecutor, count: int) -> None:
+        self.count, self._pool = count, pool
+        self._started: list[Future[Any]] = []
+
+    def start(self, work: Callable[[], T]) -> Callable[[], T]:
+        """Returns a function that waits for the result."""
+        self._started.append(future := self._pool.submit(work))
+        return future.result
+
+    def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+        """The caller works too, and each thread takes the next item without being woken."""
+        waiting, results = deque(enumerate(items)), {}
+
+        def drain() -> None:
+            while True:
+                try:
+                    number, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[number] = function(item)
+
+        others = [self.start(drain) for _ in range(min(self.count, len(waiting)) - 1)]
+        try:
+            drain()
+        finally:
+            waiting.clear()
+        for result in others:
+            result()
+        return [results[number] for number in range(len(results))]
+
+    def close(self) -> None:
+        wait(self._started)
 
 
 @cache

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from indexer.arrays import T
+from indexer.aliases import T
 
 
 @dataclass(frozen=True)

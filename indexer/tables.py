@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from indexer.arrays import StrPath
+from indexer.aliases import StrPath
 from indexer.errors import InputError
 from indexer.values import KIND_WORDS
 

@@ -7,13 +7,12 @@ from pathlib import Path
 
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
-from indexer.arrays import StrPath
+from indexer.aliases import StrPath
+from indexer.choices import DEMO_FOLDER
 from indexer.errors import InputError
 from indexer.progress import OnProgress, silent
-from lookalike import api
+from lookalike.api import building, searching
 from lookalike.output.pages import Result, write_report
-
-DEFAULT_FOLDER = "lookalike-demo"
 
 _MARKER = ".lookalike-demo"
 _INDEXED = (
@@ -31,7 +30,7 @@ class Demo:
 
 
 def demo(
-    folder: StrPath = DEFAULT_FOLDER,
+    folder: StrPath = DEMO_FOLDER,
     *,
     model: str | None = None,
     model_dir: StrPath | None = None,
@@ -47,10 +46,10 @@ def demo(
             f"Cannot set up the demo in {home}: {error.strerror}. Choose a folder with --out."
         ) from None
     index = home / ("index" if model in (None, "dinov2-small") else f"index-{model}")
-    api.build(
+    building.build(
         home / "photos", index, model=model, model_dir=model_dir, workers=workers, progress=progress
     )
-    with api.open(index, workers=workers, model_dir=model_dir) as opened:
+    with searching.open(index, workers=workers, model_dir=model_dir) as opened:
         results = [Result(query, opened.search(query, top=4)) for query in queries]
     write_report(home / "report.html", results)
     return Demo(index, home / "report.html", results)

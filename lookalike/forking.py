@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from typing import Generic
 
-from indexer.arrays import T
+from indexer.aliases import T
 
 
 class ForkGuard(Generic[T]):

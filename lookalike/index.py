@@ -7,10 +7,11 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Self, Unpack
 
-from indexer.arrays import StrPath
+from indexer.aliases import Box, StrPath
+from indexer.choices import MIN_CONFIDENCE
 from indexer.cores import single_threaded
 from indexer.errors import InputError, LookalikeError
-from indexer.media.parts import Box, ImageSource
+from indexer.media.parts import ImageSource
 from indexer.progress import OnProgress, silent
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
@@ -23,7 +24,6 @@ from search.duplicates.results import Duplicates
 from search.evaluation import Evaluation, evaluate
 from search.filters.conditions import Conditions, parse_conditions
 from search.filters.facets import count_facets, in_path_order
-from search.filters.where import MIN_CONFIDENCE
 from search.hits import Ranked, make_hits
 from search.options import SearchKeywords, SearchOptions
 from search.results import Hit

@@ -20,8 +20,8 @@ import psutil
 from harness import PeakMemory, command, parser, print_table
 
 import lookalike
-from indexer.features.embeddings import DINOV2_SMALL
-from indexer.features.extract import PRESETS, STANDARD, FeatureSettings
+from indexer.choices import DINOV2_SMALL, PRESETS, STANDARD
+from indexer.settings import FeatureSettings
 from search.evaluation import read_truth
 
 BASELINE = 1000

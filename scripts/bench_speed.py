@@ -17,10 +17,10 @@ import numpy as np
 from harness import command, parser, print_table, run_watched
 
 import lookalike
+from indexer.choices import DINOV2_SMALL
 from indexer.cores import single_threaded
 from indexer.encoding.encoder import Encoder
 from indexer.features import extract
-from indexer.features.embeddings import DINOV2_SMALL
 from indexer.features.embeddings.dinov2 import Dinov2
 from indexer.features.extractors.sift import extract_sift
 from indexer.ingest import adding

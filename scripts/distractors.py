@@ -16,12 +16,13 @@ from indexer.cores import single_threaded, thread_pool
 from indexer.encoding.encoder import EncodedFile, EncodedPart, Encoder
 from indexer.encoding.signatures import Signatures
 from indexer.encoding.train.encoder import train_encoder, vocabulary_size
-from indexer.features.extract import FeatureExtractor, FeatureSettings, PartFeatures
+from indexer.features.extract import FeatureExtractor, PartFeatures
 from indexer.ingest.jobs import stage_file
 from indexer.ingest.merging import merge_segments
 from indexer.ingest.sampling import SAMPLE_IMAGES
 from indexer.media.parts import Contents, FileFacts, Part, PartKind
 from indexer.progress import silent
+from indexer.settings import FeatureSettings
 from indexer.store.files import IndexFolder
 from indexer.store.records import SourceFile, Stamp
 from indexer.store.staging import Staging

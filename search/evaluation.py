@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from indexer.arrays import Doubles, StrPath
+from indexer.aliases import StrPath
+from indexer.arrays import Doubles
 from indexer.errors import InputError, LookalikeError
 from indexer.progress import OnProgress, Progress
 from indexer.tables import read_lines

@@ -8,10 +8,11 @@ from typing import TypedDict
 import numpy as np
 from PIL import Image
 
+from indexer.aliases import Box
+from indexer.choices import MIN_CONFIDENCE
 from indexer.errors import InputError
-from indexer.media.parts import Box, ImageSource
+from indexer.media.parts import ImageSource
 from search.filters.conditions import Conditions
-from search.filters.where import MIN_CONFIDENCE
 
 Images = ImageSource | Iterable[ImageSource]
 

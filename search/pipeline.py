@@ -4,11 +4,11 @@ A still, a clip and no query at all take the same steps. A step that does not ap
 """
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
-from indexer.cores import Map
+from indexer.cores import Helpers, Map
 from indexer.media.parts import ImageSource
+from search.candidates.local import query_scores
 from search.candidates.shortlist import Candidates, Longlist, depth_for, shortlist, worth_scoring
 from search.hits import Ranked, best_parts, identical_files, make_hits, merged
 from search.options import SearchOptions
@@ -38,7 +38,7 @@ def search(
     source: ImageSource | None,
     options: SearchOptions,
     describer: Describer,
-    helpers: Executor | None = None,
+    helpers: Helpers | None = None,
 ) -> list[Hit]:
     """`helpers` are idle cores, over which the steps spread their work."""
     # Describe.
@@ -79,18 +79,22 @@ def _find(shard: Shard, query: Query | None, options: SearchOptions, each: Map) 
             snapshot, query, {p: twins[p] for p in twins if allowed[p]}, top
         )
         allowed = snapshot.without_files(allowed, list(twins))
-        boosts = replace(boosts, labels=label_profile(snapshot, fields, query, twins))
 
-    # Shortlist.
+    # Shortlist. Local features come first, since the embedding may still be on its way.
+    local = query_scores(snapshot, query) if query and query.motion is None else None
+    if query:
+        boosts = replace(boosts, labels=label_profile(snapshot, fields, query, twins))
     depth = depth_for(top)
     wide = worth_scoring(snapshot, query, allowed, boosts.favoured(query, allowed, depth), depth)
     longlist = Longlist(snapshot, allowed, wide, boosts.total(wide), depth)
-    candidates = shortlist(longlist, query, each)
+    candidates = shortlist(longlist, query, local)
 
     # Verify. A watermark fills the shortlist with its other bearers, so look again without it.
     verified = verify_candidates(snapshot, query, candidates, {}, top, each) if query else {}
     if query and (clean := without_shared_marks(query, verified)):
-        candidates = shortlist(longlist, clean, each, also=proven(verified))
+        candidates = shortlist(
+            longlist, clean, query_scores(snapshot, clean, each), also=proven(verified)
+        )
         known = without_proofs_by_marks(verified, clean)
         verified = verify_candidates(snapshot, clean, candidates, known, top, each)
     if query:

@@ -1,28 +1,29 @@
 """Describes what is searched for, in terms that every index of one model shares."""
 
 import os
-from concurrent.futures import Executor
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
-from indexer.arrays import Bytes, SignedBytes, StrPath, to_int8, unit
+import numpy as np
+
+from indexer.aliases import Box, StrPath
+from indexer.arrays import Bytes, SignedBytes, to_int8, unit
+from indexer.choices import NO_MODEL
+from indexer.cores import Helpers
 from indexer.errors import InputError
-from indexer.features.embeddings import NO_MODEL
 from indexer.features.embeddings.siglip import TextTower
-from indexer.features.extract import (
-    FeatureExtractor,
-    FeatureSettings,
-    enlarged,
-    read_with_motion,
-    working_picture,
-)
+from indexer.features.extract import FeatureExtractor, enlarged, read_with_motion, working_picture
 from indexer.features.local import LocalFeatures
 from indexer.media.images import naming, path_of
-from indexer.media.parts import Box, ImageSource, PartKind, Picture
+from indexer.media.parts import ImageSource, PartKind, Picture
 from indexer.media.reading import kind_of
 from indexer.saliency.methods import method_named, subject_box
+from indexer.settings import FeatureSettings
 from search.weights import WEIGHTS
 
 _CLIP_FRAMES = 5  # The one nearest the middle stands for the clip.
+_MOST_MODEL_THREADS = 6  # Its steps are too short to keep more busy.
 _REGION_SHARE = 0.5  # A larger box than this share of the query only trims it.
 
 
@@ -31,9 +32,13 @@ class Query:
     source: ImageSource
     picture: Picture
     local: LocalFeatures
-    vector: SignedBytes
+    embedding: Callable[[], SignedBytes]  # waits for it, if other threads are still at work on it
     boxed: bool = False  # by the user
     motion: Bytes | None = None  # A clip has one, and is ranked by it, with no proof.
+
+    @property
+    def vector(self) -> SignedBytes:
+        return self.embedding()
 
     @property
     def own_paths(self) -> tuple[str, ...]:
@@ -63,9 +68,9 @@ class Describer:
         source: ImageSource,
         box: Box | None = None,
         focus: bool = False,
-        helper: Executor | None = None,
+        helpers: Helpers | None = None,
     ) -> Query:
-        """A `helper` runs the embedding beside the local extractor."""
+        """With `helpers`, the embedding is made beside whatever is done before it is used."""
         side, motion = self._settings.side, None
         if kind_of(source) is not PartKind.FRAME:
             picture = whole = working_picture(source, side, box)
@@ -78,17 +83,19 @@ class Describer:
                 clip = read_with_motion(source, side, enlarged, _CLIP_FRAMES)
             picture, motion = replace(clip.parts[0], digest=clip.facts.digest), clip.motion
 
-        def embed() -> SignedBytes:
-            vector = self.extractor.embedding.embed(picture.pixels)
+        def embed(threads: int) -> SignedBytes:
+            vector = self.extractor.embedding.embed(picture.pixels, threads)
             if not focus or not len(vector):
                 return vector
-            background = unit(self.extractor.embedding.embed(whole.pixels))
+            background = unit(self.extractor.embedding.embed(whole.pixels, threads))
             return to_int8(unit(vector) + WEIGHTS.focus_background * background)
 
-        pending = helper.submit(embed) if helper else None
+        if helpers:
+            embedding = helpers.start(partial(embed, min(helpers.count, _MOST_MODEL_THREADS)))
+        else:
+            embedding = partial(np.asarray, embed(1))
         local = self.extractor.local(picture.pixels, self._settings.queried)
-        vector = pending.result() if pending else embed()
-        return Query(source, picture, local, vector, box is not None, motion)
+        return Query(source, picture, local, embedding, box is not None, motion)
 
     def subject(self, source: ImageSource) -> Box:
         return self._subject(working_picture(source, self._settings.side))

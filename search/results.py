@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from indexer.arrays import Size
+from indexer.aliases import Size
 from indexer.labels.listing import Label
 
 Verdict = Literal["match", "similar"]

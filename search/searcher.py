@@ -4,12 +4,12 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 
-from indexer.arrays import StrPath
-from indexer.cores import Map, single_threaded, thread_pool, worker_count
+from indexer.aliases import Box, StrPath
+from indexer.cores import Helpers, Map, single_threaded, thread_pool, worker_count
 from indexer.errors import ImageError, InputError, LookalikeError
-from indexer.media.parts import Box, ImageSource
+from indexer.media.parts import ImageSource
 from indexer.store.damage import suspecting_damage
 from indexer.store.snapshot import Snapshot
 from search import pipeline
@@ -28,7 +28,8 @@ class Searcher:
         self.snapshots = snapshots
         self.move_to(snapshots)
         self.workers = worker_count(workers)
-        self._describer = Describer(snapshots[0].settings, model_dir)
+        finest = max((snapshot.settings for snapshot in snapshots), key=lambda s: s.model_side)
+        self._describer = Describer(finest, model_dir)
         self._entrance, self._counting = threading.Lock(), threading.Condition()
         self._cores, self._searches = threading.Semaphore(self.workers), 0
         self._pool = thread_pool(self.workers)
@@ -62,10 +63,12 @@ class Searcher:
         """Let the searches under way finish, and hold back all others."""
         with self._entrance, self._counting:
             self._counting.wait_for(lambda: not self._searches)
+            self._describer.extractor.embedding.end_threads()  # A forked child could not end them.
             yield
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
+        self._describer.extractor.embedding.end_threads()
 
     def search(self, source: ImageSource | None, options: SearchOptions) -> list[Hit]:
         """One query, spread over the cores."""
@@ -113,8 +116,10 @@ class Searcher:
         spread: bool = False,
     ) -> list[Hit]:
         with self._core() as alone, single_threaded(), self.suspecting_damage():
-            helpers = self._pool if spread and alone else None
-            return pipeline.search(shards, source, options, self._describer, helpers)
+            if not (spread and alone):
+                return pipeline.search(shards, source, options, self._describer)
+            with closing(Helpers(self._pool, self.workers)) as helpers:
+                return pipeline.search(shards, source, options, self._describer, helpers)
 
     @contextmanager
     def _core(self) -> Iterator[bool]:

@@ -42,7 +42,10 @@ def data():
 class InlinePool:
     """Runs the real jobs in this process, for tests that build too often to start workers."""
 
-    def __init__(self, size, timeout):
+    def __init__(self, size, timeout, with_kernels):
+        pass
+
+    def start(self, files):
         pass
 
     def run(self, job, files):

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from indexer.arrays import Bytes, Doubles, Size
+from indexer.aliases import Size
+from indexer.arrays import Bytes, Doubles
 from indexer.detectors.windows import WINDOW_CLASSIFIERS, Classifier
 from indexer.media.colour import to_grey
 from indexer.media.parts import Picture

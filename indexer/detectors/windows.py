@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from indexer.arrays import Bytes, Doubles, Floats, Ints, Size
+from indexer.aliases import Size
+from indexer.arrays import Bytes, Doubles, Floats, Ints
 from indexer.detectors.hog import CELL, CHANNELS, hog_map
 
 STAGE_STUMPS = 20

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from indexer.arrays import Bytes, Floats, Ints, SignedBytes, Size
+from indexer.aliases import Size
+from indexer.arrays import Bytes, Floats, Ints, SignedBytes
 from indexer.encoding.hashes import ProjectionHash
 from indexer.encoding.keypoints import Keypoints, pack_poses
 from indexer.encoding.signatures import Signatures, aggregate
 from indexer.encoding.vocabulary import Vocabulary
-from indexer.features.extract import FeatureSettings, PartFeatures
+from indexer.features.extract import PartFeatures
 from indexer.features.local import LocalFeatures
 from indexer.media.parts import Contents, Part
+from indexer.settings import FeatureSettings
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from indexer.arrays import Bytes, Floats, Size
+from indexer.aliases import Size
+from indexer.arrays import Bytes, Floats
 from indexer.features.local import mirror_poses
 
 _PLACES = 1024  # along each side of an image

@@ -6,43 +6,20 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from indexer.arrays import SignedBytes, Size, StrPath, T
+from indexer.aliases import Box, Size, StrPath, T
+from indexer.arrays import Bytes, SignedBytes
 from indexer.errors import ModelError
-from indexer.features.embeddings import DINOV2_SMALL, EMBEDDINGS, NO_MODEL
-from indexer.features.extractors import EXTRACTORS, ROOT_SIFT
+from indexer.features.embeddings import EMBEDDINGS
+from indexer.features.extractors import EXTRACTORS
 from indexer.features.local import LocalFeatures
 from indexer.features.motion import MotionCounter
 from indexer.features.thumbnail import encode_thumbnail
 from indexer.media.images import load_picture, naming
-from indexer.media.parts import Box, Contents, ImageSource, Part, PartKind, Picture
+from indexer.media.parts import Contents, ImageSource, Part, PartKind, Picture
 from indexer.media.reading import MOST_PARTS, kind_of, read_parts
+from indexer.settings import FeatureSettings
 
 _SMALLEST_SIDE = 256  # SIFT finds next to nothing in an icon until it is enlarged.
-
-STANDARD, COMPACT = PRESETS = ("standard", "compact")
-
-
-@dataclass(frozen=True)
-class FeatureSettings:
-    """Fixed when an index is created, and stored with it."""
-
-    model: str = DINOV2_SMALL
-    preset: str = STANDARD
-    side: int = 512  # the longer side at which local features are found
-    keypoints: int = 900  # kept for verification
-    keypoint_bits: int = 64
-    posted: int = 480  # entered in the inverted file
-    signature_bits: int = 128
-    queried: int = 1000  # taken from a query, since two images do not agree on which are the best
-    extractor: str = ROOT_SIFT
-
-    @classmethod
-    def of(cls, model: str, preset: str = STANDARD) -> "FeatureSettings":
-        if preset == COMPACT:
-            return cls(model, preset, keypoints=360, posted=220, signature_bits=64)
-        if model == NO_MODEL:  # Local features carry the whole search, so more are kept.
-            return cls(model, preset, 640, 1400, 128, posted=1400, queried=1600)
-        return cls(model, preset)
 
 
 @dataclass(frozen=True)
@@ -59,8 +36,11 @@ class FeatureExtractor:
 
     def __init__(self, settings: FeatureSettings, model_dir: StrPath | None = None) -> None:
         self.settings = settings
-        self.embedding = _named(EMBEDDINGS, settings.model, "model")(model_dir)
-        self.local = _named(EXTRACTORS, settings.extractor, "local extractor")
+        self.embedding = _named(EMBEDDINGS, settings.model, "model")(model_dir, settings.model_side)
+        self._extract = _named(EXTRACTORS, settings.extractor, "local extractor")
+
+    def local(self, pixels: Bytes, limit: int) -> LocalFeatures:
+        return self._extract(pixels, limit, round(self.settings.side * self.settings.enlargement))
 
     def of_picture(self, picture: Picture) -> PartFeatures:
         picture, settings = enlarged(picture), self.settings

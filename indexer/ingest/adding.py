@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
-from indexer.arrays import T
+from indexer.aliases import T
 from indexer.encoding.encoder import EncodedFile
 from indexer.encoding.train.encoder import train_encoder, vocabulary_size
 from indexer.features.embeddings import Embedding

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from indexer.arrays import Arrays, Ints, StrPath
+from indexer.aliases import StrPath
+from indexer.arrays import Arrays, Ints
 from indexer.features.embeddings.siglip import ImageTower
 from indexer.ingest.jobs import text_vector
 from indexer.ingest.rereading import input_reader

@@ -12,22 +12,21 @@ from indexer.detectors.detector import DETECTION_SIDE
 from indexer.detectors.train.examples import read_boxes, read_windows
 from indexer.detectors.windows import WINDOW_CLASSIFIERS
 from indexer.errors import InputError
-from indexer.features.extract import FeatureSettings
 from indexer.ingest.jobs import detect, use_lead
 from indexer.ingest.rereading import reread
 from indexer.ingest.run import Run, in_batches
 from indexer.media.parts import PartKind
 from indexer.media.reading import kind_of
 from indexer.progress import OnProgress, Progress, counting
+from indexer.settings import FeatureSettings
 from indexer.sources.discover import list_images
 from indexer.store.catalog import read_catalog
-from indexer.store.detectors import Boxes, DetectorRecord, StoredDetector, write_detector
+from indexer.store.detector_files import StoredDetector, write_detector
+from indexer.store.detectors import Boxes, DetectorRecord
 from indexer.store.files import IndexFolder
 from indexer.store.records import Problem
 from indexer.store.writer import Writer, open_writer
 from indexer.values import find_name, require_choice
-
-MIN_SCORE = 0.5
 
 _COMMIT_SCANS = 10_000
 

@@ -5,7 +5,8 @@ from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from indexer.arrays import Bytes, Doubles, SignedBytes, T
+from indexer.aliases import T
+from indexer.arrays import Bytes, Doubles, SignedBytes
 from indexer.detectors.detector import Detector
 from indexer.encoding.encoder import EncodedFile, Encoder
 from indexer.features.embeddings.siglip import ImageTower
@@ -14,6 +15,7 @@ from indexer.media.images import digest_of
 from indexer.media.misread import Review, review
 from indexer.media.parts import Contents, FileFacts, PartKind, Picture
 from indexer.media.reading import read_picture
+from indexer.store.detector_files import read_detector
 from indexer.store.encoders import read_encoder
 from indexer.store.files import IndexFolder, StoredFile
 from indexer.store.records import SourceFile
@@ -83,6 +85,4 @@ def _encoder(index: Path, file: StoredFile) -> Encoder:
 
 @lru_cache(maxsize=1)
 def _detector(index: Path, file: StoredFile) -> Detector:
-    from indexer.store.detectors import read_detector  # SQLAlchemy is slow to import.
-
     return Detector.of(*read_detector(IndexFolder(index), file))

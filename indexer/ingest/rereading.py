@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 
-from indexer.arrays import Bytes, Ints, T
+from indexer.aliases import T
+from indexer.arrays import Bytes, Ints
 from indexer.ingest.jobs import use_lead, use_pixels
 from indexer.ingest.run import Run
 from indexer.labels.inputs import InputReader

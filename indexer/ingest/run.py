@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from indexer.arrays import T
+from indexer.aliases import T
 from indexer.cores import worker_count
 from indexer.progress import OnProgress
 from indexer.store.files import IndexFolder

@@ -3,15 +3,16 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
-from indexer.arrays import StrPath
+from indexer.aliases import StrPath
+from indexer.choices import DINOV2_SMALL, PRESETS, STANDARD, TIMEOUT_SECONDS
 from indexer.cores import single_threaded, worker_count
 from indexer.errors import InputError
-from indexer.features.embeddings import DINOV2_SMALL, EMBEDDINGS
+from indexer.features.embeddings import EMBEDDINGS
 from indexer.features.embeddings.siglip import ImageTower
-from indexer.features.extract import PRESETS, STANDARD, FeatureExtractor, FeatureSettings
+from indexer.features.extract import FeatureExtractor
 from indexer.ingest.adding import Ingest
 from indexer.ingest.columns import fill_columns
 from indexer.ingest.detecting import scan_additions
@@ -20,6 +21,7 @@ from indexer.ingest.maintenance import discard_damage, follow_relinked_sources
 from indexer.ingest.outdated import find_misread
 from indexer.ingest.run import Run
 from indexer.progress import OnProgress, Progress
+from indexer.settings import FeatureSettings
 from indexer.sources.changes import Plan, plan_sync
 from indexer.sources.discover import PathSet, Scan, discover, reason_to_leave
 from indexer.store.edits import EditableCatalog
@@ -29,7 +31,7 @@ from indexer.store.schema import PREDICTORS, RELEARNING, TEXT_SEARCH
 from indexer.store.writer import open_writer
 from indexer.values import require_choice
 from indexer.workers.cluster import ClusterPool
-from indexer.workers.pool import TIMEOUT_SECONDS, Pool, WorkerPool
+from indexer.workers.pool import Pool, WorkerPool
 
 
 @dataclass(frozen=True)
@@ -68,20 +70,26 @@ def build_index(
     require_choice(options.preset or STANDARD, PRESETS, "preset")
     settings = FeatureSettings.of(options.model or DINOV2_SMALL, options.preset or STANDARD)
     folder.require_ours()
-    first_scan = None
-    if folders and not folder.holds_index():
-        # Whatever can be refused is refused before anything is written.
-        first_scan = _scan(folders, [], folder, progress)
-        _require_images(first_scan, folders)
-        progress(Progress("Loading the model"))
-        FeatureExtractor(settings, options.model_dir).embedding.load()
-    if options.text:
-        progress(Progress("Loading the text model"))
-        ImageTower(options.model_dir).load()
-
     address, timeout, create = options.scheduler, options.timeout, settings if folders else None
-    pool: Pool = WorkerPool(workers, timeout) if address is None else ClusterPool(address, timeout)
-    with closing(pool), open_writer(folder, create) as writer, single_threaded():
+    with ExitStack() as stack:
+        local_pool = stack.enter_context(closing(WorkerPool(workers, timeout, with_kernels=True)))
+        first_scan = None
+        if folders and not folder.holds_index():
+            # Whatever can be refused is refused before anything is written.
+            first_scan = _scan(folders, [], folder, progress)
+            _require_images(first_scan, folders)
+            local_pool.start(len(first_scan.files) if address is None else 0)
+            progress(Progress("Loading the model"))
+            FeatureExtractor(settings, options.model_dir).embedding.load()
+        if options.text:
+            progress(Progress("Loading the text model"))
+            ImageTower(options.model_dir).load()
+
+        pool: Pool = local_pool
+        if address is not None:
+            pool = stack.enter_context(closing(ClusterPool(address, timeout)))
+        writer = stack.enter_context(open_writer(folder, create))
+        stack.enter_context(single_threaded())
         catalog = writer.catalog
         _choose_settings(catalog, options, folder)
         extractor = FeatureExtractor(catalog.feature_settings(), options.model_dir)
@@ -92,6 +100,7 @@ def build_index(
         scan = first_scan or _scan(folders or sources, sources, folder, progress)
         plan = plan_sync(catalog, scan, options.retry_failed, progress)
         _require_folders(folders, plan)
+        local_pool.start(len(plan.new + plan.changed) if address is None else 0)
         if folders and not (plan.unchanged or plan.moved or plan.removed or plan.changed):
             _require_images(scan, folders)
         _apply(catalog, scan, plan)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from indexer.arrays import StrPath
+from indexer.aliases import StrPath
 from indexer.errors import InputError
 from indexer.store.labels import Descriptions
 from indexer.tables import led_by, read_table, tidy

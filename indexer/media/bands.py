@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from indexer.arrays import Size
+from indexer.aliases import Size
 from indexer.media.colour import resizable
-
-Extent = tuple[float, float, float, float]  # left, top, right, bottom
+from indexer.media.resampling import Extent, resized_image
 
 _BAND_PIXELS = 1 << 20
 _LAST_STEP = 3.0  # Whole blocks are averaged first, until the image is this many times too large.
@@ -34,13 +33,17 @@ class Bands:
         )
 
     def resized(self, target: Size, extent: Extent | None = None) -> Image.Image:
-        if self.whole:
-            return self.whole.resize(target, Image.Resampling.BICUBIC, extent, _LAST_STEP)
+        left, top, right, bottom = extent or (0, 0, *self.size)
         width, height = self.size
         across, down = (
             max(1, int(length / wanted / _LAST_STEP))
-            for length, wanted in zip(self.size, target, strict=True)
+            for length, wanted in zip((right - left, bottom - top), target, strict=True)
         )
+        if self.whole:
+            blocks = self.whole if across == down == 1 else self.whole.reduce((across, down))
+            return resized_image(
+                blocks, target, (left / across, top / down, right / across, bottom / down)
+            )
         first = self.rows(0, 1)
         reduced = Image.new(first.mode, (math.ceil(width / across), math.ceil(height / down)))
         reduced.info = first.info

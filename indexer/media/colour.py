@@ -33,7 +33,7 @@ def to_rgb(image: Image.Image) -> Image.Image:
             screen = ImageCms.createProfile("sRGB")
             shown = ImageCms.profileToProfile(image, io.BytesIO(profile), screen, outputMode="RGB")
             return shown or image.convert("RGB")
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def opacity_of(image: Image.Image) -> Bytes | None:

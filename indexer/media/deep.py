@@ -10,7 +10,8 @@ import numpy as np
 from PIL import ExifTags, Image
 from PIL.TiffImagePlugin import TiffImageFile
 
-from indexer.arrays import Floats, Size
+from indexer.aliases import Size
+from indexer.arrays import Floats
 from indexer.media import tiff
 from indexer.media.bands import Bands
 from indexer.media.tiff import Samples

@@ -7,7 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from indexer.arrays import Bytes, StrPath, T
+from indexer.aliases import StrPath, T
+from indexer.arrays import Bytes
 from indexer.media.colour import to_grey
 from indexer.media.parts import Contents, FileFacts, Picture
 from indexer.media.video import Video, open_video

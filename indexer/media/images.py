@@ -15,7 +15,8 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.TiffImagePlugin import TiffImageFile
 
-from indexer.arrays import Bytes, Size, StrPath
+from indexer.aliases import Box, Size, StrPath
+from indexer.arrays import Bytes
 from indexer.errors import ImageError, InputError, LookalikeError
 from indexer.media import colour, deep, tiff
 from indexer.media.bands import Bands
@@ -30,7 +31,7 @@ from indexer.media.formats import (
     unsupported_reason,
 )
 from indexer.media.jpeg import with_an_end
-from indexer.media.parts import Box, ImageSource, Part, PartKind, Picture
+from indexer.media.parts import ImageSource, Part, PartKind, Picture
 
 CHECK_THE_PATH = "check the path and its permissions"
 PREVIEW_TAKEN = "preview_taken"  # in the `info` of a page that comes after a preview

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from indexer.arrays import Bytes, Doubles, Size, StrPath, T
+from indexer.aliases import Box, Size, StrPath, T
+from indexer.arrays import Bytes, Doubles
 
 ImageSource = StrPath | bytes | Image.Image | Bytes
-Box = tuple[float, float, float, float]  # x, y, width, height
 
 
 class PartKind(IntEnum):

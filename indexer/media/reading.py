@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from indexer.arrays import T
+from indexer.aliases import T
 from indexer.media.frames import PairWatcher, read_frames
 from indexer.media.images import load_picture
 from indexer.media.parts import Contents, FileFacts, ImageSource, PartKind, Picture

@@ -10,7 +10,8 @@ from typing import IO, Any, TypeGuard
 
 import numpy as np
 
-from indexer.arrays import Bytes, StrPath
+from indexer.aliases import StrPath
+from indexer.arrays import Bytes
 from indexer.errors import ImageError, LookalikeError
 from indexer.media.formats import VIDEO_SUFFIXES, suffix_of
 from indexer.media.images import UnreadableFileError, content_digest, open_file

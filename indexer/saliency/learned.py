@@ -8,7 +8,8 @@ from typing import IO
 import cv2
 import numpy as np
 
-from indexer.arrays import Floats, StrPath
+from indexer.aliases import StrPath
+from indexer.arrays import Floats
 from indexer.errors import InputError
 from indexer.features.embeddings.dinov2 import FINE_GRID, PatchFeatures
 from indexer.media.parts import Picture

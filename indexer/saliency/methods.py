@@ -7,12 +7,14 @@ from functools import cache
 import cv2
 import numpy as np
 
-from indexer.arrays import Bytes, Floats, StrPath
+from indexer.aliases import Box, StrPath
+from indexer.arrays import Bytes, Floats
+from indexer.choices import SALIENCY_METHODS
 from indexer.cores import single_threaded
 from indexer.errors import InputError
 from indexer.features.embeddings.dinov2 import PatchFeatures
 from indexer.features.extract import working_picture
-from indexer.media.parts import Box, ImageSource, Picture
+from indexer.media.parts import ImageSource, Picture
 from indexer.saliency.contrast import Regions, centre_surround, region_contrast
 from indexer.saliency.learned import read_weights, region_cues
 from indexer.saliency.patches import patch_saliency
@@ -24,7 +26,6 @@ _BOX_MARGIN = 0.06
 
 # Each gives a map of any size, from 0 to 1.
 Method = Callable[[Picture], Floats]
-SALIENCY_METHODS = ("patches", "centre-surround", "region", "learned")
 
 _patch_features = cache(PatchFeatures)
 

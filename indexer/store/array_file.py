@@ -10,8 +10,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from indexer.arrays import Arrays
+from indexer.store.conversions import Role, upgrade_arrays
 from indexer.store.files import IndexFolder, StoredFile, Write
-from indexer.store.migrations import Role, upgrade_arrays
 
 _ALIGNMENT = 64
 

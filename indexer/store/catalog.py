@@ -8,17 +8,24 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, Connection, Integer, cast, exists, func, select, text
 
 from indexer.errors import IndexDamagedError, InputError
-from indexer.features.extract import FeatureSettings
+from indexer.settings import FeatureSettings
 from indexer.store import schema
 from indexer.store.checksums import checked_rows, checksum_faults
-from indexer.store.columns import ChunkRecord
 from indexer.store.database import chunked, connect_reader
 from indexer.store.detectors import DetectorStore
 from indexer.store.files import REBUILD, IndexFolder, StoredFile
 from indexer.store.labels import LabelStore
-from indexer.store.records import Generation, KnownImage, Problem, SegmentRecord, SourceFile, Stamp
+from indexer.store.records import (
+    ChunkRecord,
+    Generation,
+    KnownImage,
+    Problem,
+    SegmentFiles,
+    SegmentRecord,
+    SourceFile,
+    Stamp,
+)
 from indexer.store.schema import images, placements, problems, segments, tombstones
-from indexer.store.segment import SegmentFiles
 
 
 def separator_in(path: str) -> str:

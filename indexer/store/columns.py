@@ -5,26 +5,17 @@ so they outlast merges and retraining, and lapse by themselves when a file chang
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from indexer.arrays import Arrays, Bools, Floats, Ints, SignedBytes
-from indexer.store.files import StoredFile
 
 PREDICTIONS = "predictions"
 TEXT_VECTORS = "text_vectors"
 KEPT_CLASSES = 8
 
 _BLOCK_ROWS = 4096
-
-
-@dataclass(frozen=True)
-class ChunkRecord:
-    column: str
-    rows: int
-    file: StoredFile
 
 
 class Guesses(NamedTuple):

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from sqlalchemy import Connection, NullPool, create_engine, event, insert
 from sqlalchemy.engine import ExceptionContext
 
-from indexer.arrays import T
+from indexer.aliases import T
 from indexer.errors import (
     IndexBusyError,
     IndexDamagedError,
@@ -18,7 +18,7 @@ from indexer.errors import (
     LookalikeError,
     StorageError,
 )
-from indexer.features.extract import FeatureSettings
+from indexer.settings import FeatureSettings
 from indexer.store import checksums, schema
 from indexer.store.files import CATALOG_DRAFTS, FORMAT_VERSION, REBUILD, IndexFolder, sync_folder
 from indexer.store.migrations import upgrade_catalog

@@ -1,24 +1,16 @@
-"""Detectors: their files, their rows in the catalog, and the boxes that they found."""
+"""Detectors: their rows in the catalog, and the boxes that they found."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
 from sqlalchemy import Connection, exists, insert, select, update
 
-from indexer.store.array_file import read_file, write_file
 from indexer.store.database import chunked
-from indexer.store.files import IndexFolder, StoredFile
 from indexer.store.records import KnownImage
 from indexer.store.schema import detectors, images, scans
 
 Boxes = list[list[float]]  # x, y, width, height and score, the best first
 
-# The arrays of each method, in the order in which its classifier takes them.
-_ARRAYS = {
-    "hog": ("weights", "bias"),
-    "haar": ("window", "corners", "signs", "thresholds", "votes", "floors"),
-}
 # A scan counts only while the file is what it was.
 _CURRENT = (scans.c.image == images.c.id) & (scans.c.digest == images.c.digest)
 
@@ -27,24 +19,6 @@ class DetectorRecord(NamedTuple):
     name: str
     file: str
     min_score: float | None  # None until it is first run
-
-
-class StoredDetector(NamedTuple):
-    method: str
-    aspect: float  # the width of its boxes over their height
-    arrays: Sequence["np.ndarray"]
-
-
-def write_detector(folder: IndexFolder, detector: StoredDetector) -> StoredFile:
-    arrays = dict(zip(_ARRAYS[detector.method], detector.arrays, strict=True))
-    arrays |= {"method": np.array([detector.method]), "aspect": np.array([detector.aspect])}
-    return write_file(folder, "model", arrays)
-
-
-def read_detector(folder: IndexFolder, file: StoredFile) -> StoredDetector:
-    arrays = read_file(folder, file, "detector")
-    method, aspect = arrays["method"].item(), arrays["aspect"].item()
-    return StoredDetector(method, aspect, [arrays[name] for name in _ARRAYS[method]])
 
 
 class DetectorStore:

@@ -7,18 +7,25 @@ from typing import Any
 import numpy as np
 from sqlalchemy import ColumnElement, Executable, bindparam, delete, insert, select, update
 
-from indexer.features.extract import FeatureSettings
 from indexer.media.parts import FileFacts
+from indexer.settings import FeatureSettings
 from indexer.store import schema
 from indexer.store.catalog import Catalog, under
-from indexer.store.columns import PREDICTIONS, TEXT_VECTORS, ChunkRecord
+from indexer.store.columns import PREDICTIONS, TEXT_VECTORS
 from indexer.store.database import chunked
 from indexer.store.detectors import DetectorRecord
 from indexer.store.files import StoredFile
-from indexer.store.records import Generation, KnownImage, Problem, SegmentRecord, SourceFile
+from indexer.store.records import (
+    ChunkRecord,
+    Generation,
+    KnownImage,
+    Problem,
+    SegmentFiles,
+    SegmentRecord,
+    SourceFile,
+)
 from indexer.store.retired import COPY, PATH, RetiredLabels
 from indexer.store.schema import generations, images, placements, problems, segments, tombstones
-from indexer.store.segment import SegmentFiles
 
 _UPDATE_IMAGE = update(images).where(images.c.id == bindparam("image_id"))
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from indexer.arrays import StrPath
+from indexer.aliases import StrPath
 from indexer.errors import IndexDamagedError, IndexNotFoundError, InputError, StorageError
 
 FORMAT_VERSION = 2

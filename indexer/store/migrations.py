@@ -1,23 +1,15 @@
 """Brings an index of an earlier format up to the current one.
 
 Only the catalog is changed, so an upgrade is one transaction, and needs no images. The catalog
-records the format of each data file. A file of an earlier one is converted in memory whenever it
-is read, until a merge or new training replaces it.
+records the format of each data file. A file of an earlier one is left to `conversions`.
 
 A migration spells out every name, so that later changes to the code cannot alter it.
 """
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
 
-import numpy as np
-
-from indexer.arrays import Arrays
 from indexer.store.files import FORMAT_VERSION
-
-Role = Literal["encoder", "segment", "chunk", "predictors", "detector"]
 
 
 @dataclass(frozen=True)
@@ -27,7 +19,6 @@ class Migration:
     tables: tuple[str, ...]  # all that the statements change
     statements: tuple[str, ...]
     for_writers: tuple[str, ...]  # more statements, whose changes a reader can do without
-    files: Mapping[Role, Callable[[Arrays], Arrays]]
 
 
 def upgrade_catalog(execute: Callable[[str], object], version: int, private: bool) -> None:
@@ -45,66 +36,6 @@ def upgrade_catalog(execute: Callable[[str], object], version: int, private: boo
     for migration in migrations:
         for statement in migration.statements + (() if private else migration.for_writers):
             execute(statement)
-
-
-def upgrade_arrays(arrays: Arrays, role: Role, version: int) -> Arrays:
-    for old in range(version, FORMAT_VERSION):
-        arrays = MIGRATIONS[old].files.get(role, dict)(arrays)
-    return arrays
-
-
-def _chunk_from_1(old: Arrays) -> Arrays:
-    kept = (name for name in old if not name.startswith("given/"))
-    return {"digests" if name == "keys" else name: old[name] for name in kept}
-
-
-def _segment_from_1(old: Arrays) -> Arrays:
-    """A time of NaN marked a still, and every row showed all of its still or frame."""
-    new = dict(_chunk_from_1(old))
-    times, sizes = new.pop("times"), new.pop("sizes")
-    new["poses"] = new.pop("frames")
-    return new | {
-        "kinds": (~np.isnan(times)).astype(np.uint8),
-        "pages_or_times": np.nan_to_num(times),
-        "sizes": sizes[:, :2],
-        "boxes": np.pad(sizes[:, :2], [(0, 0), (2, 0)]).astype(np.float32),
-        "working_sizes": sizes[:, 2:].astype(np.uint16),
-    }
-
-
-def _detector_from_1(old: Arrays) -> Arrays:
-    return {**old, "method": np.array(["hog" if "weights" in old else "haar"])}
-
-
-def _predictors_from_1(old: Arrays) -> Arrays:
-    """The arrays were numbered, and a JSON outline listed the parts of every object."""
-
-    def parts(outline: dict[str, Any]) -> dict[str, Any]:
-        return dict(outline["parts"])
-
-    whole = parts(json.loads(old["outline"].tobytes()))
-    new, headers = {"dense_vocabulary": old[whole["dense_vocabulary"]["array"]]}, []
-    for number, predictor in enumerate(map(parts, whole["predictors"])):
-        scorer, familiarity = parts(predictor["scorer"]), parts(predictor["familiarity"])
-        references = {
-            **{name: scorer[name] for name in ("weights", "bias", "projection", "basis")},
-            **{name: predictor[name] for name in ("offsets", "descriptions")},
-            **{f"context/{name}": lift for name, lift in predictor["context"].items()},
-            "exemplars": familiarity["exemplars"],
-        }
-        new |= {f"{number}/{name}": old[found["array"]] for name, found in references.items()}
-        kept = ("classes", "representation", "sharpness", "context_weight", "attributes")
-        headers.append(
-            {
-                "field": predictor["name"],
-                **{name: predictor[name] for name in kept},
-                **{name: scorer[name] for name in ("distance", "gamma", "neighbours")},
-                "familiarity": [familiarity[n] for n in ("representation", "strange", "usual")],
-                "context": list(predictor["context"]),
-            }
-        )
-    new["trainings"] = np.frombuffer(b"{}", np.uint8)
-    return {"headers": np.frombuffer(json.dumps(headers).encode(), np.uint8), **new}
 
 
 def _checksums_for(tables: Mapping[str, str]) -> Iterator[str]:
@@ -141,7 +72,8 @@ MIGRATIONS = {
             "ALTER TABLE files ADD COLUMN format INTEGER NOT NULL DEFAULT 1",
             "ALTER TABLE generations RENAME COLUMN model TO encoder",
             "UPDATE settings SET name = 'predictors' WHERE name = 'labeller'",
-            "UPDATE settings SET value = json_set(value, '$.extractor', 'rootsift') "
+            "UPDATE settings SET value = json_set(value, '$.extractor', 'rootsift', "
+            "'$.enlargement', 1.4, '$.model_side', 224) "
             "WHERE name = 'features' AND json_valid(value)",
         ),
         for_writers=(
@@ -153,11 +85,5 @@ MIGRATIONS = {
             "UPDATE problems SET stamp = 'null'",  # More files can be read, so all get another try.
             *_checksums_for(_TABLES_OF_2),
         ),
-        files={
-            "segment": _segment_from_1,
-            "chunk": _chunk_from_1,
-            "predictors": _predictors_from_1,
-            "detector": _detector_from_1,
-        },
     )
 }

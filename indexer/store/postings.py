@@ -1,18 +1,24 @@
-"""The inverted file of a segment: for each word, the rows that have it and their signatures."""
+"""The inverted file of a segment: for each word, the rows that have it and their signatures.
+
+It is a FAISS index, which is searched where it lies in the mapped file. FAISS does not promise the
+layout, so a test checks it and pyproject.toml caps the version.
+"""
 
 import mmap
-import os
+import struct
 from collections.abc import Iterable
-from typing import BinaryIO, NamedTuple
+from typing import Annotated, NamedTuple
 
-import faiss
 import numpy as np
 
-from indexer.arrays import Bytes, Ints
+from indexer.arrays import Bytes, Floats, Ints
 from indexer.encoding.signatures import Signatures
+from indexer.kernels import WRITTEN, Floats1, Ints1, Words1, Words2, bit_count, kernel
 from indexer.store.files import Write
 
-_ID_BYTES = 8
+# Of an IndexBinaryIVF with an empty quantiser: its mark, then the lists' mark, their number, the
+# bytes of a code, the form of their table of lengths, and the numbers in that table.
+_HEADER = struct.Struct("<4s79x4sQQ4sQ")
 
 
 class Entries(NamedTuple):
@@ -21,13 +27,9 @@ class Entries(NamedTuple):
     codes: Bytes
 
 
-class Neighbours(NamedTuple):
-    counts: Ints  # how many of the results belong to each query signature, in order
-    rows: Ints
-    distances: "np.ndarray"
-
-
 def write_postings(write: Write, words: int, bits: int, batches: Iterable[Entries]) -> None:
+    import faiss  # A search never needs it.
+
     # The words are ours, so the quantiser that FAISS insists on stays empty.
     index = faiss.IndexBinaryIVF(faiss.IndexBinaryFlat(bits), bits, words)
     index.is_trained = True
@@ -55,44 +57,82 @@ def write_postings(write: Write, words: int, bits: int, batches: Iterable[Entrie
 
 
 class Postings:
-    """A FAISS index that reads straight from a mapped file. Raises RuntimeError on a bad one."""
+    """Raises ValueError on a damaged file."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._bytes = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
-        name = f"/dev/fd/{file.fileno()}"  # FAISS could not spell every real path.
-        if os.name == "posix" and os.path.exists(name):
-            file.seek(0)
-            # This keeps a table of offsets, where the other way makes an object for each list.
-            # For a million images, that is 160 MB and 0.2 s against 1,050 MB and 4 s.
-            flags = faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY
-            self._index = faiss.read_index_binary(name, flags)
-            faiss.downcast_InvertedLists(self._index.invlists).prefetch_nthread = 0
-        else:
-            reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(self._bytes), len(self._bytes))
-            self._index = faiss.read_index_binary(reader, 0)
-        self.bits: int = self._index.d
-
-    def within(self, signatures: Signatures, radius: int) -> Neighbours:
-        """The postings of each signature's word that are at most `radius` bits from it."""
-        limits, distances, rows = self._index.range_search_preassigned(
-            signatures.codes, radius + 1, signatures.words[:, None], None
+    def __init__(self, mapped: mmap.mmap, words: int) -> None:
+        mark, lists_mark, lists, width, form, numbers = _HEADER.unpack(
+            mapped[: _HEADER.size].ljust(_HEADER.size)
         )
-        return Neighbours(np.diff(limits.astype(np.int64)), rows, distances.astype(np.uint8))
+        known = (mark, lists_mark, lists) == (b"IBwF", b"ilar", words) and width in (8, 16)
+        if not known or form not in (b"full", b"sprs") or (len(mapped) - _HEADER.size) % 8:
+            raise ValueError("It has another layout.")
+        rest = np.frombuffer(mapped, np.uint64, offset=_HEADER.size)
+        # Each list has its codes and then its rows, and all are in whole 64-bit numbers.
+        table, self._lists, self._width = rest[:numbers], rest[numbers:], width // 8
+        lengths = table
+        if form == b"sprs":
+            used, own = table.reshape(-1, 2).T
+            lengths = np.zeros(words, np.uint64)
+            lengths[np.minimum(used, words - 1)] = own
+        self._starts = np.zeros(words + 1, np.int64)
+        np.cumsum(lengths.view(np.int64), out=self._starts[1:])
+        if lengths.max() > len(rest) or self._starts[-1] * (self._width + 1) != len(self._lists):
+            raise ValueError("Its lists do not fill it.")
+        self.bits: int = 8 * width
+
+    def add_votes(
+        self, signatures: Signatures, weights: Floats, by_distance: Floats, scores: Floats
+    ) -> None:
+        """Each posting of a signature's word adds its weight, times `by_distance`, to its row.
+
+        Distances beyond the end of that table add nothing.
+        """
+        codes = signatures.codes.view(np.uint64)
+        lists, starts, words = self._lists, self._starts, signatures.words
+        fits = codes.shape[1] == self._width
+        if not (fits and _vote(lists, starts, words, codes, weights, by_distance, scores)):
+            raise ValueError("It names a row that the segment lacks.")
 
     def lengths(self) -> Ints:
-        lists = self._index.invlists
-        return np.fromiter(map(lists.list_size, range(lists.nlist)), np.int64, lists.nlist)
+        return np.diff(self._starts)
 
     def entries(self) -> Entries:
-        """Every posting. The file ends with the lists, each as its codes and then its ids.
-
-        FAISS does not promise that layout, so a test checks it and pyproject.toml caps the version.
-        """
-        sizes, width = self.lengths(), self._index.code_size
-        tail = self._bytes[len(self._bytes) - sizes.sum() * (width + _ID_BYTES) :].view(np.uint32)
-        is_id = np.repeat(
-            np.tile([False, True], len(sizes)),
-            np.outer(sizes, [width // 4, _ID_BYTES // 4]).ravel(),
+        """Every posting."""
+        sizes = self.lengths()
+        is_row = np.repeat(
+            np.tile([False, True], len(sizes)), np.outer(sizes, [self._width, 1]).ravel()
         )
-        codes = tail[~is_id].view(np.uint8).reshape(-1, width)
-        return Entries(np.repeat(np.arange(len(sizes)), sizes), tail[is_id].view(np.int64), codes)
+        codes = self._lists[~is_row].view(np.uint8).reshape(-1, 8 * self._width)
+        rows = self._lists[is_row].view(np.int64)
+        return Entries(np.repeat(np.arange(len(sizes)), sizes), rows, codes)
+
+
+@kernel
+def _vote(
+    lists: Words1,
+    starts: Ints1,
+    words: Ints1,
+    codes: Words2,
+    weights: Floats1,
+    by_distance: Floats1,
+    scores: Annotated[Floats, 1, WRITTEN],
+) -> bool:
+    """For codes of one or two 64-bit numbers. False if a row lies beyond the scores."""
+    width, one = np.uint64(codes.shape[1]), np.uint64(1)
+    too_far, rows = np.uint64(len(by_distance)), np.uint64(len(scores))
+    for number in range(len(words)):
+        start, end = np.uint64(starts[words[number]]), np.uint64(starts[words[number] + 1])
+        at = start * (width + one)
+        first_row = at + (end - start) * width
+        first, last = codes[number, 0], codes[number, -1]
+        for posting in range(end - start):
+            distance = bit_count(lists[at] ^ first)
+            if width > one:
+                distance += bit_count(lists[at + one] ^ last)
+            if distance < too_far:
+                row = lists[first_row + np.uint64(posting)]
+                if row >= rows:
+                    return False
+                scores[row] += weights[number] * by_distance[distance]
+            at += width
+    return True

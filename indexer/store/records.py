@@ -1,11 +1,11 @@
 """The catalog's rows, as the rest of Lookalike sees them."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from indexer.store.files import StoredFile
-from indexer.store.segment import SegmentFiles
 
 
 class Stamp(NamedTuple):
@@ -59,6 +59,26 @@ class Generation:
     encoder: StoredFile
     words: int
     outgrown_at: int  # the number of images ever added at which to train anew
+
+
+@dataclass(frozen=True)
+class SegmentFiles:
+    arrays: StoredFile
+    postings: StoredFile
+
+    def __iter__(self) -> Iterator[StoredFile]:
+        return iter((self.arrays, self.postings))
+
+    @property
+    def size(self) -> int:
+        return self.arrays.size + self.postings.size
+
+
+@dataclass(frozen=True)
+class ChunkRecord:
+    column: str
+    rows: int
+    file: StoredFile
 
 
 @dataclass(frozen=True)

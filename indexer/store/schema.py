@@ -18,13 +18,14 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
-from indexer.features.extract import FeatureSettings
+from indexer.settings import FeatureSettings
 
 APPLICATION_ID = int.from_bytes(b"LKLK")
 
 # How the `features` setting spells the fields of FeatureSettings, in their order.
 FEATURE_NAMES = (
-    "model preset side keypoints keypoint_bits posted signature_bits queried extractor".split()
+    "model preset side keypoints keypoint_bits posted signature_bits queried extractor "
+    "enlargement model_side".split()
 )
 
 # Names of settings

@@ -1,15 +1,14 @@
 """Segments: immutable, memory-mapped batches of encoded parts."""
 
 import math
-import threading
-import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from indexer.arrays import Bools, Bytes, Doubles, Floats, Ints, SignedBytes, Size
+from indexer.aliases import Size
+from indexer.arrays import Bools, Bytes, Doubles, Floats, Ints, SignedBytes
 from indexer.encoding.encoder import EncodedFile
 from indexer.encoding.keypoints import Keypoints, unpack_poses
 from indexer.encoding.signatures import Signatures
@@ -18,26 +17,12 @@ from indexer.features.motion import MOTION_SIZE
 from indexer.features.thumbnail import THUMBNAIL_BYTES, decode_thumbnail
 from indexer.media.parts import Part, PartKind, Picture, scaling
 from indexer.store.array_file import read_file, write_arrays
-from indexer.store.files import REPAIR, IndexFolder, StoredFile
-from indexer.store.postings import Entries, Neighbours, Postings, write_postings
+from indexer.store.files import REPAIR, IndexFolder
+from indexer.store.postings import Entries, Postings, write_postings
+from indexer.store.records import SegmentFiles
 
 _PART_ARRAYS = ("kinds", "pages_or_times", "sizes", "boxes")
 _KEYPOINT_ARRAYS = ("poses", "codes")
-
-_reading_postings = threading.Lock()  # Where /dev/fd shares one offset, readers must take turns.
-
-
-@dataclass(frozen=True)
-class SegmentFiles:
-    arrays: StoredFile
-    postings: StoredFile
-
-    def __iter__(self) -> Iterator[StoredFile]:
-        return iter((self.arrays, self.postings))
-
-    @property
-    def size(self) -> int:
-        return self.arrays.size + self.postings.size
 
 
 @dataclass(frozen=True)
@@ -67,13 +52,16 @@ class Segment:
     """Rows are dense, from 0. `live` is False for those that were deleted or replaced since."""
 
     def __init__(
-        self, folder: IndexFolder, files: SegmentFiles, dead: Sequence[int], thorough: bool = False
+        self,
+        folder: IndexFolder,
+        files: SegmentFiles,
+        words: int,
+        dead: Sequence[int],
+        thorough: bool = False,
     ) -> None:
-        self._folder, self._files = folder, files
-        folder.require_intact(files.postings, thorough)
-        # Held open, so that a merge may delete the file before it is first read.
-        self._postings_file = open(folder.data / files.postings.name, "rb", buffering=0)  # noqa: SIM115
-        weakref.finalize(self, self._postings_file.close)
+        self._folder, self._files, self._words = folder, files, words
+        # Mapped now, so that a merge may delete the file before it is first read.
+        self._mapped_postings = folder.map(files.postings, thorough)
         self.arrays = read_file(folder, files.arrays, "segment", thorough)
         try:
             self.ids: Ints = self.arrays["ids"]
@@ -91,11 +79,14 @@ class Segment:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def neighbours(self, signatures: Signatures, radius: int) -> Neighbours:
-        found = self.postings.within(signatures, radius)
-        if len(found.rows) and found.rows.view(np.uint64).max() >= len(self):
-            raise self._folder.damaged(self._files.postings)
-        return found
+    def add_votes(
+        self, signatures: Signatures, weights: Floats, by_distance: Floats, scores: Floats
+    ) -> None:
+        """As Postings.add_votes, with a score for each row."""
+        try:
+            self.postings.add_votes(signatures, weights, by_distance, scores)
+        except ValueError as error:
+            raise self._folder.damaged(self._files.postings) from error
 
     def part(self, row: int) -> Part:
         kind, at, size, box = (self.arrays[name][row].tolist() for name in _PART_ARRAYS)
@@ -126,9 +117,8 @@ class Segment:
     @cached_property
     def postings(self) -> Postings:
         try:
-            with _reading_postings:
-                return Postings(self._postings_file)
-        except (RuntimeError, MemoryError) as error:
+            return Postings(self._mapped_postings, self._words)
+        except ValueError as error:
             raise self._folder.damaged(self._files.postings) from error
 
 

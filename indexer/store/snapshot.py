@@ -5,12 +5,14 @@ import weakref
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import cast
 
 import numpy as np
 from cachetools import LRUCache
 
-from indexer.arrays import Bools, Bytes, Ints, SignedBytes, T
+from indexer.aliases import T
+from indexer.arrays import Bools, Bytes, Ints, SignedBytes
 from indexer.errors import IndexDamagedError, IndexNotFoundError, InputError
 from indexer.features.motion import MOTION_SIZE
 from indexer.media.parts import Part
@@ -44,9 +46,12 @@ class Snapshot:
         self.settings = catalog.feature_settings()
         self.encoder = read_encoder(folder, generation.encoder)
         records = catalog.segments(generation)
-        self.segments = [Segment(folder, r.files, catalog.dead_rows(r)) for r in records]
+        self.segments = [
+            Segment(folder, r.files, generation.words, catalog.dead_rows(r)) for r in records
+        ]
         self._starts = np.cumsum([0, *(record.rows for record in records)])
         self._start_of = dict(zip((r.id for r in records), self._starts.tolist(), strict=False))
+        self.spans = list(zip(self.segments, starmap(slice, pairwise(self._starts)), strict=True))
         self.fields = catalog.labels.fields()
         self.has_text = bool(catalog.setting(TEXT_SEARCH))
         file = catalog.predictors_file()
@@ -111,6 +116,14 @@ class Snapshot:
     def leads(self) -> Bools:
         """The live positions that stand for a file, one for each."""
         return np.asarray(self._joined("leads", bool) & self.live)
+
+    @cached_property
+    def list_lengths(self) -> Ints:
+        """The postings of each word, in all segments."""
+        lengths = np.zeros(self.generation.words, np.int64)
+        for segment in self.segments:
+            lengths += segment.postings.lengths()
+        return lengths
 
     def _joined(self, name: str, dtype: type) -> "np.ndarray":
         return np.concatenate([np.zeros(0, dtype), *(s.arrays[name] for s in self.segments)])

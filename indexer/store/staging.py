@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 
 from indexer.arrays import Arrays
-from indexer.features.extract import FeatureSettings, PartFeatures
+from indexer.features.extract import PartFeatures
 from indexer.features.local import LocalFeatures
 from indexer.media.parts import Contents, FileFacts, Part, PartKind
+from indexer.settings import FeatureSettings
 from indexer.store.array_file import parsing_headers
 from indexer.store.records import SourceFile
 

@@ -14,15 +14,14 @@ from filelock import FileLock, Timeout
 from indexer.arrays import Arrays, Ints
 from indexer.encoding.encoder import EncodedFile, Encoder
 from indexer.errors import IndexBusyError, LookalikeError
-from indexer.features.extract import FeatureSettings
+from indexer.settings import FeatureSettings
 from indexer.store.array_file import read_file, write_file
-from indexer.store.columns import ChunkRecord
 from indexer.store.damage import suspecting_damage
 from indexer.store.database import connect_writer, create_catalog
 from indexer.store.edits import EditableCatalog
 from indexer.store.encoders import write_encoder
 from indexer.store.files import LOCK, IndexFolder
-from indexer.store.records import Generation, SegmentRecord, SourceFile
+from indexer.store.records import ChunkRecord, Generation, SegmentRecord, SourceFile
 from indexer.store.segment import Segment, write_merged, write_segment
 from indexer.store.snapshot import Snapshot
 
@@ -63,7 +62,13 @@ class Writer:
         """Replace segments by one that holds their live rows."""
         # Checksums first, or a merge would give damaged bytes a clean record.
         sources = [
-            Segment(self.folder, record.files, self.catalog.dead_rows(record), thorough=True)
+            Segment(
+                self.folder,
+                record.files,
+                generation.words,
+                self.catalog.dead_rows(record),
+                thorough=True,
+            )
             for record in records
             if record.live
         ]

@@ -19,11 +19,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
-from indexer.arrays import StrPath, T
+from indexer.aliases import StrPath, T
 from indexer.errors import WorkerError
 from indexer.features.embeddings.siglip import ImageTower
-from indexer.features.extract import FeatureExtractor, FeatureSettings
+from indexer.features.extract import FeatureExtractor
 from indexer.media.images import CHECK_THE_PATH
+from indexer.settings import FeatureSettings
 from indexer.store.records import Problem, SourceFile
 from indexer.workers.pool import Job, Outcomes, WorkerPool
 
@@ -33,7 +34,9 @@ _BATCH_FILES = 8  # A task costs Dask some milliseconds.
 _TICK_SECONDS = 0.5
 _IDLE_SECONDS = 10.0  # A coordinator that is killed cannot say that it has finished.
 # These decide what features an image gets.
-_LIBRARIES = "av imagecodecs onnxruntime opencv-python-headless pillow pillow-heif tifffile".split()
+_LIBRARIES = (
+    "av imagecodecs numba onnxruntime opencv-python-headless pillow pillow-heif tifffile".split()
+)
 
 # On a Dask worker, by build and thread: the pools between two tasks, and the timers that end them.
 _idle: dict[tuple[str, int], tuple[WorkerPool, threading.Timer]] = {}
@@ -181,7 +184,7 @@ def run_batch(build: str, token: str, work: bytes) -> list[Any] | str:
         FeatureExtractor(settings, model_dir).embedding.load()
         if text:
             ImageTower(model_dir).load()
-        pool = WorkerPool(1, timeout)
+        pool = WorkerPool(1, timeout, with_kernels=True)
     try:
         outcome_of = {file: outcome for done in pool.run(job, files) for file, outcome in done}
     finally:

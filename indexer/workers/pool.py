@@ -16,8 +16,10 @@ from functools import partial
 from itertools import islice, takewhile
 from typing import IO, Any, Protocol, cast
 
-from indexer.arrays import T
+from indexer.aliases import T
+from indexer.choices import TIMEOUT_SECONDS
 from indexer.errors import WorkerError
+from indexer.kernels import COMPILING, announce
 from indexer.media.reading import patience
 from indexer.store.records import Problem, SourceFile
 from indexer.workers.worker import STARTED, attempt
@@ -25,9 +27,8 @@ from indexer.workers.worker import STARTED, attempt
 Job = Callable[[SourceFile], T]  # It is pickled, so it is a module's function or a partial of one.
 Outcomes = list[tuple[SourceFile, T | Problem]]
 
-TIMEOUT_SECONDS = 60.0
 
-_START = "import sys; sys.path[:] = sys.argv[1:]; from indexer.workers.worker import main; main()"
+_START = "import sys; sys.path[:] = sys.argv[1:]; from indexer.workers.worker import main; main({})"
 _ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _TICK_SECONDS = 0.5
 _SECONDS_A_MEGABYTE = 2
@@ -45,10 +46,16 @@ class _WorkerLostError(Exception):
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, with_kernels: bool) -> None:
         self.hung = False
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, *map(os.path.abspath, sys.path)],
+            [
+                sys.executable,
+                "-P",
+                "-c",
+                _START.format(with_kernels),
+                *map(os.path.abspath, sys.path),
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -63,15 +70,18 @@ class _Worker:
 
     def await_start(self) -> None:
         # Not to the end of the pipe: a Windows virtual environment's launcher holds it open.
-        said = takewhile(lambda line: not line.endswith(STARTED), self._errors)
-        complaint = b"".join(said).decode(errors="replace").strip()
+        complaint = ""
+        for line in takewhile(lambda line: not line.endswith(STARTED), self._errors):
+            complaint = line.decode(errors="replace").strip() or complaint
+            if complaint.startswith(COMPILING):
+                announce(complaint)
         try:
             pickle.load(self._replies)
         except _BROKEN_PIPE:
             if self.process.wait() < 0:
                 raise _WorkerLostError from None
             raise WorkerError(
-                f"A worker process could not start ({complaint.rpartition(chr(10))[2]}). "
+                f"A worker process could not start ({complaint}). "
                 "Check the free memory, or install Lookalike again."
             ) from None
 
@@ -109,12 +119,19 @@ class _Worker:
 class WorkerPool:
     """Each thread drives one process, which it starts when first needed and again if lost."""
 
-    def __init__(self, size: int, timeout: float = TIMEOUT_SECONDS) -> None:
-        self._size, self._timeout = size, timeout
+    def __init__(
+        self, size: int, timeout: float = TIMEOUT_SECONDS, with_kernels: bool = False
+    ) -> None:
+        self._size, self._timeout, self._with_kernels = size, timeout, with_kernels
         self._threads = ThreadPoolExecutor(size)
         self._workers: dict[int, _Worker] = {}
         self._lock = threading.Lock()
         self._closed = False
+
+    def start(self, files: int) -> None:
+        """Let the workers for so many files get ready. If one cannot, its first call says so."""
+        for _ in range(min(files, self._size)):
+            self._threads.submit(self._own_worker)
 
     def close(self) -> None:
         with self._lock:
@@ -159,6 +176,6 @@ class WorkerPool:
                 raise WorkerError("The build was stopped.")
             if worker := self._workers.get(threading.get_ident()):
                 return worker
-            worker = self._workers[threading.get_ident()] = _Worker()
+            worker = self._workers[threading.get_ident()] = _Worker(self._with_kernels)
         worker.await_start()
         return worker

@@ -1,4 +1,7 @@
-"""The `lookalike` command: a thin client of the library."""
+"""The `lookalike` command: a thin client of the library.
+
+Every command's module is imported for --help, so none imports anything heavy at its top.
+"""
 
 import glob
 import logging

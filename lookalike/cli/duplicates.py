@@ -1,5 +1,7 @@
 """The command that groups copies."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Sequence
@@ -9,7 +11,7 @@ from typing import Annotated
 import typer
 
 import lookalike
-from lookalike import DuplicateFile, Duplicates, DuplicatesReport
+from indexer.choices import CLOSE_RELATIONS
 from lookalike.cli.declaring import Text, choice, flag, option
 from lookalike.cli.hits import shorten
 from lookalike.cli.options import IndexOption, JsonOption, ModelDirOption, WorkersOption
@@ -22,10 +24,7 @@ from lookalike.cli.output import (
     show_json,
     show_table,
 )
-from lookalike.output.destinations import check_destination
-from lookalike.output.duplicates import check_duplicates_path
 from lookalike.output.text import counted, printable, standing
-from search.duplicates.options import ONLY
 
 
 def duplicates(
@@ -33,7 +32,9 @@ def duplicates(
     against: Annotated[
         Text, option("FOLDER", "Report what in this folder is already in the index.")
     ] = None,
-    only: Annotated[Text, choice(ONLY, "Group only copies that are at least this close.")] = None,
+    only: Annotated[
+        Text, choice(CLOSE_RELATIONS, "Group only copies that are at least this close.")
+    ] = None,
     keep_in: Annotated[Text, option("FOLDER", "Keep the copies that lie in this folder.")] = None,
     spare: Annotated[bool, flag("--spare", "Print only the paths that can be deleted.")] = False,
     null: Annotated[bool, flag("--null", "End each path with a zero byte, for xargs -0.")] = False,
@@ -47,6 +48,9 @@ def duplicates(
     as_json: JsonOption = False,
 ) -> None:
     """Group the copies of each picture, and say which to keep. Nothing is deleted."""
+    from lookalike.output.destinations import check_destination
+    from lookalike.output.duplicates import check_duplicates_path
+
     if null and (as_json or not spare):
         raise typer.BadParameter("it goes with --spare, and not with --json", param_hint="--null")
     if near_misses and (spare or against is None):
@@ -84,7 +88,7 @@ def duplicates(
         say(f"Wrote {path}")
 
 
-def _show_groups(groups: Sequence[Duplicates]) -> None:
+def _show_groups(groups: Sequence[lookalike.Duplicates]) -> None:
     for group in groups:
         sided = any(file.side == "checked" for file in group.files)
         rows = []
@@ -96,7 +100,7 @@ def _show_groups(groups: Sequence[Duplicates]) -> None:
         show()
 
 
-def _show_paths(files: Sequence[DuplicateFile], null: bool) -> None:
+def _show_paths(files: Sequence[lookalike.DuplicateFile], null: bool) -> None:
     """The exact bytes of each name, since another program will delete what it reads here."""
     for file in () if null else files:
         if "\n" in file.path or "\r" in file.path:
@@ -108,7 +112,7 @@ def _show_paths(files: Sequence[DuplicateFile], null: bool) -> None:
     sys.stdout.buffer.flush()
 
 
-def _summary(report: DuplicatesReport, against: str | None) -> str:
+def _summary(report: lookalike.DuplicatesReport, against: str | None) -> str:
     found = f"{counted(len(report.groups), 'group')} of copies."
     if against is not None:
         found = f"Already in the index: {counted(len(report.groups), 'image')} of {against}."

@@ -1,14 +1,18 @@
 """Prints a query's hits."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 
-from lookalike import Hit
+import lookalike
 from lookalike.cli.output import show, show_json, show_table
 from lookalike.output.text import counted, label_summary, when
 
 
-def show_hits(query: str | None, hits: Sequence[Hit], as_json: bool, explain: bool = False) -> None:
+def show_hits(
+    query: str | None, hits: Sequence[lookalike.Hit], as_json: bool, explain: bool = False
+) -> None:
     if as_json:
         return show_json({"query": query, "hits": hits})
     proven = sum(hit.verdict == "match" for hit in hits)

@@ -1,5 +1,7 @@
 """The commands that build and look after an index."""
 
+from __future__ import annotations
+
 import time
 from collections import Counter
 from typing import Annotated
@@ -7,8 +9,7 @@ from typing import Annotated
 import typer
 
 import lookalike
-from indexer.features.extract import PRESETS
-from indexer.ingest.update import BuildOptions
+from indexer.choices import PRESETS, TIMEOUT_SECONDS
 from lookalike.cli.declaring import Text, Texts, argument, choice, flag, option
 from lookalike.cli.options import (
     IndexOption,
@@ -39,14 +40,14 @@ def index(
     index: IndexOption = None,
     model: ModelOption = None,
     preset: Annotated[
-        Text, choice(PRESETS, "For a new index: compact takes under 10 KB an image.")
+        Text, choice(PRESETS, "For a new index: compact is faster, and takes 10 KB an image.")
     ] = None,
     model_dir: ModelDirOption = None,
     workers: WorkersOption = None,
     scheduler: Annotated[Text, option("ADDRESS", "Read the images on this Dask cluster.")] = None,
     timeout: Annotated[
         float, option("SECONDS", "Allowed for a file, plus 2 for each megabyte.", min=1, max=1e6)
-    ] = BuildOptions.timeout,
+    ] = TIMEOUT_SECONDS,
     retry_failed: Annotated[
         bool, flag("--retry-failed", "Try failed files again even if unchanged.")
     ] = False,

@@ -1,12 +1,14 @@
 """The commands that learn and list labels."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 import lookalike
-from indexer.labels.train.methods import METHODS
+from indexer.choices import LEARNING_METHODS
 from lookalike.cli.declaring import Text, Texts, argument, flag, option
 from lookalike.cli.hits import shorten
 from lookalike.cli.options import IndexOption, JsonOption, WorkersOption
@@ -30,7 +32,7 @@ def learn(
         Text, option("TABLE.csv", "A row of attributes for each category.")
     ] = None,
     among: Annotated[Text, option("FILE", "The only categories to predict, one a line.")] = None,
-    method: Annotated[Text, option("NAME", f"One of: {', '.join(METHODS)}.")] = None,
+    method: Annotated[Text, option("NAME", f"One of: {', '.join(LEARNING_METHODS)}.")] = None,
     categorical: Annotated[
         Texts, option("FIELD", "Learn this field though it looks like numbers or text.")
     ] = None,

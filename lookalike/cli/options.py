@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from indexer.features.embeddings import EMBEDDINGS
+from indexer.choices import MODELS
 from lookalike.cli.declaring import Text, Texts, choice, flag, option
 
 IndexOption = Annotated[
@@ -20,7 +20,7 @@ RerankOption = Annotated[
     bool, flag("--rerank/--no-rerank", "Re-rank by labels, where some are learned.")
 ]
 ModelOption = Annotated[
-    Text, choice(EMBEDDINGS, "For a new index; none needs no download. Default: dinov2-small.")
+    Text, choice(MODELS, "For a new index; none needs no download. Default: dinov2-small.")
 ]
 ModelDirOption = Annotated[
     Path | None,

@@ -8,13 +8,9 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from rich.cells import cell_len
-from rich.console import Console
-from rich.progress import BarColumn, SpinnerColumn, TextColumn
-from rich.progress import Progress as Bar
 
-from indexer.progress import OnProgress
+from indexer.progress import OnProgress, Progress
 from indexer.store.records import Problem
-from lookalike import Progress
 from lookalike.output.text import plain, printable
 
 _LOG_SECONDS = 5.0
@@ -57,6 +53,10 @@ def megabytes(size: int) -> str:
 @contextmanager
 def progress_display() -> Iterator[OnProgress]:
     """A live bar on a terminal; in a log, a line every few seconds."""
+    from rich.console import Console
+    from rich.progress import BarColumn, SpinnerColumn, TextColumn
+    from rich.progress import Progress as Bar
+
     console = Console(stderr=True)
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn()
     bar = Bar(*columns, console=console, transient=True, redirect_stdout=False)

@@ -6,13 +6,11 @@ from typing import Annotated
 import typer
 
 import lookalike
-from indexer.ingest.detecting import MIN_SCORE
-from indexer.saliency.methods import SALIENCY_METHODS, method_named
+from indexer.choices import MIN_SCORE, SALIENCY_METHODS
 from lookalike.cli.declaring import Text, Texts, option
 from lookalike.cli.hits import shorten
 from lookalike.cli.options import IndexOption, JsonOption, ModelDirOption, WorkersOption
 from lookalike.cli.output import progress_display, say, say_failed, show, show_json, show_result
-from lookalike.output.maps import write_saliency_maps
 from lookalike.output.text import counted
 
 NameArgument = Annotated[str, typer.Argument(help="What it finds, such as car.")]
@@ -47,6 +45,9 @@ def saliency(
         say(f"Learned from {counted(count, 'mask')}, and wrote {weights}")
     if not images or out is None:
         return
+    from indexer.saliency.methods import method_named
+    from lookalike.output.maps import write_saliency_maps
+
     chosen = method_named(method, weights, model_dir)
     with progress_display() as progress:
         outcomes = write_saliency_maps(images, out, chosen, workers, progress)

@@ -1,16 +1,18 @@
 """The commands that search."""
 
+from __future__ import annotations
+
 import os
 import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import lookalike
-from indexer.media.parts import Box
-from lookalike import Hit, LookalikeError, Result
+from indexer.aliases import Box
+from indexer.choices import DEMO_FOLDER, MIN_CONFIDENCE
 from lookalike.cli.declaring import Text, Texts, argument, flag, option
 from lookalike.cli.hits import show_hits
 from lookalike.cli.indexing import summary, warn_of_problems
@@ -23,12 +25,10 @@ from lookalike.cli.options import (
     WorkersOption,
 )
 from lookalike.cli.output import progress_display, say, show_json, show_table
-from lookalike.demonstration import DEFAULT_FOLDER
-from lookalike.output.destinations import check_destination
-from lookalike.output.pages import PAGE_MARK
 from lookalike.output.text import parse_box
-from search.filters.where import MIN_CONFIDENCE
-from search.options import SearchKeywords
+
+if TYPE_CHECKING:
+    from search.options import SearchKeywords
 
 
 def search(
@@ -76,6 +76,9 @@ def search(
             "name an image, or give --text, --like or --where", param_hint="QUERY"
         )
     if html:
+        from lookalike.output.destinations import check_destination
+        from lookalike.output.pages import PAGE_MARK
+
         check_destination(html, ".html", PAGE_MARK)
     if model and not folders:
         raise typer.BadParameter("it applies only together with --in", param_hint="--model")
@@ -99,14 +102,14 @@ def search(
 
     results, failures = [], 0
     with lookalike.open(index, workers=workers, model_dir=model_dir) as opened:
-        outcomes: Iterable[list[Hit] | LookalikeError]
+        outcomes: Iterable[list[lookalike.Hit] | lookalike.LookalikeError]
         if queries and len(queries) > 1:
             outcomes = opened.search_many(queries, top, **options)
         else:
             outcomes = [opened.search(queries[0] if queries else None, top, **options)]
         names = [os.path.abspath(query) for query in queries] if queries else [None]
         for query, outcome in zip(names, outcomes, strict=True):
-            if isinstance(outcome, LookalikeError):
+            if isinstance(outcome, lookalike.LookalikeError):
                 failures += 1
                 say(str(outcome))
                 if as_json:
@@ -114,7 +117,7 @@ def search(
                 continue
             show_hits(query, outcome, as_json, explain)
             if html:
-                results.append(Result(query, outcome, region))
+                results.append(lookalike.Result(query, outcome, region))
     if html and results:
         lookalike.write_report(html, results)
         say(f"Wrote {html}")
@@ -149,7 +152,7 @@ def evaluate(
 
 
 def demo(
-    out: Annotated[str, option("DIR", "Where the photos, index and report go.")] = DEFAULT_FOLDER,
+    out: Annotated[str, option("DIR", "Where the photos, index and report go.")] = DEMO_FOLDER,
     model: ModelOption = None,
     model_dir: ModelDirOption = None,
     workers: WorkersOption = None,

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from indexer.arrays import StrPath
+from indexer.aliases import StrPath
 from indexer.errors import InputError
 from indexer.media.formats import MEDIA_SUFFIXES, RAW_SUFFIXES, suffix_of
 

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 
-from indexer.arrays import StrPath
+from indexer.aliases import StrPath
 from indexer.errors import InputError
 from indexer.media.formats import suffix_of
 from lookalike.output.destinations import check_destination, replacing

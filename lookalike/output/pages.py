@@ -8,10 +8,10 @@ from typing import Self
 
 from PIL import Image
 
-from indexer.arrays import Size, StrPath
+from indexer.aliases import Box, Size, StrPath
 from indexer.errors import ImageError
 from indexer.media.images import encoded, path_of
-from indexer.media.parts import Box, ImageSource
+from indexer.media.parts import ImageSource
 from indexer.media.reading import read_picture
 from lookalike.output.destinations import replacing
 from lookalike.output.text import counted, label_summary, printable, standing, when

@@ -1,15 +1,19 @@
 """Text to and from users, for the command line and the web alike."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import is_dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from indexer.aliases import Box
 from indexer.errors import InputError
-from indexer.labels.listing import Label
-from indexer.media.parts import Box
 from indexer.store.records import Problem
-from search.duplicates.results import DuplicateFile, Duplicates
-from search.results import Hit
+
+if TYPE_CHECKING:
+    from indexer.labels.listing import Label
+    from search.duplicates.results import DuplicateFile, Duplicates
+    from search.results import Hit
 
 
 def printable(text: str) -> str:
@@ -20,7 +24,7 @@ def printable(text: str) -> str:
 
 def plain(value: object) -> Any:
     """What JSON holds for a result."""
-    if isinstance(value, Hit):
+    if hasattr(value, "to_json"):
         return value.to_json()
     if isinstance(value, Problem):
         return {"path": value.path, "reason": value.reason}

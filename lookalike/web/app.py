@@ -16,7 +16,7 @@ from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 
 import lookalike
-from indexer.arrays import StrPath
+from indexer.aliases import StrPath
 from indexer.errors import ImageError, InputError, LookalikeError
 from indexer.media.formats import suffix_of
 from indexer.media.parts import ImageSource, PartKind

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
-from search.filters.where import MIN_CONFIDENCE
+from indexer.choices import MIN_CONFIDENCE
 
 MOST_HITS = 1000
 

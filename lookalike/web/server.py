@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import uvicorn
 
-from indexer.arrays import StrPath
+from indexer.aliases import StrPath
 from indexer.errors import InputError
 from lookalike.index import Index
 from lookalike.web.app import create_app

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cachetools import LRUCache
 from PIL import Image, ImageDraw
 
-from indexer.arrays import Size
+from indexer.aliases import Size
 from indexer.cores import worker_count
 from indexer.errors import ImageError
 from indexer.media.images import encoded

@@ -1,9 +1,12 @@
 """The second channel: the nearest parts by embedding."""
 
-import faiss
-import numpy as np
+from typing import Annotated
 
-from indexer.arrays import Bools, Doubles, Ints, SignedBytes
+import numpy as np
+from numpy.typing import NDArray
+
+from indexer.arrays import Bools, Bytes, Doubles, Ints, SignedBytes
+from indexer.kernels import WRITTEN, Words1, Words2, bit_count, kernel
 from indexer.store.snapshot import Snapshot
 from search.candidates.best import best_files
 
@@ -15,15 +18,30 @@ def nearest_by_code(snapshot: Snapshot, vector: SignedBytes, allowed: Bools, cou
     wanted = max(_REFINED, 4 * count)
     if np.count_nonzero(allowed) <= wanted:
         return np.flatnonzero(allowed)
-    code = ~snapshot.encoder.vector_code(vector)  # The distance from this is the likeness to it.
-    likeness = np.empty(len(allowed), np.int32)
-    start = 0
-    for segment in snapshot.segments:
-        out = likeness[start : start + len(segment)]
-        pointers = faiss.swig_ptr(code), faiss.swig_ptr(segment.vector_codes)
-        faiss.hammings(*pointers, 1, len(segment), len(code), faiss.swig_ptr(out))
-        start += len(segment)
-    return best_files(snapshot, likeness, allowed, wanted)
+    return best_files(
+        snapshot, code_likeness(snapshot, snapshot.encoder.vector_code(vector)), allowed, wanted
+    )
+
+
+def code_likeness(snapshot: Snapshot, code: Bytes) -> NDArray[np.int16]:
+    """The bits that each position's embedding code has in common with this one."""
+    likeness = np.empty(len(snapshot.live), np.int16)
+    for segment, span in snapshot.spans:
+        codes = segment.vector_codes.view(np.uint64).reshape(len(segment), len(code) // 8)
+        _count_equal_bits(code.view(np.uint64), codes, likeness[span])
+    return likeness
+
+
+@kernel
+def _count_equal_bits(
+    code: Words1, codes: Words2, counts: Annotated[NDArray[np.int16], 1, WRITTEN]
+) -> None:
+    for row in range(len(codes)):
+        count = np.uint64(0)
+        for at in range(0, len(code) - 3, 4):  # A fixed run is unrolled; codes have 256 bits.
+            for step in range(4):
+                count += bit_count(~(code[at + step] ^ codes[row, at + step]))
+        counts[row] = count
 
 
 def cosines(snapshot: Snapshot, vector: SignedBytes, positions: Ints) -> Doubles:

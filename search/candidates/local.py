@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, partial, reduce
 
 import numpy as np
 
-from indexer.arrays import Doubles, Ints
+from indexer.arrays import Doubles, Floats, Ints
+from indexer.cores import Map
 from indexer.encoding.signatures import Signatures
 from indexer.features.local import LocalFeatures
 from indexer.store.snapshot import Snapshot
 from search.candidates.best import best_allowed
+from search.query import Query
 from search.weights import WEIGHTS
 
 ASSIGNMENTS = 3  # words for each query feature
@@ -20,32 +22,34 @@ SELECTIVITY = 3
 NORM_FLOOR_WORDS = 50
 
 _UNRELATED_RANKS = (20, 200)
+_MIRRORED_SHARE = 0.4  # of a query's features
+_POSTINGS_A_FEATURE = 1500  # A query reads all of its lists in an index of up to 100,000 images.
 
 
 @dataclass(frozen=True)
 class LocalScores:
     """One query's scores for every position, and what unrelated images score for it."""
 
-    views: Sequence[Doubles]  # as it is, and perhaps in a mirror
-    best: Doubles  # of the views
+    views: Sequence[Floats]  # as it is, and perhaps in a mirror
+    best: Floats  # of the views
     mean: float
     deviation: float
 
     @classmethod
-    def of(cls, snapshot: Snapshot, views: Iterable[Doubles]) -> "LocalScores":
+    def of(cls, snapshot: Snapshot, views: Iterable[Floats]) -> "LocalScores":
         """The unrelated are ranks 20 to 200, or the lower half of a small index, unfiltered."""
         scores, (first, last) = reduce(np.maximum, views := list(views)), _UNRELATED_RANKS
-        ranked = scores[best_allowed(scores, snapshot.leads, snapshot.digests, last)]
+        ranked = scores[best_allowed(scores, snapshot.leads, snapshot.digests, last)].astype(float)
         others = ranked[min(first, len(ranked) // 2) :] if len(ranked) > 1 else np.zeros(1)
         # A few images say little about the spread, so it is not trusted to be small.
         least = float(others.mean()) / len(others) ** 0.5 / 2
         return cls(views, scores, float(others.mean()), max(float(others.std()), least, 1e-5))
 
-    def standardised(self, scores: Doubles) -> Doubles:
-        return (scores - self.mean) / self.deviation
+    def standardised(self, scores: Floats) -> Doubles:
+        return (scores.astype(float) - self.mean) / self.deviation
 
-    def of_views(self, positions: Ints) -> Doubles:
-        return np.stack([view[positions] for view in self.views], axis=1)
+    def deviations(self, positions: Ints) -> Doubles:
+        return self.standardised(np.stack([view[positions] for view in self.views], axis=1))
 
     def term(self, positions: Ints | slice) -> Doubles:
         """What local features add to a score. Below the unrelated, they only break ties."""
@@ -55,23 +59,46 @@ class LocalScores:
         return term
 
 
-def feature_scores(snapshot: Snapshot, local: LocalFeatures) -> Doubles:
-    return signature_scores(snapshot, snapshot.encoder.signatures(local, ASSIGNMENTS))
+def query_scores(snapshot: Snapshot, query: Query, each: Map = map) -> LocalScores:
+    """A mirror image is rare, and its best features are enough to find it."""
+    plain, mirrored = query.both_ways
+    sides = plain, mirrored[: round(_MIRRORED_SHARE * snapshot.settings.queried)]
+    return LocalScores.of(snapshot, each(partial(feature_scores, snapshot), sides))
 
 
-def signature_scores(snapshot: Snapshot, signatures: Signatures) -> Doubles:
-    """The ASMK* similarity to every position, dead ones included."""
-    encoder = snapshot.encoder
+def feature_scores(snapshot: Snapshot, local: LocalFeatures) -> Floats:
+    signatures = snapshot.encoder.signatures(local, ASSIGNMENTS)
+    return signature_scores(snapshot, signatures, _POSTINGS_A_FEATURE * len(local))
+
+
+def signature_scores(snapshot: Snapshot, signatures: Signatures, most_postings: int) -> Floats:
+    """The ASMK* similarity to every position, dead ones included.
+
+    Past `most_postings`, the words with the longest lists are left out. They cost the most, and
+    say the least.
+    """
+    encoder, scores = snapshot.encoder, np.zeros(len(snapshot.live), np.float32)
     if not len(signatures.words) or not snapshot.segments:
-        return np.zeros(len(snapshot.live))
-    weights = encoder.idf[signatures.words].astype(np.float64) ** 2 / encoder.norm(signatures.words)
-    floor = float(encoder.idf.mean()) * NORM_FLOOR_WORDS**0.5
-    bits = encoder.residual_hash.bits
+        return scores
+    norm, lengths = encoder.norm(signatures.words), snapshot.list_lengths[signatures.words]
+    if lengths.sum() > most_postings:
+        order = np.argsort(lengths, kind="stable")
+        signatures = signatures[np.sort(order[np.cumsum(lengths[order]) <= most_postings])]
+    weights = encoder.idf[signatures.words] ** 2 / np.float32(norm)
+    for segment, span in snapshot.spans:
+        segment.add_votes(
+            signatures, weights, _by_distance(encoder.residual_hash.bits), scores[span]
+        )
+    scores /= snapshot.remember("norms", partial(_norms, snapshot))
+    return scores
+
+
+@cache
+def _by_distance(bits: int) -> Floats:
     radius = round((bits - RADIUS_DEVIATIONS * bits**0.5) / 2)
-    kernel = (1 - 2 * np.arange(radius + 1) / bits) ** SELECTIVITY
-    scores = []
-    for segment in snapshot.segments:
-        found = segment.neighbours(signatures, radius)
-        votes = np.repeat(weights, found.counts) * kernel[found.distances]
-        scores.append(np.bincount(found.rows, votes, len(segment)) / segment.norms.clip(floor))
-    return np.concatenate(scores)
+    return np.asarray((1 - 2 * np.arange(radius + 1) / bits) ** SELECTIVITY, np.float32)
+
+
+def _norms(snapshot: Snapshot) -> Floats:
+    floor = float(snapshot.encoder.idf.mean()) * NORM_FLOOR_WORDS**0.5
+    return np.concatenate([segment.norms for segment in snapshot.segments]).clip(floor)

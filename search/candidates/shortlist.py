@@ -1,18 +1,16 @@
 """Narrows an index down to the candidates of one query."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from indexer.arrays import Bools, Doubles, Floats, Ints
-from indexer.cores import Map
 from indexer.media.parts import PartKind
 from indexer.store.snapshot import Snapshot
 from search.candidates.best import best_files
 from search.candidates.embedding import cosines, nearest_by_code
-from search.candidates.local import LocalScores, feature_scores
+from search.candidates.local import LocalScores
 from search.query import Query
 
 _NONE = np.zeros(0)
@@ -24,7 +22,9 @@ class Candidates(NamedTuple):
     positions: Ints
     cosines: Doubles = _NONE
     local: Doubles = _NONE  # the score's term, not the raw similarity
-    view_scores: Doubles = _NONE  # (n, 2): the raw similarity, as it is and in a mirror
+    deviations: Doubles = (
+        _NONE  # (n, 2): above unrelated images by local features, plain and mirrored
+    )
 
 
 def depth_for(top: int) -> int:
@@ -55,7 +55,7 @@ class Longlist(NamedTuple):
 
 
 def shortlist(
-    longlist: Longlist, query: Query | None, each: Map, also: Iterable[int] = ()
+    longlist: Longlist, query: Query | None, local: LocalScores | None, also: Iterable[int] = ()
 ) -> Candidates:
     """The best by local features, and the longlist's nearest, with and without their boost.
 
@@ -64,9 +64,8 @@ def shortlist(
     snapshot, allowed, wide, boost, count = longlist
     if query is None and boost is not None:
         return Candidates(best_files(snapshot, boost, wide, count))
-    if query is None or query.motion is not None or not len(wide):
+    if query is None or local is None or not len(wide):
         return Candidates(wide)
-    local = LocalScores.of(snapshot, each(partial(feature_scores, snapshot), query.both_ways))
     chosen = [best_files(snapshot, local.best, allowed, count), np.fromiter(also, np.int64)]
     if len(query.vector):
         likeness = cosines(snapshot, query.vector, wide)
@@ -77,4 +76,6 @@ def shortlist(
     positions = np.unique(np.concatenate(chosen))
     near, term = cosines(snapshot, query.vector, positions), local.term(positions)
     order = np.lexsort((snapshot.digests[positions], -near - term))
-    return Candidates(positions[order], near[order], term[order], local.of_views(positions[order]))
+    return Candidates(
+        positions[order], near[order], term[order], local.deviations(positions[order])
+    )

@@ -17,6 +17,7 @@ from search.candidates.local import LocalScores, signature_scores
 
 _BLOCK = 64
 _BY_CODE = 64
+_POSTINGS_A_SIGNATURE = 500
 _RESIDUAL_LENGTH = 0.4 * DESCRIPTOR_NORM  # about how far a descriptor lies from its word
 
 
@@ -39,6 +40,8 @@ class StoredQueries:
     def __init__(self, snapshot: Snapshot, among: Bools, count: int) -> None:
         """Each image of `among` will be compared with the others, `count` by each channel."""
         self._snapshot, self._among, self._count = snapshot, among, count
+        # Thousands of copies of one image make long lists, which each of them would read in full.
+        self._most_postings = _POSTINGS_A_SIGNATURE * snapshot.settings.posted
 
     def blocks(self) -> Iterator[list[StoredQuery]]:
         """An inverted file is turned back into images, one segment at a time."""
@@ -62,11 +65,13 @@ class StoredQueries:
     def around(self, query: StoredQuery, mirrored: bool, count: int | None = None) -> Neighbourhood:
         snapshot, count = self._snapshot, count or self._count
         sides = [query.signatures, self._mirrored(query.signatures)][: 1 + mirrored]
-        local = LocalScores.of(snapshot, (signature_scores(snapshot, side) for side in sides))
+        local = LocalScores.of(
+            snapshot, (signature_scores(snapshot, side, self._most_postings) for side in sides)
+        )
         by_local = best_allowed(local.best, self._among, snapshot.digests, count + 1)
         positions = np.setdiff1d(np.union1d(by_local, query.by_code), [query.position])
         near = cosines(snapshot, snapshot.vectors(np.array([query.position]))[0], positions)
-        deviations = local.standardised(local.of_views(positions))
+        deviations = local.deviations(positions)
         return Neighbourhood(positions, near, local.term(positions), deviations)
 
     def _by_code(self, codes: Bytes) -> Ints:

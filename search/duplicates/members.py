@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from indexer.arrays import Bytes, Size
+from indexer.aliases import Size
+from indexer.arrays import Bytes
 from indexer.errors import ImageError
 from indexer.media.images import digest_of
 from indexer.media.parts import PartKind, Picture

@@ -4,12 +4,11 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 
-from indexer.arrays import StrPath
+from indexer.aliases import StrPath
+from indexer.choices import CLOSE_RELATIONS
 from indexer.errors import InputError
 from indexer.sources.discover import PathSet
 from search.results import COPIES, Relation
-
-ONLY = ("identical", "same-picture")
 
 
 @dataclass(frozen=True)
@@ -18,14 +17,16 @@ class DuplicateOptions:
     keep_in: StrPath | None = None
 
     def __post_init__(self) -> None:
-        if self.only not in (None, *ONLY):
-            raise InputError(f"only is {self.only!r}; give {' or '.join(map(repr, ONLY))}.")
+        if self.only not in (None, *CLOSE_RELATIONS):
+            raise InputError(
+                f"only is {self.only!r}; give {' or '.join(map(repr, CLOSE_RELATIONS))}."
+            )
         if self.keep_in is not None and not os.path.isdir(self.keep_in):
             raise InputError(f"There is no folder {self.keep_in} to keep files in. Check the path.")
 
     @property
     def relations(self) -> tuple[Relation, ...]:
-        return COPIES[: ONLY.index(self.only) + 1] if self.only else COPIES
+        return COPIES[: CLOSE_RELATIONS.index(self.only) + 1] if self.only else COPIES
 
     def protects(self, path: str) -> bool:
         """Whether a file lies in the folder to keep, or is linked from there."""

@@ -7,15 +7,11 @@ import numpy as np
 
 from indexer.arrays import Ints
 from indexer.cores import Map
-from indexer.encoding.signatures import Signatures
 from indexer.media.parts import PartKind
 from indexer.progress import OnProgress, Progress
 from indexer.store.snapshot import Snapshot
 from search.candidates.best import best
 from search.candidates.stored import StoredQueries, StoredQuery
-
-_LEAST_POSTINGS = 100_000
-_USUAL_POSTINGS = 8  # times what a query would read if all lists were of one length
 
 
 def find_pairs(
@@ -27,15 +23,8 @@ def find_pairs(
     if total < 2:
         return iter(())
     queries = StoredQueries(snapshot, stills, 2 * top)
-    lengths = np.sum([segment.postings.lengths() for segment in snapshot.segments], axis=0)
-    budget = max(_LEAST_POSTINGS, _USUAL_POSTINGS * snapshot.settings.posted * lengths.mean())
 
     def partners(query: StoredQuery) -> Ints:
-        # Thousands of copies of one image make long lists, which each of them would read in full.
-        words, codes = query.signatures.words, query.signatures.codes
-        order = np.argsort(lengths[words], kind="stable")
-        kept = np.sort(order[np.cumsum(lengths[words[order]]) <= budget])
-        query = query._replace(signatures=Signatures(words[kept], codes[kept]))
         positions, cosines, local, _ = queries.around(query, mirrored=False)
         chosen = positions[best(cosines + local, positions, snapshot.digests, top)]
         return np.stack([np.full_like(chosen, query.position), chosen], axis=1)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from indexer.arrays import Size
+from indexer.aliases import Size
 from indexer.store.records import Problem
 from search.results import Relation
 

@@ -14,8 +14,6 @@ from search.filters.conditions import Condition
 from search.filters.labels import select_by_label
 from search.filters.selection import Selection
 
-MIN_CONFIDENCE = 0.5
-
 
 def select(
     snapshots: Sequence[Snapshot], conditions: Iterable[Condition], min_confidence: float

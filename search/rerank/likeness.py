@@ -35,7 +35,7 @@ def expanded(query: Query, shards: Iterable[tuple[Snapshot, Verified]]) -> Query
     for snapshot, position in list(distinct.values())[:_EXPANDING_MATCHES]:
         vector += WEIGHTS.expansion * unit(snapshot.vectors(np.array([position]))[0])
     # Whole numbers keep the cosines exact.
-    return replace(query, vector=to_int8(vector)) if matches and len(vector) else query
+    return replace(query, embedding=lambda: to_int8(vector)) if matches and len(vector) else query
 
 
 def likeness_terms(

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from indexer.arrays import Doubles, Size
+from indexer.aliases import Size
+from indexer.arrays import Doubles
 from indexer.media.parts import PartKind, Picture, scaling
 from indexer.store.segment import StoredPart
 from search.results import COPIES, Relation

@@ -39,7 +39,7 @@ def confirm(
     each: Map,
 ) -> Verified:
     """Gives each match its relation, and withdraws or adds matches as the files show."""
-    if not len(candidates.view_scores):
+    if not len(candidates.deviations):
         return verified
     doubts, matches, stills = Doubts(query), proven(verified), Stills()
     unproven = doubts.of_unproven(snapshot, candidates, verified)

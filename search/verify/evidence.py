@@ -10,12 +10,13 @@ from enum import Enum
 
 import numpy as np
 
-from indexer.arrays import Bools, Doubles, Floats, Size
+from indexer.aliases import Size
+from indexer.arrays import Doubles, Floats
 from indexer.store.segment import StoredPart
 from search.results import Relation
 from search.verify.content import Agreement, Comparison, compare
 from search.verify.correspondences import correspond
-from search.verify.geometry import Fit, fit_transform, is_exact, project
+from search.verify.geometry import Fit, fit_transform, is_exact, near, project
 from search.verify.overlap import overlap_polygon, share_covered
 from search.verify.thresholds import THRESHOLDS
 from search.verify.view import View
@@ -64,12 +65,6 @@ def verify(
 
     found = (_verify_view(view, image, cosine, is_region) for view in views)
     return max(filter(None, found), key=strength, default=None)
-
-
-def near(poses: Floats, others: Floats, reach: float = THRESHOLDS.mark_pixels) -> Bools:
-    """Which poses lie within `reach` pixels, across and down, of one of the others."""
-    across, down = (np.abs(poses[:, axis, None] - others[:, axis]) for axis in (0, 1))
-    return np.asarray((np.maximum(across, down) < reach).any(axis=1))
 
 
 def _verify_view(view: View, image: StoredPart, cosine: float, is_region: bool) -> Evidence | None:

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from search.query import Query
-from search.verify.evidence import Finding, near
+from search.verify.evidence import Finding
+from search.verify.geometry import near
 from search.verify.rounds import Verified, proven
 from search.verify.thresholds import THRESHOLDS
 

@@ -17,21 +17,21 @@ Verified = Mapping[int, Evidence | None]
 _FIRST_BY_LOCAL = 16
 _FIRST_BY_BOTH = 14
 _NEXT_ROUND = 10
-_SECOND_VIEW = 0.75  # The mirror is tried if its local score is this share of the better view's.
+_SECOND_VIEW = -1e9
+_LEAST_MIRRORED = -1e9
 
 
 def verify_candidates(
     snapshot: Snapshot, query: Query, candidates: Candidates, known: Verified, top: int, each: Map
 ) -> Verified:
     """Verify the head of each ranking, and go deeper for as long as matches keep coming."""
-    if not len(candidates.view_scores):
+    if not len(candidates.deviations):
         return {}
     positions, views = candidates.positions.tolist(), views_of_query(query, snapshot.encoder)
 
     def verify_one(number: int) -> Evidence | None:
-        plain, mirrored = candidates.view_scores[number]
-        tried = views if mirrored >= _SECOND_VIEW * max(plain, mirrored) else views[:1]
-        cosine = float(candidates.cosines[number])
+        (plain, mirrored), cosine = candidates.deviations[number], float(candidates.cosines[number])
+        tried = views if mirrored >= max(_SECOND_VIEW * plain, _LEAST_MIRRORED) else views[:1]
         return verify(tried, snapshot.stored(positions[number]), cosine, query.is_region)
 
     found = {position: known[position] for position in positions if position in known}

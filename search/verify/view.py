@@ -1,12 +1,14 @@
 """The picture that is laid over a candidate: a query, or an indexed part."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
 import numpy as np
 
-from indexer.arrays import Bytes, Doubles, Size
+from indexer.aliases import Size
+from indexer.arrays import Bytes, Doubles
 from indexer.encoding.encoder import Encoder
 from indexer.encoding.keypoints import Keypoints
 from indexer.media.colour import to_grey
@@ -21,17 +23,14 @@ class View:
 
     mirrored: bool
     keypoints: Keypoints
-    grey: Bytes
+    size: Size
+    draw: Callable[[], Bytes]  # its grey image, which is wanted only if there is a fit
     to_full: Doubles  # from this view's pixels to the full-size query's
-
-    @property
-    def size(self) -> Size:
-        return self.grey.shape[1], self.grey.shape[0]
 
     @cached_property
     def pyramid(self) -> list[Bytes]:
         """The grey image, halved again and again."""
-        levels = [self.grey]
+        levels = [self.draw()]
         while max(levels[-1].shape) > 16:
             levels.append(np.asarray(cv2.pyrDown(levels[-1]), np.uint8))
         return levels
@@ -39,23 +38,32 @@ class View:
     def in_mirror(self) -> "View":
         width = self.size[0]
         flip = np.array([[-1.0, 0, width - 1], [0, 1, 0], [0, 0, 1]])
-        grey = self.grey[:, ::-1].copy()
-        return View(not self.mirrored, self.keypoints.mirrored(width), grey, self.to_full @ flip)
+
+        def draw() -> Bytes:
+            return np.asarray(cv2.flip(self.pyramid[0], 1), np.uint8)
+
+        return View(
+            not self.mirrored, self.keypoints.mirrored(width), self.size, draw, self.to_full @ flip
+        )
 
 
 def views_of_query(query: Query, encoder: Encoder) -> tuple[View, View]:
     """Plain, then mirrored. Their features are in the order of the query's."""
-    picture = query.picture
-    view = View(False, encoder.keypoints(query.local), to_grey(picture.pixels), picture.to_full)
+    view = _view_of(query.picture, encoder.keypoints(query.local))
     return view, view.in_mirror()
 
 
 def featureless_view(picture: Picture) -> View:
-    none = Keypoints(np.zeros((0, 4), np.float32), np.zeros((0, 8), np.uint8))
-    return View(False, none, to_grey(picture.pixels), picture.to_full)
+    return _view_of(picture, Keypoints(np.zeros((0, 4), np.float32), np.zeros((0, 8), np.uint8)))
 
 
 def view_of_stored(image: StoredPart) -> View:
-    grey = to_grey(image.picture.pixels)
-    enlarged = cv2.resize(grey, image.working_size, interpolation=cv2.INTER_CUBIC)
-    return View(False, image.keypoints, np.asarray(enlarged, np.uint8), image.to_full)
+    def draw() -> Bytes:
+        grey = to_grey(image.picture.pixels)
+        return np.asarray(cv2.resize(grey, image.working_size, interpolation=cv2.INTER_CUBIC), "u1")
+
+    return View(False, image.keypoints, image.working_size, draw, image.to_full)
+
+
+def _view_of(picture: Picture, keypoints: Keypoints) -> View:
+    return View(False, keypoints, picture.grid, lambda: to_grey(picture.pixels), picture.to_full)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from indexer.arrays import Bytes, Doubles, Size
+from indexer.aliases import Size
+from indexer.arrays import Bytes, Doubles
 from indexer.detectors.detector import DETECTION_SIDE
 from indexer.errors import ImageError, InputError
 from indexer.media.colour import to_grey

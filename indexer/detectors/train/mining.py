@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 from sklearn.svm import LinearSVC
 
-from indexer.arrays import Bools, Bytes, Doubles, Size
+from indexer.aliases import Size
+from indexer.arrays import Bools, Bytes, Doubles
 from indexer.cores import Map
 from indexer.detectors.detector import Detector, merge, overlaps, resized
 from indexer.detectors.hog import CELL, hog_map

@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from indexer.arrays import Floats, Ints, T
+from indexer.aliases import T
+from indexer.arrays import Floats, Ints
 from indexer.cores import thread_pool
 from indexer.encoding.encoder import Encoder
 from indexer.encoding.hashes import ProjectionHash
 from indexer.encoding.train.kmeans import train_vocabulary
 from indexer.encoding.train.projections import learn_balanced, learn_itq, learn_mirrorable
 from indexer.encoding.vocabulary import Vocabulary
-from indexer.features.extract import FeatureSettings, PartFeatures
+from indexer.features.extract import PartFeatures
 from indexer.features.local import DESCRIPTOR_SIZE, MIRRORED_BINS
+from indexer.settings import FeatureSettings
 
 _MOST_WORDS = 1 << 18
 _DESCRIPTORS_A_WORD = 32

@@ -1,11 +1,13 @@
-"""The embeddings. A new one is a module here, and a line in EMBEDDINGS."""
+"""The embeddings. A new one is a module here, a line in EMBEDDINGS, and a name in MODELS."""
 
 from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
-from indexer.arrays import Bytes, SignedBytes, StrPath
+from indexer.aliases import StrPath
+from indexer.arrays import Bytes, SignedBytes
+from indexer.choices import DINOV2_SMALL, NO_MODEL
 from indexer.features.embeddings.dinov2 import Dinov2
 
 
@@ -15,20 +17,26 @@ class Embedding(Protocol):
     def load(self) -> None:
         """Fetch and load the model now, or raise ModelError."""
 
-    def embed(self, pixels: Bytes) -> SignedBytes:
-        """A direction that sums up an RGB image."""
+    def embed(self, pixels: Bytes, threads: int = 1) -> SignedBytes:
+        """A direction that sums up an RGB image. It is the same on any number of threads."""
+
+    def end_threads(self) -> None:
+        """End those that it has started. It starts others if it needs them."""
 
 
 class NoEmbedding:
     def load(self) -> None:
         pass
 
-    def embed(self, pixels: Bytes) -> SignedBytes:
+    def embed(self, pixels: Bytes, threads: int = 1) -> SignedBytes:
         return np.zeros(0, np.int8)
 
+    def end_threads(self) -> None:
+        pass
 
-DINOV2_SMALL, NO_MODEL = "dinov2-small", "none"
-EMBEDDINGS: dict[str, Callable[[StrPath | None], Embedding]] = {
+
+# Each is made from the folder of its weights, if any, and the side of the square that it sees.
+EMBEDDINGS: dict[str, Callable[[StrPath | None, int], Embedding]] = {
     DINOV2_SMALL: Dinov2,
-    NO_MODEL: lambda _: NoEmbedding(),
+    NO_MODEL: lambda *_: NoEmbedding(),
 }

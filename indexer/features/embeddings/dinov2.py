@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from indexer.arrays import Bytes, Floats, SignedBytes, StrPath, to_int8, unit
+from indexer.aliases import StrPath
+from indexer.arrays import Bytes, Floats, SignedBytes, to_int8, unit
 from indexer.features.embeddings.pretrained import WEIGHTS_FILE, Network, Pretrained, cut_patches
 
 DINOV2 = Pretrained(
@@ -14,22 +15,24 @@ DINOV2 = Pretrained(
     subfolder="",
     way_out="index with --model none, which needs no download",
 )
-GRAPH = "dinov2-small-summary-int8-1.onnx"
 FINE_GRID = 24  # patches a side
 
 _FINE_GRAPH = f"dinov2-small-{FINE_GRID}-int8-1.onnx"
-_GRID, _PATCH = 16, 14
+_SIDE, _PATCH = 224, 14
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 
 
 class Dinov2(Network):
-    def __init__(self, model_dir: StrPath | None) -> None:
-        super().__init__(DINOV2, GRAPH, partial(_build, GRAPH, _GRID, model_dir))
+    def __init__(self, model_dir: StrPath | None, side: int = _SIDE) -> None:
+        self._grid = side // _PATCH
+        graph = f"dinov2-small-summary{'' if side == _SIDE else f'-{side}'}-int8-1.onnx"
+        super().__init__(DINOV2, graph, partial(_build, graph, self._grid, model_dir))
 
-    def embed(self, pixels: Bytes) -> SignedBytes:
+    def embed(self, pixels: Bytes, threads: int = 1) -> SignedBytes:
         """The class token's direction."""
-        return to_int8(self.run(cut_patches(pixels, _GRID, _PATCH, _MEAN, _DEVIATION))[0])
+        patches = cut_patches(pixels, self._grid, _PATCH, _MEAN, _DEVIATION)
+        return to_int8(self.run(patches, threads)[0])
 
 
 class PatchFeatures(Network):
@@ -45,4 +48,4 @@ def _build(graph: str, grid: int, model_dir: StrPath | None) -> None:
     from indexer.features.embeddings import vit  # onnx is slow to import.
 
     weights = vit.Weights(DINOV2.fetch(WEIGHTS_FILE, model_dir))
-    DINOV2.keep(graph, vit.dinov2(weights, grid, summary_only=graph == GRAPH))
+    DINOV2.keep(graph, vit.dinov2(weights, grid, summary_only=graph != _FINE_GRAPH))

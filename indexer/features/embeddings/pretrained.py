@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from indexer.arrays import Bytes, Floats, StrPath
+from indexer.aliases import StrPath
+from indexer.arrays import Bytes, Floats
+from indexer.cache import cached
 from indexer.errors import ModelError
+from indexer.media.resampling import resized
 
 WEIGHTS_FILE = "model.safetensors"
 
@@ -77,16 +79,9 @@ class Pretrained:
                 f"{Path(self.subfolder, name)} with --model-dir, or {self.way_out}."
             ) from error
 
-    @staticmethod
-    def cached(name: str) -> Path:
-        """Where a file of the cache is kept, whether or not it is there yet."""
-        if chosen := os.environ.get("LOOKALIKE_CACHE"):
-            return Path(chosen) / name
-        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lookalike", name)
-
     def keep(self, name: str, content: bytes) -> None:
         """Put a file in the cache, whole or not at all."""
-        target = self.cached(name)
+        target = cached(name)
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
@@ -101,39 +96,52 @@ class Pretrained:
 
 
 class Network:
-    """A cached graph that runs on one core. Safe to share between threads.
+    """A cached graph. Safe to share between threads.
 
     It takes one image at a time, since int8 activations are scaled by whatever shares their batch.
     """
 
     def __init__(self, pretrained: Pretrained, graph: str, build: Callable[[], None]) -> None:
         """`build` puts the graph in the cache, and is called if it is missing or spoilt there."""
-        self._pretrained, self._graph, self._build = pretrained, graph, build
-        self._session: Any = None
+        self._pretrained, self.graph, self._build = pretrained, graph, build
+        self._sessions: dict[int, Any] = {}  # by their number of threads
         self._lock = threading.Lock()
 
     def load(self) -> None:
-        with self._lock:
-            try:
-                self._session = self._session or self._open()
-            except ModelError:
-                self._build()
-                self._session = self._open()
+        self._session(1)
 
-    def run(self, values: "np.ndarray") -> Floats:
-        self.load()
-        output: Floats = self._session.run(None, {"input": values})[0]
+    def run(self, values: "np.ndarray", threads: int = 1) -> Floats:
+        output: Floats = self._session(threads).run(None, {"input": values})[0]
         return output
 
-    def _open(self) -> Any:
+    def end_threads(self) -> None:
+        with self._lock:
+            self._sessions = {1: self._sessions[1]} if 1 in self._sessions else {}
+
+    def _session(self, threads: int) -> Any:
+        with self._lock:
+            if threads not in self._sessions:
+                try:
+                    self._sessions[threads] = self._open(threads)
+                except ModelError:
+                    self._build()
+                    self._sessions[threads] = self._open(threads)
+            return self._sessions[threads]
+
+    def _open(self, threads: int) -> Any:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read once, when the library is imported.
         import onnxruntime as runtime
 
         runtime.disable_telemetry_events()
         options = runtime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # between runs
+        options.add_session_config_entry(
+            "session.intra_op.allow_spinning", os.environ.get("SPIN", "1")
+        )
+        options.add_session_config_entry("session.dynamic_block_base", os.environ.get("DYN", "0"))
         options.log_severity_level = 4
-        path = Pretrained.cached(self._graph)
+        path = cached(self.graph)
         try:
             return runtime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's errors have no base class of their own.
@@ -144,7 +152,8 @@ class Network:
 
 def cut_patches(pixels: Bytes, grid: int, patch: int, mean: Floats, deviation: Floats) -> Floats:
     """An image squeezed into a square, as one row of standardised pixels for each patch."""
-    square = Image.fromarray(pixels).resize((grid * patch,) * 2, Image.Resampling.BICUBIC)
-    values = np.asarray((np.asarray(square) - mean) / deviation, np.float32)
-    patches = values.reshape(grid, patch, grid, patch, 3)
-    return patches.transpose(0, 2, 4, 1, 3).reshape(grid * grid, -1)
+    square = resized(pixels, (grid * patch,) * 2).reshape(grid, patch, grid, patch, 3)
+    patches = square.transpose(0, 2, 4, 1, 3).astype(np.float32, order="C").reshape(grid**2, 3, -1)
+    patches -= mean[:, None]
+    patches /= deviation[:, None]
+    return patches.reshape(grid**2, -1)

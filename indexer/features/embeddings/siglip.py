@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from indexer.arrays import Bytes, Floats, SignedBytes, StrPath, to_int8
+from indexer.aliases import StrPath
+from indexer.arrays import Bytes, Floats, SignedBytes, to_int8
+from indexer.cache import cached
 from indexer.errors import InputError, ModelError
 from indexer.features.embeddings.pretrained import WEIGHTS_FILE, Network, Pretrained, cut_patches
 
@@ -45,15 +47,15 @@ class TextTower(Network):
     def __init__(self, model_dir: StrPath | None = None) -> None:
         super().__init__(SIGLIP, _TEXT_GRAPH, partial(_build, model_dir))
 
-    def _open(self) -> Any:
+    def _open(self, threads: int) -> Any:
         from sentencepiece import SentencePieceProcessor
 
-        path = SIGLIP.cached(_CACHED_PIECES)
+        path = cached(_CACHED_PIECES)
         try:
             self._pieces = SentencePieceProcessor(model_proto=path.read_bytes())
         except (OSError, RuntimeError) as error:
             raise ModelError(f"Cannot load {path}. Delete it.") from error
-        return super()._open()
+        return super()._open(threads)
 
     def embed(self, words: str) -> Floats:
         """A unit vector. The model was trained on lower case without punctuation."""

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from indexer.arrays import Bytes
 from indexer.features.extractors.sift import extract_sift
 from indexer.features.local import LocalFeatures
+from indexer.settings import ROOT_SIFT
 
-LocalExtractor = Callable[[Bytes, int], LocalFeatures]  # RGB pixels, and the most features to keep
+# From RGB pixels, the most features to keep, and the side up to which the image may be enlarged.
+LocalExtractor = Callable[[Bytes, int, int], LocalFeatures]
 
-ROOT_SIFT = "rootsift"
 EXTRACTORS: dict[str, LocalExtractor] = {ROOT_SIFT: extract_sift}

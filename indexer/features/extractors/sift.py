@@ -1,51 +1,72 @@
-"""RootSIFT local features, from OpenCV's SIFT."""
+"""RootSIFT local features. Only those that will be kept are described."""
 
 import ctypes
 import platform
 from functools import cache
-from operator import attrgetter
 
 import cv2
 import numpy as np
 
-from indexer.arrays import Bytes
+from indexer.arrays import Bytes, Floats
+from indexer.features.extractors.extrema import LAYERS, SIGMA, find_extrema, octaves
+from indexer.features.extractors.patches import describe, main_directions
 from indexer.features.local import DESCRIPTOR_NORM, DESCRIPTOR_SIZE, LocalFeatures
 from indexer.media.colour import to_grey
 
-_CANDIDATES = 1.25  # strong features to describe, for each one that is kept
-_FEWEST_CANDIDATES = 1000
-_CONTRAST = 0.01  # A quarter of OpenCV's default: walls, skies and faded prints need features too.
+_OWN_BLUR = 0.5  # the sigma that a sharp picture is taken to have already
+_MOST_ENLARGED = 2.0  # Enlarging finds finer features, but there are none finer than this finds.
 
 
-def extract_sift(pixels: Bytes, limit: int) -> LocalFeatures:
-    """The best `limit` features of an RGB image."""
+def extract_sift(pixels: Bytes, limit: int, side: int) -> LocalFeatures:
+    """The best `limit` features of an RGB image, which is first enlarged towards this `side`."""
     _keep_freed_buffers()
-    candidates = max(round(_CANDIDATES * limit), _FEWEST_CANDIDATES)
-    detector = cv2.SIFT.create(candidates, 3, _CONTRAST, 10, 1.6, cv2.CV_8U, True)
-    keypoints, raw = detector.detectAndCompute(to_grey(pixels), None)
-    if not keypoints:
+    grey = to_grey(pixels).astype(np.float32)
+    zoom = float(np.clip(side / max(grey.shape), 1, _MOST_ENLARGED))
+    height, width = (round(zoom * length) for length in grey.shape)
+    stacks = list(octaves(np.asarray(cv2.resize(grey, (width, height))), _OWN_BLUR * zoom))
+    if not stacks:
         return LocalFeatures(np.zeros((0, 4), np.float32), np.zeros((0, DESCRIPTOR_SIZE), np.uint8))
-    x, y = np.asarray(cv2.KeyPoint.convert(keypoints)).T
-    size, angle, response = (
-        np.fromiter(map(attrgetter(name), keypoints), np.float32, len(keypoints))
-        for name in ("size", "angle", "response")
-    )
+    extrema, octave_of = _best_extrema(stacks, limit)
+
+    ranks, poses, descriptors = [], [], []
+    for octave, levels in enumerate(stacks):
+        rank = np.flatnonzero(octave_of == octave)
+        places, sigmas = extrema[rank, :3], SIGMA * 2 ** (extrema[rank, 2] / LAYERS)
+        places[:, 2] = np.rint(places[:, 2])
+        owners, angles = main_directions(levels, places, _shapes(sigmas, np.zeros_like(sigmas)))
+        places, sigmas = places[owners], sigmas[owners]
+        descriptors.append(describe(levels, places, _shapes(sigmas, angles), DESCRIPTOR_NORM))
+        x, y, size = np.array([places[:, 0], places[:, 1], 2 * sigmas]) * 2**octave
+        x, y = (x + 0.5) * grey.shape[1] / width - 0.5, (y + 0.5) * len(grey) / height - 0.5
+        poses.append(np.stack([x, y, size / zoom, angles], axis=1))
+        ranks.append(rank[owners])
+    kept = np.argsort(np.concatenate(ranks), kind="stable")[:limit]
+    return LocalFeatures(np.concatenate(poses)[kept], np.concatenate(descriptors)[kept])
+
+
+def _best_extrema(stacks: list[Floats], limit: int) -> tuple[Floats, "np.ndarray"]:
+    """In order, with the octave of each."""
+    found = [find_extrema(levels) for levels in stacks]
+    extrema, octave_of = np.concatenate(found), np.repeat(range(len(found)), list(map(len, found)))
     # Large, strong features are the ones that survive shrinking, blur and a new viewpoint.
-    best = np.lexsort((angle, y, x, -response * np.sqrt(size)))[:limit]
-    poses = np.stack([x, y, size, np.deg2rad(angle)], axis=1)[best]
-    return LocalFeatures(poses, _root(np.asarray(raw, np.uint8)[best]))
+    worth = extrema[:, 3] * 2 ** ((octave_of + extrema[:, 2] / LAYERS) / 2)
+    order = np.argsort(-worth, kind="stable")
+    # Two extrema can settle on one place.
+    repeated = np.zeros(len(order), bool)
+    repeated[1:] = (extrema[order[1:]] == extrema[order[:-1]]).all(axis=1)
+    order = order[~repeated][:limit]
+    return extrema[order], octave_of[order]
+
+
+def _shapes(sigmas: Floats, angles: Floats) -> Floats:
+    cosine, sine = sigmas * np.cos(angles), sigmas * np.sin(angles)
+    return np.stack([cosine, -sine, sine, cosine], axis=1).reshape(-1, 2, 2)
 
 
 @cache
 def _keep_freed_buffers() -> None:
-    """SIFT is a third faster when glibc does not hand its pyramid back to the kernel each time."""
+    """It is a third faster when glibc does not hand the levels back to the kernel each time."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3
         for parameter, megabytes in ((trim_threshold, 128), (top_pad, 64), (mmap_threshold, 32)):
             ctypes.CDLL(None).mallopt(parameter, megabytes << 20)
-
-
-def _root(raw: Bytes) -> Bytes:
-    shares = raw / np.maximum(raw.sum(axis=1, keepdims=True, dtype=np.float32), 1)
-    rooted: Bytes = np.rint(np.sqrt(shares) * DESCRIPTOR_NORM).clip(max=255).astype(np.uint8)
-    return rooted

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from indexer.arrays import Floats, Ints
+from indexer.choices import NO_MODEL
 from indexer.cores import thread_pool
 from indexer.errors import InputError
-from indexer.features.embeddings import NO_MODEL
 from indexer.labels.inputs import InputReader
 from indexer.labels.prediction import needed_inputs
 from indexer.labels.representations import inputs_of

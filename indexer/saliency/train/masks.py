@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from indexer.arrays import Floats, StrPath
+from indexer.aliases import StrPath
+from indexer.arrays import Floats
 from indexer.cores import single_threaded, thread_pool
 from indexer.errors import InputError
 from indexer.features.embeddings.dinov2 import PatchFeatures

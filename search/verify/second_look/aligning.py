@@ -6,7 +6,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from indexer.arrays import Bools, Bytes, Doubles, Floats, Size
+from indexer.aliases import Size
+from indexer.arrays import Bools, Bytes, Doubles, Floats
 from indexer.media.colour import to_grey
 from indexer.media.parts import Picture, scaling
 from search.verify.geometry import jacobians, project

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from indexer.arrays import Bools, Floats, Size
+from indexer.aliases import Size
+from indexer.arrays import Bools, Floats
 
 _WIDEST_DIRECT_BLUR = 4.0
 

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from indexer.arrays import Bytes, Floats, Size
+from indexer.aliases import Size
+from indexer.arrays import Bytes, Floats
 from indexer.media.colour import to_grey
 from search.verify.second_look.planes import (
     blur,

@@ -8,10 +8,10 @@ from functools import cached_property
 
 from cachetools import LRUCache
 
-from indexer.arrays import Size
+from indexer.aliases import Box, Size
 from indexer.errors import ImageError
 from indexer.media.images import load_later_pages, load_picture
-from indexer.media.parts import Box, ImageSource, Part, PartKind, Picture
+from indexer.media.parts import ImageSource, Part, PartKind, Picture
 from indexer.media.reading import read_picture
 from indexer.media.traits import Traits, read_traits
 from indexer.sources.changes import is_as_indexed

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 import lookalike
-from indexer.saliency.methods import SALIENCY_METHODS
+from indexer.choices import SALIENCY_METHODS
 
 from pictures import drawing, photo
 from support import contents, json_lines, run

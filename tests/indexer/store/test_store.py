@@ -17,8 +17,8 @@ from hypothesis.extra import numpy as arrays
 
 import lookalike
 from indexer.encoding.signatures import Signatures
-from indexer.features.extract import FeatureSettings
 from indexer.ingest.jobs import stage_file
+from indexer.settings import FeatureSettings
 from indexer.store import snapshot
 from indexer.store.array_file import read_arrays, read_file, write_arrays, write_file
 from indexer.store.files import FORMAT_VERSION, IndexFolder

@@ -1,0 +1,182 @@
+"""Orients and describes features, from patches that are sampled through a 2x2 shape.
+
+A place is x, y and the number of a level. A shape maps the patch's axes, in units of the feature's
+sigma, to pixels of that level. So a patch can be turned, and stretched as well.
+"""
+
+import math
+
+import numpy as np
+
+from indexer.arrays import Floats, Ints
+from indexer.kernels import Bytes2, Floats2, Floats3, helper, kernel
+
+_MOST_DIRECTIONS = 4
+_COMPASS = 36  # bins in which a feature's direction is sought
+_COMPASS_SIDE, _COMPASS_STEP, _COMPASS_SIGMA = 15, 0.6, 1.5
+_SECOND_PEAK = 0.8  # of the highest, for a direction to make a feature of its own
+
+_CELLS, _DIRECTIONS, _CELL_SIGMAS = 4, 8, 3.0
+_SIDE = 18  # samples, less one all round for the gradients, over the cells and half a cell beyond
+_STEP = (_CELLS + 1) * _CELL_SIGMAS / (_SIDE - 2)
+_LARGEST_BIN = 0.2  # of a descriptor's length, so that one glint does not make all of it
+
+
+@kernel
+def main_directions(levels: Floats3, places: Floats2, shapes: Floats3) -> tuple[Ints, Floats]:
+    """The number of a place, and an angle in its patch, for each strong direction of gradients."""
+    owners = np.empty(_MOST_DIRECTIONS * len(places), np.int64)
+    angles, count = np.empty(len(owners), np.float32), 0
+    window = _window(_COMPASS_SIDE, _COMPASS_SIGMA / _COMPASS_STEP)
+    work = np.empty((3, _COMPASS_SIDE**2), np.float32)
+    strengths, turns = work[1], work[2]
+    raw, votes = np.empty(_COMPASS, np.float32), np.empty(_COMPASS, np.float32)
+    for number in range(len(places)):
+        _sample(levels, places[number], shapes[number], _COMPASS_SIDE, _COMPASS_STEP, work[0])
+        _gradients(work[0], _COMPASS_SIDE, window, strengths, turns)
+        raw[:] = 0
+        for at in range(len(window)):
+            raw[np.uint32(turns[at] * _COMPASS + 0.5) % np.uint32(_COMPASS)] += strengths[at]
+        highest, first = 0.0, count
+        for at in range(_COMPASS):
+            near = raw[at - 1] + raw[at + 1 - _COMPASS]
+            votes[at] = 6 * raw[at] + 4 * near + raw[at - 2] + raw[at + 2 - _COMPASS]
+            highest = max(highest, votes[at])
+        for at in range(_COMPASS):
+            before, here, after = votes[at - 1], votes[at], votes[at + 1 - _COMPASS]
+            is_peak = here > before and here >= after and here >= _SECOND_PEAK * highest
+            if is_peak and count - first < _MOST_DIRECTIONS:
+                top = at + (before - after) / (2 * (before - 2 * here + after))
+                owners[count], angles[count] = number, top * 2 * math.pi / _COMPASS % (2 * math.pi)
+                count += 1
+    return owners[:count], angles[:count]
+
+
+@kernel
+def describe(levels: Floats3, places: Floats2, shapes: Floats3, norm: float) -> Bytes2:
+    """RootSIFT descriptors of about this length, with their bins in OpenCV's order."""
+    descriptors = np.empty((len(places), _CELLS**2 * _DIRECTIONS), np.uint8)
+    window = _window(_SIDE, _CELLS / 2 * _CELL_SIGMAS / _STEP)
+    work = np.empty((3, _SIDE**2), np.float32)
+    # With a cell all round and a ninth direction, no vote needs a check of its bin.
+    bins = np.empty((_CELLS + 2, _CELLS + 2, _DIRECTIONS + 2), np.float32)
+    values = np.empty(descriptors.shape[1], np.float32)
+    for number in range(len(places)):
+        _sample(levels, places[number], shapes[number], _SIDE, _STEP, work[0])
+        _gradients(work[0], _SIDE, window, work[1], work[2])
+        _pool(work[1], work[2], bins, values)
+        _root(values, norm, descriptors[number])
+    return descriptors
+
+
+@helper
+def _window(side: int, sigma: float) -> Floats:
+    """A bell over the inner samples, which start at the second of the second row."""
+    weights = np.zeros(side * (side - 2) - 2, np.float32)
+    for row in range(side - 2):
+        for column in range(side - 2):
+            squared = (row - (side - 3) / 2) ** 2 + (column - (side - 3) / 2) ** 2
+            weights[row * side + column] = math.exp(-squared / (2 * sigma**2))
+    return weights
+
+
+@helper
+def _sample(
+    levels: Floats, place: Floats, shape: Floats, side: int, step: float, patch: Floats
+) -> None:
+    """Interpolate a square of samples, row by row. Those off the image are NaN."""
+    _, height, width = levels.shape
+    level, one = levels[int(place[2])].ravel(), np.uint64(1)
+    right, bottom, stride = np.float32(width - 1), np.float32(height - 1), np.uint64(width)
+    a, b = np.float32(step * shape[0, 0]), np.float32(step * shape[0, 1])
+    c, d = np.float32(step * shape[1, 0]), np.float32(step * shape[1, 1])
+    middle = np.float32((side - 1) / 2)
+    for row in range(side):
+        v = np.float32(row) - middle
+        x, y = place[0] + b * v - a * middle, place[1] + d * v - c * middle
+        for column in range(side):
+            value = np.float32(np.nan)
+            if (x >= 0) & (y >= 0) & (x < right) & (y < bottom):
+                left, top = np.int32(x), np.int32(y)
+                across, down = x - np.float32(left), y - np.float32(top)
+                at = np.uint64(top) * stride + np.uint64(left)
+                upper = level[at] + across * (level[at + one] - level[at])
+                at += stride
+                lower = level[at] + across * (level[at + one] - level[at])
+                value = upper + down * (lower - upper)
+            patch[np.uint64(row * side + column)] = value
+            x, y = x + a, y + c
+
+
+@helper
+def _gradients(patch: Floats, side: int, window: Floats, strengths: Floats, turns: Floats) -> None:
+    """Each inner sample's weighted strength, and its direction from 0 to 1 of a whole turn."""
+    above, left, right, below = patch[1:], patch[side:], patch[side + 2 :], patch[2 * side + 1 :]
+    for at in range(len(window)):
+        across, down = right[at] - left[at], below[at] - above[at]
+        strength = np.sqrt(across * across + down * down)
+        counts = strength > 0  # NaN does not.
+        turn = _turn(down, across)
+        strengths[at] = strength * window[at] if counts else np.float32(0)
+        turns[at] = turn if counts else np.float32(0)
+
+
+@helper
+def _turn(y: np.float32, x: np.float32) -> np.float32:
+    """The arctangent in turns, to a tenth of a degree, in a form that needs no branch."""
+    steep = abs(y) > abs(x)
+    ratio = (abs(x) if steep else abs(y)) / (abs(y) if steep else abs(x))
+    bend = np.float32(0.03895) + np.float32(0.01055) * ratio
+    turn = ratio * (np.float32(0.125) + (np.float32(1) - ratio) * bend)
+    turn = np.float32(0.25) - turn if steep else turn
+    turn = np.float32(0.5) - turn if x < 0 else turn
+    return np.float32(1) - turn if y < 0 else turn
+
+
+@helper
+def _pool(strengths: Floats, turns: Floats, bins: Floats, values: Floats) -> None:
+    """Share each gradient between the nearest two rows, columns and directions."""
+    bins[:] = 0
+    for row in range(_SIDE - 2):
+        top, down = _cell(row)
+        for column in range(_SIDE - 2):
+            left, across = _cell(column)
+            at = row * _SIDE + column
+            direction = (np.float32(1) - turns[at]) * np.float32(_DIRECTIONS)  # anticlockwise
+            first = np.uint32(direction)
+            past = direction - np.float32(first)
+            for lower in range(2):
+                in_row = strengths[at] * (down if lower else np.float32(1) - down)
+                for further in range(2):
+                    share = in_row * (across if further else np.float32(1) - across)
+                    bins[top + lower, left + further, first] += share - share * past
+                    bins[top + lower, left + further, first + np.uint32(1)] += share * past
+    for row in range(_CELLS):
+        for column in range(_CELLS):
+            bins[row + 1, column + 1, 0] += bins[row + 1, column + 1, _DIRECTIONS]
+            for bin_ in range(_DIRECTIONS):
+                values[(row * _CELLS + column) * _DIRECTIONS + bin_] = bins[
+                    row + 1, column + 1, bin_
+                ]
+
+
+@helper
+def _cell(sample: int) -> tuple[int, np.float32]:
+    """The cell whose centre comes before an inner sample, and how far past that centre it is."""
+    whole, part = divmod((2 * sample + 1) * (_CELLS + 1), 2 * (_SIDE - 2))
+    return whole, np.float32(part / (2 * (_SIDE - 2)))
+
+
+@helper
+def _root(values: Floats, norm: float, descriptor: "np.ndarray") -> None:
+    squares = total = np.float32(0)
+    for at in range(len(values)):
+        squares += values[at] * values[at]
+    largest = np.float32(_LARGEST_BIN) * np.sqrt(squares)
+    for at in range(len(values)):
+        values[at] = values[at] if values[at] < largest else largest
+        total += values[at]
+    scale = np.float32(norm**2 / max(total, 1e-12))
+    for at in range(len(values)):
+        rooted = np.sqrt(values[at] * scale) + np.float32(0.5)
+        descriptor[at] = np.int32(rooted if rooted < 255 else np.float32(255))

@@ -1,0 +1,202 @@
+"""Kernels: plain loops that Numba compiles once, keeps on disk, and runs without the GIL.
+
+A kernel's annotations are its signature. It checks no bounds. It may use only its own file's
+constants and helpers, and `bit_count`, since Numba renews its copy only when that file changes.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, update_wrapper
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any, Generic, ParamSpec, TypeVar, get_args, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+from indexer.aliases import T
+from indexer.arrays import Bools, Bytes, Doubles, Floats, Ints, SignedBytes
+from indexer.cache import cached
+
+# Contiguous arrays, with their number of dimensions. They are only read, unless marked.
+WRITTEN = "written"
+Bools1 = Annotated[Bools, 1]
+Bytes1 = Annotated[Bytes, 1]
+Bytes2 = Annotated[Bytes, 2]
+Doubles1 = Annotated[Doubles, 1]
+Doubles2 = Annotated[Doubles, 2]
+Floats1 = Annotated[Floats, 1]
+Floats2 = Annotated[Floats, 2]
+Floats3 = Annotated[Floats, 3]
+Ints1 = Annotated[Ints, 1]
+Ints2 = Annotated[Ints, 2]
+Shorts2 = Annotated[NDArray[np.int16], 2]
+SignedBytes1 = Annotated[SignedBytes, 1]
+SignedBytes2 = Annotated[SignedBytes, 2]
+Words1 = Annotated[NDArray[np.uint64], 1]
+Words2 = Annotated[NDArray[np.uint64], 2]
+
+# When one kernel has to be compiled, all are, so that the user waits only once.
+MODULES = (
+    "indexer.features.extractors.extrema",
+    "indexer.features.extractors.patches",
+    "indexer.encoding.vocabulary",
+    "indexer.encoding.signatures",
+    "indexer.store.postings",
+    "search.candidates.embedding",
+    "search.verify.correspondences",
+    "search.verify.voting",
+    "search.verify.fitting",
+    "search.verify.geometry",
+    "search.verify.overlap",
+    "search.verify.agreement",
+)
+COMPILING = "Compiling Lookalike's kernels for this processor. This takes about a minute, once."
+
+# Sums may be reordered, which lets loops use vector instructions. NaN keeps its meaning.
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "nsz", "reassoc"}, "error_model": "numpy"}
+
+P = ParamSpec("P")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_kernels: list["kernel[..., Any]"] = []
+_new_helpers: list[Callable[..., Any]] = []
+_loading = threading.RLock()
+
+
+class _NotOnDiskError(BaseException):
+    """Not an Exception, so that Numba lets it pass."""
+
+
+class kernel(Generic[P, T]):
+    """Marks a function to be run compiled. Numba is imported only when one is first needed."""
+
+    def __init__(self, function: Callable[P, T]) -> None:
+        update_wrapper(self, function)
+        self.function = function
+        self._compiled: Callable[P, T] | None = None
+        _kernels.append(self)
+
+    def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> T:
+        return (self._compiled or self.load())(*arguments, **keywords)
+
+    def load(self) -> Callable[P, T]:
+        with _loading:
+            if self._compiled is None:
+                try:
+                    self._compiled = _from_disk(self.function)
+                except _NotOnDiskError:
+                    _compile_all(self.function)
+                    return self.load()
+            return self._compiled
+
+
+def helper(function: Function) -> Function:
+    """Marks a function that the kernels of its file call."""
+    _new_helpers.append(function)
+    return function
+
+
+def bit_count(value: Any) -> Any:
+    """The bits that are set in an unsigned number. In a kernel, this is one instruction."""
+    return np.bitwise_count(value)
+
+
+def load_kernels() -> None:
+    """Make those of the modules imported so far ready to run."""
+    for each in list(_kernels):
+        each.load()
+
+
+@cache
+def announce(message: str) -> None:
+    """Once, however many workers report it."""
+    logging.getLogger("lookalike").warning(message)
+
+
+def _from_disk(function: Callable[P, T]) -> Callable[P, T]:
+    from numba.core import event
+
+    class Refusal(event.Listener):
+        def on_start(self, started: Any) -> None:
+            if started.data["dispatcher"].py_func is function:
+                raise _NotOnDiskError
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Refusal()):
+        return _built(function)
+
+
+def _compile_all(wanted: Callable[..., Any]) -> None:
+    """Processes take turns, so one compiles and the others find its work on disk."""
+    from filelock import FileLock
+
+    folder = _dispatcher(wanted).stats.cache_path
+    nowhere = " No folder can keep them, so it will happen again: set LOOKALIKE_CACHE to one."
+    announce(COMPILING + ("" if folder else nowhere))
+    for name in MODULES:
+        import_module(name)
+    turn = FileLock(cached("kernels.lock"))
+    with suppress(OSError):  # Without the lock, work is only done twice.
+        turn.acquire()
+    try:
+        for each in _kernels:
+            each._compiled = each._compiled or _built(each.function)
+    finally:
+        turn.release()
+
+
+def _built(function: Callable[P, T]) -> Callable[P, T]:
+    from numba.extending import register_jitable
+
+    _teach_bit_count()
+    while _new_helpers:
+        register_jitable(**_OPTIONS)(_new_helpers.pop())
+    hints = get_type_hints(function, include_extras=True)
+    dispatcher = _dispatcher(function)
+    dispatcher.compile(tuple(_numba_type(hints[name]) for name in hints if name != "return"))
+    dispatcher.disable_compile()
+    compiled: Callable[P, T] = dispatcher
+    return compiled
+
+
+def _dispatcher(function: Callable[..., Any]) -> Any:
+    """Numba keeps its work beside the source, in the user's home, or else in our cache."""
+    import numba
+
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    usual = numba.config.CACHE_DIR
+    for folder in (usual, str(Path(cached("kernels")).absolute())):
+        numba.config.CACHE_DIR = folder
+        with suppress(RuntimeError):
+            dispatcher.enable_caching()
+            break
+    numba.config.CACHE_DIR = usual
+    return dispatcher
+
+
+def _numba_type(hint: Any) -> Any:
+    import numba
+
+    if hint in (int, float, bool):
+        return numba.typeof(hint())
+    if hasattr(hint, "_fields"):  # a NamedTuple of numbers
+        return numba.typeof(hint(*(kind() for kind in get_type_hints(hint).values())))
+    array, dimensions, *marks = get_args(hint)
+    item = numba.from_dtype(np.dtype(get_args(get_args(array)[1])[0]))
+    return numba.types.Array(item, dimensions, "C", readonly=WRITTEN not in marks)
+
+
+@cache
+def _teach_bit_count() -> None:
+    from numba.extending import intrinsic, overload
+
+    def typed(_: Any, value: Any) -> Any:
+        return value(value), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+    instruction = intrinsic(typed)
+    overload(bit_count, strict=False)(lambda value: lambda value: instruction(value))
