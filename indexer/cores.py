@@ -10,7 +10,6 @@ from functools import cache
 from typing import Any
 
 import cv2
-import faiss
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from indexer.aliases import T
@@ -25,6 +24,7 @@ _OPENMP_IS_SHARED = sys.platform == "win32"
 _lock = threading.Lock()
 _users = 0
 _restore = ExitStack()
+_faiss_settings: dict[int | None, tuple[int, int]] = {}  # by thread: its own, and how many hold it
 
 
 def worker_count(requested: int | None) -> int:
@@ -34,13 +34,6 @@ def worker_count(requested: int | None) -> int:
     if requested < 1:
         raise InputError(f"The number of workers is {requested}; it must be at least 1.")
     return requested
-
-
-def thread_pool(threads: int) -> ThreadPoolExecutor:
-    """Threads in each of which FAISS keeps to that thread."""
-    if _OPENMP_IS_SHARED:
-        return ThreadPoolExecutor(threads)
-    return ThreadPoolExecutor(threads, initializer=faiss.omp_set_num_threads, initargs=(1,))
 
 
 class Helpers:
@@ -90,13 +83,13 @@ def _usable_cores() -> int:
 @cache
 def _blas(with_scipy: bool) -> ThreadpoolController:
     """The libraries loaded so far. SciPy brings one of its own, so its import renews the list."""
-    # FAISS's own BLAS follows OpenMP, which is set for each thread instead.
+    # FAISS's own BLAS follows OpenMP, which `faiss_on_one_thread` sets.
     return ThreadpoolController().select(user_api="blas").select(threading_layer="pthreads")
 
 
 @contextmanager
 def single_threaded() -> Iterator[None]:
-    """Hold BLAS, OpenCV and FAISS to one thread each, and give the caller's settings back.
+    """Hold BLAS and OpenCV to one thread each, and give the caller's settings back.
 
     Lookalike spreads whole images over the cores, which is faster and gives repeatable results.
     """
@@ -110,17 +103,31 @@ def single_threaded() -> Iterator[None]:
             _restore.callback(limit.restore_original_limits)
             _restore.callback(cv2.setNumThreads, cv2.getNumThreads())
             cv2.setNumThreads(1)
-            if _OPENMP_IS_SHARED:
-                _restore.callback(faiss.omp_set_num_threads, faiss.omp_get_max_threads())
-                faiss.omp_set_num_threads(1)
         _users += 1
-    openmp_threads = faiss.omp_get_max_threads()
-    faiss.omp_set_num_threads(1)
     try:
         yield
     finally:
-        faiss.omp_set_num_threads(openmp_threads)
         with _lock:
             _users -= 1
             if not _users:
                 _restore.close()
+
+
+@contextmanager
+def faiss_on_one_thread() -> Iterator[Any]:
+    """The FAISS module, held to the calling thread. A search never needs to import it."""
+    import faiss
+
+    user = None if _OPENMP_IS_SHARED else threading.get_ident()
+    with _lock:
+        threads, holders = _faiss_settings.get(user, (faiss.omp_get_max_threads(), 0))
+        _faiss_settings[user] = threads, holders + 1
+        faiss.omp_set_num_threads(1)
+    try:
+        yield faiss
+    finally:
+        with _lock:
+            if holders := _faiss_settings.pop(user)[1] - 1:
+                _faiss_settings[user] = threads, holders
+            else:
+                faiss.omp_set_num_threads(threads)

@@ -42,9 +42,11 @@ Words2 = Annotated[NDArray[np.uint64], 2]
 MODULES = (
     "indexer.features.extractors.extrema",
     "indexer.features.extractors.patches",
+    "indexer.encoding.keypoints",
     "indexer.encoding.vocabulary",
     "indexer.encoding.signatures",
     "indexer.store.postings",
+    "search.candidates.best",
     "search.candidates.embedding",
     "search.verify.correspondences",
     "search.verify.voting",
@@ -153,7 +155,7 @@ def _compile_all(wanted: Callable[..., Any]) -> None:
 def _built(function: Callable[P, T]) -> Callable[P, T]:
     from numba.extending import register_jitable
 
-    _teach_bit_count()
+    _prepare_numba()
     while _new_helpers:
         register_jitable(**_OPTIONS)(_new_helpers.pop())
     hints = get_type_hints(function, include_extras=True)
@@ -192,8 +194,14 @@ def _numba_type(hint: Any) -> Any:
 
 
 @cache
-def _teach_bit_count() -> None:
+def _prepare_numba() -> None:
     from numba.extending import intrinsic, overload
+
+    # Numba would import SciPy's linear algebra, a tenth of a cold search, to see that it is there.
+    linalg: Any = import_module("numba.np.linalg")
+    check, linalg.ensure_blas = getattr(linalg, "ensure_blas", None), lambda: None
+    import_module("numba.np.arraymath")
+    linalg.ensure_blas = check
 
     def typed(_: Any, value: Any) -> Any:
         return value(value), lambda context, builder, signature, values: builder.ctpop(values[0])

@@ -1,11 +1,11 @@
-"""An open index."""
+"""An open index. What a search does not need is imported by the method that does."""
 
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 from indexer.aliases import Box, StrPath
 from indexer.choices import MIN_CONFIDENCE
@@ -17,17 +17,16 @@ from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
 from indexer.store.watch import CommitWatch
 from lookalike.forking import ForkGuard
-from search.duplicates.finding import find_duplicates
-from search.duplicates.options import DuplicateOptions
-from search.duplicates.pairs import find_pairs
 from search.duplicates.results import Duplicates
-from search.evaluation import Evaluation, evaluate
 from search.filters.conditions import Conditions, parse_conditions
 from search.filters.facets import count_facets, in_path_order
 from search.hits import Ranked, make_hits
 from search.options import SearchKeywords, SearchOptions
 from search.results import Hit
 from search.searcher import Searcher
+
+if TYPE_CHECKING:
+    from search.evaluation import Evaluation
 
 
 @dataclass(frozen=True)
@@ -102,8 +101,10 @@ class Index:
 
     def evaluate(
         self, queries: StrPath, progress: OnProgress = silent, *, rerank: bool = True
-    ) -> Evaluation:
+    ) -> "Evaluation":
         """Score the index against a JSON Lines file of queries and their relevant images."""
+        from search.evaluation import evaluate
+
         return evaluate(self._open(), queries, rerank, progress)
 
     def duplicates(
@@ -117,12 +118,17 @@ class Index:
 
         `only` is "identical" or "same-picture". Files in the folder `keep_in` are never spare.
         """
+        from search.duplicates.finding import find_duplicates
+        from search.duplicates.options import DuplicateOptions
+
         options = DuplicateOptions(only, keep_in)
         with single_threaded(), self._single() as snapshot:
             return find_duplicates(snapshot, options, self._open().each, progress)
 
     def pairs(self, top: int = 20, progress: OnProgress = silent) -> Iterator[tuple[str, str]]:
         """Each image with its `top` best partners, every pair once, by relative name."""
+        from search.duplicates.pairs import find_pairs
+
         with single_threaded(), self._single() as snapshot:
             return find_pairs(snapshot, SearchOptions(top).top, self._open().each, progress)
 

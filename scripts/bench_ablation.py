@@ -4,6 +4,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from perceptual_hash import hash_distances, perceptual_hash
 
 import lookalike
 from indexer.arrays import unit
-from indexer.cores import single_threaded, thread_pool
+from indexer.cores import single_threaded
 from indexer.encoding.hashes import ProjectionHash
 from indexer.encoding.train.projections import random_rotation
 from indexer.store.files import IndexFolder
@@ -71,7 +72,7 @@ def rankings(snapshot: Snapshot, truths: list[Truth]) -> Iterator[dict[str, list
         ranked = {name: [paths[n] for n in order[:DEPTH]] for name, order in orders.items()}
         return ranked | {"+ verification and expansion": [hit.path for hit in hits]}
 
-    with thread_pool(2) as pool:
+    with ThreadPoolExecutor(2) as pool:
         yield from pool.map(one, truths)
 
 

@@ -3,6 +3,7 @@
 import statistics
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,6 @@ from harness import parser, print_table
 from PIL import Image
 
 import lookalike
-from indexer.cores import thread_pool
 from search.evaluation import DEPTH, average_precision, read_truth
 
 BETA_SQUARED = 0.3
@@ -36,7 +36,7 @@ def maximum_f(method: Callable[[Path], np.ndarray], paths: list[Path]) -> float:
         )
         return np.stack([right / np.maximum(chosen, 1), right / mask.sum()])
 
-    with thread_pool(2) as pool:
+    with ThreadPoolExecutor(2) as pool:
         precision, recall = np.mean(list(pool.map(curves, paths)), axis=0)
     return float(
         ((1 + BETA_SQUARED) * precision * recall / (BETA_SQUARED * precision + recall + 1e-9)).max()

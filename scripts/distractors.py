@@ -5,6 +5,7 @@ They skip decoding, SIFT, the embedding model and word assignment. Everything af
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from indexer.cores import single_threaded, thread_pool
+from indexer.cores import single_threaded
 from indexer.encoding.encoder import EncodedFile, EncodedPart, Encoder
 from indexer.encoding.signatures import Signatures
 from indexer.encoding.train.encoder import train_encoder, vocabulary_size
@@ -77,7 +78,7 @@ class Breeder:
             local = features.local.mirrored(features.working_size[0])
             return encoder.encode(replace(features, local=local), load.settings)
 
-        with thread_pool(2) as pool:
+        with ThreadPoolExecutor(2) as pool:
             self._parents = list(pool.map(mirrored, donors))
         self._encoder, self._settings = encoder, load.settings
         self._random = np.random.default_rng(0)
@@ -186,7 +187,7 @@ def _batches(
         start = starts[number]
         return own + breeder.entries(range(start, min(start + BATCH, size - len(real))))
 
-    with thread_pool(1) as pool:
+    with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(make, 0)
         for number in range(1, len(starts) + 1):
             ready, coming = coming, pool.submit(make, number) if number < len(starts) else None

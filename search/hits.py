@@ -66,7 +66,7 @@ def make_hits(snapshot: Snapshot, ranked: Sequence[Ranked]) -> list[Hit]:
     positions = np.array([item.position for item in ranked], np.int64)
     ids, hits = snapshot.ids[positions].tolist(), []
     with snapshot.catalog() as catalog:
-        boxes = catalog.detectors.boxes_of(ids)
+        boxes = catalog.detectors.boxes_of(ids) if snapshot.has_detectors else {}
     facts = ids, snapshot.paths(positions.tolist()), labels_of(snapshot, ids, positions)
     for item, id_, path, labels in zip(ranked, *facts, strict=True):
         part, why = snapshot.part(item.position), item.explanation

@@ -3,11 +3,11 @@
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager
 
 from indexer.aliases import Box, StrPath
-from indexer.cores import Helpers, Map, single_threaded, thread_pool, worker_count
+from indexer.cores import Helpers, Map, single_threaded, worker_count
 from indexer.errors import ImageError, InputError, LookalikeError
 from indexer.media.parts import ImageSource
 from indexer.store.damage import suspecting_damage
@@ -32,7 +32,7 @@ class Searcher:
         self._describer = Describer(finest, model_dir)
         self._entrance, self._counting = threading.Lock(), threading.Condition()
         self._cores, self._searches = threading.Semaphore(self.workers), 0
-        self._pool = thread_pool(self.workers)
+        self._pool = ThreadPoolExecutor(self.workers)
 
     def move_to(self, snapshots: Sequence[Snapshot]) -> None:
         every = [*self.snapshots[:1], *snapshots]

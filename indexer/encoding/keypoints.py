@@ -1,12 +1,15 @@
 """Local features in the compact form that verification works from."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 
 from indexer.aliases import Size
 from indexer.arrays import Bytes, Floats
 from indexer.features.local import mirror_poses
+from indexer.kernels import kernel
 
 _PLACES = 1024  # along each side of an image
 _STEPS = 64  # of size, and of angle
@@ -14,6 +17,7 @@ _STEPS_AN_OCTAVE = 9
 _STEPS_A_RADIAN = _STEPS / (2 * np.pi)
 _SHIFTS = np.array([0, 10, 20, 26], np.uint32)
 _LARGEST = np.array([_PLACES, _PLACES, _STEPS, _STEPS], np.uint32) - 1
+_SIZES = np.exp2(np.arange(_STEPS) / _STEPS_AN_OCTAVE + 0.5)
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,15 @@ def pack_poses(poses: Floats, size: Size) -> "np.ndarray":
 
 
 def unpack_poses(packed: "np.ndarray", size: Size) -> Floats:
-    poses: Floats = (packed[:, None] >> _SHIFTS & _LARGEST).astype(np.float32)
-    poses[:, :2] *= np.array(size, np.float32) / _PLACES
-    poses[:, 2] = np.exp2(poses[:, 2] / _STEPS_AN_OCTAVE + 0.5)
-    poses[:, 3] /= _STEPS_A_RADIAN
+    return _unpacked(packed, *size)
+
+
+@kernel
+def _unpacked(packed: Annotated[NDArray[np.uint32], 1], width: int, height: int) -> Floats:
+    poses = np.empty((len(packed), 4), np.float32)
+    for number, pose in enumerate(packed):
+        poses[number, 0] = (pose >> _SHIFTS[0]) % _PLACES * (width / _PLACES)
+        poses[number, 1] = (pose >> _SHIFTS[1]) % _PLACES * (height / _PLACES)
+        poses[number, 2] = _SIZES[(pose >> _SHIFTS[2]) % _STEPS]
+        poses[number, 3] = (pose >> _SHIFTS[3]) * (1 / _STEPS_A_RADIAN)
     return poses

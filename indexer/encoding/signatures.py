@@ -18,7 +18,7 @@ class Signatures:
     words: Ints  # (n,), ascending and distinct
     codes: Bytes  # (n, bits / 8)
 
-    def __getitem__(self, chosen: Ints) -> "Signatures":
+    def __getitem__(self, chosen: Ints | slice) -> "Signatures":
         return Signatures(self.words[chosen], self.codes[chosen])
 
 

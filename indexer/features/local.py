@@ -30,7 +30,9 @@ class LocalFeatures:
 
     def mirrored(self, width: int) -> "LocalFeatures":
         """The features that the left-right flipped image would have."""
-        return LocalFeatures(mirror_poses(self.poses, width), self.descriptors[:, MIRRORED_BINS])
+        return LocalFeatures(
+            mirror_poses(self.poses, width), self.descriptors.take(MIRRORED_BINS, axis=1)
+        )
 
 
 def mirror_poses(poses: Floats, width: int) -> Floats:

@@ -1,7 +1,6 @@
 """The tiny stored picture with which aligned content is compared."""
 
-import io
-
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -25,5 +24,11 @@ def encode_thumbnail(pixels: Bytes) -> bytes:
 
 def decode_thumbnail(data: bytes) -> Bytes:
     """RGB pixels (64, 64, 3). Padding after the WebP's end is ignored."""
-    with Image.open(io.BytesIO(data), formats=["WEBP"]) as image:
-        return np.asarray(image.convert("RGB"))
+    pixels = (
+        cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+        if data[8:12] == b"WEBP"
+        else None
+    )
+    if pixels is None or pixels.shape != (THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3):
+        raise OSError("It is not a thumbnail.")
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8)

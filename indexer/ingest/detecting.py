@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass
 from functools import partial
 from itertools import starmap
 from typing import NamedTuple
 
-from indexer.cores import single_threaded, thread_pool, worker_count
+from indexer.cores import single_threaded, worker_count
 from indexer.detectors.detector import DETECTION_SIDE
 from indexer.detectors.train.examples import read_boxes, read_windows
 from indexer.detectors.windows import WINDOW_CLASSIFIERS
@@ -79,7 +80,7 @@ def train(
         taught += found
     from indexer.detectors.train.mining import fit_detector  # scikit-learn is slow to import.
 
-    with single_threaded(), thread_pool(worker_count(workers)) as pool:
+    with single_threaded(), ThreadPoolExecutor(worker_count(workers)) as pool:
         detector, positives, negatives = fit_detector(taught, method, pool.map, progress)
     with open_writer(folder, FeatureSettings()) as writer:
         for record in writer.catalog.detectors.records():

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import faiss
 import numpy as np
 
 from indexer.arrays import Bytes, Floats, Ints
+from indexer.cores import faiss_on_one_thread
 from indexer.errors import InputError
 from indexer.labels.dense_words import DENSE_SIDE, some_descriptors, spatial_pyramid
 from indexer.labels.representations import Inputs, stored_inputs
@@ -72,8 +72,9 @@ class InputReader:
             raise self._offline(missing.pop())
         descriptors = np.concatenate([found[position] for position in sample.tolist()])
         words = min(_DENSE_WORDS, len(descriptors))
-        kmeans = faiss.Kmeans(128, words, niter=12, seed=1, min_points_per_centroid=1)
-        kmeans.train(descriptors)
+        with faiss_on_one_thread() as faiss:
+            kmeans = faiss.Kmeans(128, words, niter=12, seed=1, min_points_per_centroid=1)
+            kmeans.train(descriptors)
         return np.asarray(kmeans.centroids, np.float32)
 
     def _stored(self, positions: Ints, wanted: Collection[str]) -> dict[str, Floats]:

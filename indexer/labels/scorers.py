@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-import faiss
 import numpy as np
 
 from indexer.arrays import Floats
+from indexer.cores import faiss_on_one_thread
 from indexer.store.predictors import Scorer
 
 _SPARE_VOTE = 0.2  # keeps a class that no neighbour has from being impossible
@@ -18,7 +18,8 @@ def _squared_euclidean(rows: Floats, basis: Floats) -> Floats:
 
 
 def _l1(rows: Floats, basis: Floats) -> Floats:
-    distances: Floats = faiss.pairwise_distances(rows, basis, faiss.METRIC_L1)
+    with faiss_on_one_thread() as faiss:
+        distances: Floats = faiss.pairwise_distances(rows, basis, faiss.METRIC_L1)
     return distances
 
 

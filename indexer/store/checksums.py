@@ -61,7 +61,9 @@ def _stored(table: Table) -> Any:
 
 
 def _has_checksums(connection: Connection) -> bool:
-    return bool(connection.exec_driver_sql("PRAGMA user_version").scalar_one() >= _FIRST_FORMAT)
+    if "format" not in connection.info:  # An upgrade is done before any row is read.
+        connection.info["format"] = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
+    return bool(connection.info["format"] >= _FIRST_FORMAT)
 
 
 def _checksum(*values: object) -> int:

@@ -12,6 +12,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from indexer.arrays import Bytes, Floats, Ints
+from indexer.cores import faiss_on_one_thread
 from indexer.encoding.signatures import Signatures
 from indexer.kernels import WRITTEN, Floats1, Ints1, Words1, Words2, bit_count, kernel
 from indexer.store.files import Write
@@ -28,14 +29,13 @@ class Entries(NamedTuple):
 
 
 def write_postings(write: Write, words: int, bits: int, batches: Iterable[Entries]) -> None:
-    import faiss  # A search never needs it.
-
-    # The words are ours, so the quantiser that FAISS insists on stays empty.
-    index = faiss.IndexBinaryIVF(faiss.IndexBinaryFlat(bits), bits, words)
-    index.is_trained = True
-    for batch in batches:
-        held = [np.ascontiguousarray(part) for part in (batch.codes, batch.rows, batch.words)]
-        index.add_core(len(batch.rows), *map(faiss.swig_ptr, held))
+    with faiss_on_one_thread() as faiss:
+        # The words are ours, so the quantiser that FAISS insists on stays empty.
+        index = faiss.IndexBinaryIVF(faiss.IndexBinaryFlat(bits), bits, words)
+        index.is_trained = True
+        for batch in batches:
+            held = [np.ascontiguousarray(part) for part in (batch.codes, batch.rows, batch.words)]
+            index.add_core(len(batch.rows), *map(faiss.swig_ptr, held))
 
     # An exception cannot pass through FAISS's callback, so a full disk is raised afterwards.
     failures: list[BaseException] = []

@@ -2,10 +2,11 @@
 
 import threading
 import weakref
+from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import pairwise, starmap
+from itertools import accumulate, pairwise, starmap
 from typing import cast
 
 import numpy as np
@@ -49,10 +50,11 @@ class Snapshot:
         self.segments = [
             Segment(folder, r.files, generation.words, catalog.dead_rows(r)) for r in records
         ]
-        self._starts = np.cumsum([0, *(record.rows for record in records)])
-        self._start_of = dict(zip((r.id for r in records), self._starts.tolist(), strict=False))
+        self._starts = [0, *accumulate(record.rows for record in records)]
+        self._start_of = dict(zip((r.id for r in records), self._starts, strict=False))
         self.spans = list(zip(self.segments, starmap(slice, pairwise(self._starts)), strict=True))
         self.fields = catalog.labels.fields()
+        self.has_detectors = bool(catalog.detectors.names())
         self.has_text = bool(catalog.setting(TEXT_SEARCH))
         file = catalog.predictors_file()
         self.predictors = read_predictors(folder, file) if file else Predictors()
@@ -201,7 +203,7 @@ class Snapshot:
         return Segment.stored(*self._place(position))
 
     def _place(self, position: int) -> tuple[Segment, int]:
-        number = int(np.searchsorted(self._starts, position, side="right")) - 1
+        number = bisect_right(self._starts, position) - 1
         return self.segments[number], int(position - self._starts[number])
 
     def vectors(self, positions: Ints) -> SignedBytes:
@@ -213,6 +215,9 @@ class Snapshot:
         return self._gather("sizes", positions, np.empty((len(positions), 2), np.int64))
 
     def _gather(self, name: str, positions: Ints, found: "np.ndarray") -> "np.ndarray":
+        if len(self.segments) == 1:
+            found[:] = self.segments[0].arrays[name].take(positions, axis=0)
+            return found
         numbers = np.searchsorted(self._starts, positions, side="right") - 1
         for number in np.unique(numbers):
             here = numbers == number

@@ -28,7 +28,10 @@ Job = Callable[[SourceFile], T]  # It is pickled, so it is a module's function o
 Outcomes = list[tuple[SourceFile, T | Problem]]
 
 
-_START = "import sys; sys.path[:] = sys.argv[1:]; from indexer.workers.worker import main; main({})"
+_START = (
+    "import sys; sys.path[:] = sys.argv[1:]; from indexer.startup import start_quickly; "
+    "start_quickly(); from indexer.workers.worker import main; main({})"
+)
 _ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _TICK_SECONDS = 0.5
 _SECONDS_A_MEGABYTE = 2

@@ -14,6 +14,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import lookalike
+from indexer.startup import start_quickly
 from lookalike.cli import collection, duplicates, indexing, labelling, recognising, searching
 from lookalike.cli.output import say
 
@@ -59,6 +60,7 @@ def _global_options(
 
 
 def main() -> None:
+    start_quickly()
     warnings.filterwarnings("ignore", module="PIL")  # Odd metadata is not the user's problem.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     for library in ("distributed", "tornado", "huggingface_hub", "tifffile", "imagecodecs"):

@@ -3,12 +3,13 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 from PIL import Image, PngImagePlugin
 
-from indexer.cores import thread_pool, worker_count
+from indexer.cores import worker_count
 from indexer.errors import InputError, LookalikeError
 from indexer.progress import OnProgress, counting
 from indexer.saliency.methods import Method, saliency_map
@@ -37,7 +38,7 @@ def write_saliency_maps(
             return error
         return str(target_of[image])
 
-    with thread_pool(worker_count(workers)) as pool:
+    with ThreadPoolExecutor(worker_count(workers)) as pool:
         written = counting(pool.map(write, target_of), progress, "Finding subjects", len(target_of))
         return dict(zip(target_of, written, strict=True))
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from indexer.arrays import Bools, Ints
+from indexer.kernels import Bools1, Floats1, kernel
 from indexer.store.snapshot import Snapshot
 
-_SAMPLE_STRIDE = 32
 _PARTS_A_FILE = 24
 
 
@@ -23,11 +23,7 @@ def best(scores: "np.ndarray", positions: Ints, digests: Ints, count: int) -> In
 
 def best_allowed(scores: "np.ndarray", allowed: Bools, digests: Ints, count: int) -> Ints:
     """The allowed positions with the highest scores, in order. Every position has a score."""
-    # The last of a sample's best is a floor for the last of the true best, and rules out most.
-    sample = scores[::_SAMPLE_STRIDE][allowed[::_SAMPLE_STRIDE]]
-    if len(sample) > count:
-        allowed = allowed & (scores >= np.partition(sample, -count)[-count])
-    positions = np.flatnonzero(allowed)
+    positions = _contenders(np.asarray(scores, np.float32), allowed, count)
     return positions[best(scores[positions], positions, digests, count)]
 
 
@@ -54,3 +50,26 @@ def best_files(snapshot: Snapshot, scores: "np.ndarray", among: Bools | Ints, co
     last_file = np.sort(order[np.unique(firsts)])[:count].max(initial=0)
     kept = (np.arange(len(ids)) - firsts < _PARTS_A_FILE) & (order[firsts] <= last_file)
     return np.asarray(positions[np.sort(order[kept])])
+
+
+@kernel
+def _contenders(scores: Floats1, allowed: Bools1, count: int) -> Ints:
+    """The allowed positions that fewer than `count` allowed ones outscore."""
+    heap = np.full(min(count, len(scores)) + 1, -np.inf, np.float32)  # from 1, the least first
+    passed, total, floor = np.empty(len(scores), np.int64), 0, heap[0]
+    for position in range(len(scores) if count else 0):
+        score = scores[position]
+        if score >= floor and allowed[position]:
+            passed[total], total, at = position, total + 1, 1
+            while score > floor and 2 * at < len(heap):
+                child = 2 * at + (2 * at + 1 < len(heap) and heap[2 * at + 1] < heap[2 * at])
+                if heap[child] >= score:
+                    break
+                heap[at], at = heap[child], child
+            heap[at] = score
+            floor = heap[1]
+    kept = 0
+    for position in passed[:total]:
+        passed[kept] = position
+        kept += scores[position] >= floor
+    return passed[:kept].copy()

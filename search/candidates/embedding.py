@@ -3,10 +3,9 @@
 from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
-from indexer.arrays import Bools, Bytes, Doubles, Ints, SignedBytes
-from indexer.kernels import WRITTEN, Words1, Words2, bit_count, kernel
+from indexer.arrays import Bools, Bytes, Doubles, Floats, Ints, SignedBytes
+from indexer.kernels import WRITTEN, SignedBytes1, SignedBytes2, Words1, Words2, bit_count, kernel
 from indexer.store.snapshot import Snapshot
 from search.candidates.best import best_files
 
@@ -23,9 +22,9 @@ def nearest_by_code(snapshot: Snapshot, vector: SignedBytes, allowed: Bools, cou
     )
 
 
-def code_likeness(snapshot: Snapshot, code: Bytes) -> NDArray[np.int16]:
+def code_likeness(snapshot: Snapshot, code: Bytes) -> Floats:
     """The bits that each position's embedding code has in common with this one."""
-    likeness = np.empty(len(snapshot.live), np.int16)
+    likeness = np.empty(len(snapshot.live), np.float32)
     for segment, span in snapshot.spans:
         codes = segment.vector_codes.view(np.uint64).reshape(len(segment), len(code) // 8)
         _count_equal_bits(code.view(np.uint64), codes, likeness[span])
@@ -33,20 +32,29 @@ def code_likeness(snapshot: Snapshot, code: Bytes) -> NDArray[np.int16]:
 
 
 @kernel
-def _count_equal_bits(
-    code: Words1, codes: Words2, counts: Annotated[NDArray[np.int16], 1, WRITTEN]
-) -> None:
+def _count_equal_bits(code: Words1, codes: Words2, counts: Annotated[Floats, 1, WRITTEN]) -> None:
     for row in range(len(codes)):
         count = np.uint64(0)
         for at in range(0, len(code) - 3, 4):  # A fixed run is unrolled; codes have 256 bits.
             for step in range(4):
                 count += bit_count(~(code[at + step] ^ codes[row, at + step]))
-        counts[row] = count
+        counts[row] = np.int32(count)
 
 
 def cosines(snapshot: Snapshot, vector: SignedBytes, positions: Ints) -> Doubles:
-    """All zeros with no model. Sums of int8 products are exact in float32."""
-    vectors, query = snapshot.vectors(positions).astype(np.float32), vector.astype(np.float32)
-    lengths = np.einsum("ij,ij->i", vectors, vectors).astype(np.float64) * float(query @ query)
-    result: Doubles = (vectors @ query) / np.sqrt(np.maximum(lengths, 1))
-    return result
+    """All zeros with no model."""
+    return _cosines(snapshot.vectors(positions), vector)
+
+
+@kernel
+def _cosines(vectors: SignedBytes2, query: SignedBytes1) -> Doubles:
+    cosines, own = np.empty(len(vectors)), 0
+    for value in query:
+        own += value * value
+    for row in range(len(vectors)):
+        product = square = np.int32(0)
+        for at in range(min(len(query), vectors.shape[1])):
+            product = np.int32(product + vectors[row, at] * query[at])
+            square = np.int32(square + vectors[row, at] * vectors[row, at])
+        cosines[row] = product / np.sqrt(max(square * own, 1))
+    return cosines

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-import faiss
 import numpy as np
 
 from indexer.arrays import Bools, Bytes, Doubles, Floats, Ints
@@ -12,11 +11,12 @@ from indexer.encoding.signatures import Signatures, aggregate
 from indexer.features.local import DESCRIPTOR_NORM, MIRRORED_BINS
 from indexer.store.snapshot import Snapshot
 from search.candidates.best import best_allowed
-from search.candidates.embedding import cosines
+from search.candidates.embedding import code_likeness, cosines
 from search.candidates.local import LocalScores, signature_scores
 
 _BLOCK = 64
 _BY_CODE = 64
+_MIRRORED_WORDS = 200  # A sample of up to so many is enough to find a mirrored copy.
 _POSTINGS_A_SIGNATURE = 500
 _RESIDUAL_LENGTH = 0.4 * DESCRIPTOR_NORM  # about how far a descriptor lies from its word
 
@@ -24,7 +24,7 @@ _RESIDUAL_LENGTH = 0.4 * DESCRIPTOR_NORM  # about how far a descriptor lies from
 class StoredQuery(NamedTuple):
     position: int
     signatures: Signatures
-    by_code: Ints  # the positions with the nearest embedding codes
+    vector_code: Bytes
 
 
 class Neighbourhood(NamedTuple):
@@ -54,48 +54,43 @@ class StoredQueries:
             del rows
             for start in range(0, len(wanted), _BLOCK):
                 block = wanted[start : start + _BLOCK]
-                nearest = self._by_code(segment.vector_codes[block])
+                vector_codes = segment.vector_codes[block]
                 own = (order[ends[row] : ends[row + 1]] for row in block)
                 yield [
-                    StoredQuery(first + int(row), Signatures(words[mine], codes[mine]), near)
-                    for row, mine, near in zip(block, own, nearest, strict=True)
+                    StoredQuery(first + int(row), Signatures(words[mine], codes[mine]), code)
+                    for row, mine, code in zip(block, own, vector_codes, strict=True)
                 ]
             first += len(segment)
 
     def around(self, query: StoredQuery, mirrored: bool, count: int | None = None) -> Neighbourhood:
         snapshot, count = self._snapshot, count or self._count
-        sides = [query.signatures, self._mirrored(query.signatures)][: 1 + mirrored]
+        sides = [query.signatures, *([self._mirrored(query.signatures)] if mirrored else [])]
         local = LocalScores.of(
             snapshot, (signature_scores(snapshot, side, self._most_postings) for side in sides)
         )
         by_local = best_allowed(local.best, self._among, snapshot.digests, count + 1)
-        positions = np.setdiff1d(np.union1d(by_local, query.by_code), [query.position])
+        chosen = {*by_local.tolist(), *self._by_code(query.vector_code)} - {query.position}
+        positions = np.array(sorted(chosen), np.int64)
         near = cosines(snapshot, snapshot.vectors(np.array([query.position]))[0], positions)
         deviations = local.deviations(positions)
         return Neighbourhood(positions, near, local.term(positions), deviations)
 
-    def _by_code(self, codes: Bytes) -> Ints:
-        if not codes.shape[1]:
-            return np.zeros((len(codes), 0), np.int64)
-        positions, everyone = self._codes
-        count = min(max(_BY_CODE, 3 * self._count), len(positions))
-        nearest: Ints = positions[faiss.knn_hamming(codes, everyone, count)[1]]
+    def _by_code(self, code: Bytes) -> list[int]:
+        if not len(code):
+            return []
+        snapshot, count = self._snapshot, max(_BY_CODE, 3 * self._count)
+        nearest: list[int] = best_allowed(
+            code_likeness(snapshot, code), self._among, snapshot.digests, count
+        ).tolist()
         return nearest
-
-    @cached_property
-    def _codes(self) -> tuple[Ints, Bytes]:
-        """In the order of content, so that ties fall alike however images were batched."""
-        positions = np.flatnonzero(self._among)
-        positions = positions[np.argsort(self._snapshot.digests[positions], kind="stable")]
-        codes = np.concatenate([segment.vector_codes for segment in self._snapshot.segments])
-        return positions, codes[positions]
 
     def _mirrored(self, signatures: Signatures) -> Signatures:
         """A word and its signature give a descriptor back well enough to mirror it."""
         encoder = self._snapshot.encoder
+        signatures = signatures[:: 1 + len(signatures.words) // _MIRRORED_WORDS]
         signs = np.unpackbits(signatures.codes, axis=1).astype(np.float32) * 2 - 1
         descriptors = encoder.vocabulary.anchors(signatures.words) + signs @ self._unhash
-        flipped = np.rint(descriptors).clip(0, 255).astype(np.uint8)[:, MIRRORED_BINS]
+        flipped = descriptors.clip(0, 255).astype(np.uint8).take(MIRRORED_BINS, axis=1)
         return aggregate(flipped, encoder.vocabulary, encoder.residual_hash)
 
     @cached_property

@@ -1,5 +1,6 @@
 """Finds the copies within an index: the index proposes them, and the files confirm them."""
 
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -50,7 +51,10 @@ class _Finder:
         distinct = np.zeros(len(snapshot.live), bool)
         distinct[list(self._twins)] = True
         frames = snapshot.kinds == PartKind.FRAME
-        links = Suspects(snapshot, distinct & ~frames, self._checked, each).links(progress)
+        glances = Glances(snapshot, np.flatnonzero(stills := distinct & ~frames), each)
+        links = Suspects(snapshot, stills, glances, partial(self._checked, glances), each).links(
+            progress
+        )
         links += self._video_links(distinct & frames, each, progress)
         chains = Chains(snapshot, self._comparer, self._options, self._twins, links, self._refuted)
 
@@ -67,8 +71,10 @@ class _Finder:
             (at for at, i in zip(twins, images, strict=False) if is_as_indexed(i)), twins[0]
         )
 
-    def _checked(self, one: int, other: int, cosine: float, views: Bools) -> Link | None:
-        found = link(self._snapshot, one, other, cosine, views)
+    def _checked(
+        self, glances: Glances, one: int, other: int, cosine: float, views: Bools
+    ) -> Link | None:
+        found = link(self._snapshot, glances, one, other, cosine, views)
         if found is None:
             return None
         claim = found.claim

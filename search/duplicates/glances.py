@@ -1,10 +1,12 @@
 """Finds the parts whose thumbnails are nearly the same. It needs no features and no model."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from indexer.arrays import Floats, Ints
+from indexer.arrays import Bytes, Floats, Ints
 from indexer.cores import Map
 from indexer.media.parts import Picture
 from indexer.store.snapshot import Snapshot
@@ -21,14 +23,21 @@ _MOST_VIDEOS = 4
 
 class Glances:
     def __init__(self, snapshot: Snapshot, positions: Ints, each: Map) -> None:
-        from scipy.spatial import KDTree  # A search never needs it.
-
         # In the order of content, so that ties fall alike however images were batched.
         self._positions = positions[np.argsort(snapshot.digests[positions], kind="stable")]
         self._ids = snapshot.ids[self._positions]
         self._rows = {position: row for row, position in enumerate(self._positions.tolist())}
-        glances = each(lambda at: point_of(snapshot.stored(at).picture), self._rows)
-        self._tree = KDTree(np.reshape(list(glances), (len(positions), 3 * _SIDE**2)))
+        self._glances = list(each(lambda at: snapshot.stored(at).picture.glance, self._rows))
+
+    def at(self, position: int) -> Bytes:
+        return self._glances[self._rows[position]]
+
+    @cached_property
+    def _tree(self) -> Any:
+        from scipy.spatial import KDTree  # It is slow to import, and seldom needed.
+
+        points = [point_of_glance(glance) for glance in self._glances]
+        return KDTree(np.reshape(points, (len(points), 3 * _SIDE**2)))
 
     def near(self, position: int) -> list[int]:
         [rows] = self._nearest(self._tree.data[[self._rows[position]]], _NEAREST + 1, _SAME_LEVELS)
@@ -56,4 +65,8 @@ class Glances:
 
 
 def point_of(picture: Picture) -> Floats:
-    return np.asarray(resized(picture.glance, (_SIDE, _SIDE)), np.float32).ravel()
+    return point_of_glance(picture.glance)
+
+
+def point_of_glance(glance: Bytes) -> Floats:
+    return np.asarray(resized(glance, (_SIDE, _SIDE)), np.float32).ravel()

@@ -11,6 +11,7 @@ from indexer.features.thumbnail import THUMBNAIL_SIDE
 from indexer.media.parts import scaling
 from indexer.store.segment import StoredPart
 from indexer.store.snapshot import Snapshot
+from search.duplicates.glances import Glances
 from search.duplicates.seams import seams
 from search.verify.claims import claim_of
 from search.verify.content import Comparison
@@ -41,7 +42,9 @@ class Link:
     shared: dict[int, Bools]  # for each of the two, the cells of a 16x16 grid that they agree on
 
 
-def link(snapshot: Snapshot, one: int, other: int, cosine: float, views: Bools) -> Link | None:
+def link(
+    snapshot: Snapshot, glances: Glances, one: int, other: int, cosine: float, views: Bools
+) -> Link | None:
     """From the index alone. `views` says whether to try them as they are, and in a mirror."""
     inner, outer = snapshot.stored(one), snapshot.stored(other)
     evidence = _evidence(inner, outer, cosine, views)
@@ -50,7 +53,7 @@ def link(snapshot: Snapshot, one: int, other: int, cosine: float, views: Bools) 
         one, other, inner, outer = other, one, outer, inner
         evidence = _evidence(inner, outer, cosine, np.arange(2) == evidence.view.mirrored)
     if evidence is None or not evidence.proven or (content := evidence.content) is None:
-        alike = glance_distance(inner.picture.glance, outer.picture.glance) <= LOOK.glance_levels
+        alike = glance_distance(glances.at(one), glances.at(other)) <= LOOK.glance_levels
         if not alike:
             return None
         return whole_link(one, other, claim_of(evidence, inner.picture, None) if evidence else None)

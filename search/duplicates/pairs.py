@@ -37,8 +37,12 @@ def find_pairs(
     in_order = sorted(names, key=names.__getitem__)
     rank = np.zeros(len(stills), np.int64)
     rank[in_order] = np.arange(total)
-    pairs = np.unique(np.sort(rank[np.concatenate(found)], axis=1), axis=0)
-    return ((names[in_order[first]], names[in_order[second]]) for first, second in pairs)
+    first, second = np.sort(rank[np.concatenate(found)], axis=1).T
+    listed = [names[position] for position in in_order]
+    return (
+        (listed[pair // total], listed[pair % total])
+        for pair in np.unique(first * total + second).tolist()
+    )
 
 
 def _names(snapshot: Snapshot, positions: Ints) -> dict[int, str]:

@@ -27,9 +27,11 @@ Check = Callable[[int, int, float, Bools], Link | None]
 
 
 class Suspects:
-    def __init__(self, snapshot: Snapshot, among: Bools, check: Check, each: Map) -> None:
+    def __init__(
+        self, snapshot: Snapshot, among: Bools, glances: Glances, check: Check, each: Map
+    ) -> None:
         self._snapshot, self._check, self._each = snapshot, check, each
-        self._glances = Glances(snapshot, np.flatnonzero(among), each)
+        self._glances = glances
         self._queries = StoredQueries(snapshot, among, _BY_LOCAL)
         self._count = int(np.count_nonzero(among))
         self._tried: dict[tuple[int, int], Link | None] = {}

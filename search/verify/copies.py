@@ -20,8 +20,10 @@ def is_copy(fit: Fit, content: Comparison) -> bool:
     limit, exact, both = THRESHOLDS, is_exact(fit), content.both
     if np.count_nonzero(content.overlap) < limit.toned_pixels:
         return exact
-    median, high = np.quantile(_tone_errors(content), [0.5, 0.9]).tolist()
     agreeing = both.agreeing if both.pixels else 1
+    if not exact and agreeing < limit.warped_copy_agreeing:
+        return False
+    median, high = np.quantile(_tone_errors(content), [0.5, 0.9]).tolist()
     if exact and agreeing >= limit.exact_copy_agreeing and median <= limit.exact_copy_median_error:
         supported = both.unsupported <= limit.exact_copy_unsupported
         return supported or high <= limit.exact_copy_high_error

@@ -19,13 +19,14 @@ from search.verify.rounds import Verified
 from search.verify.second_look.cut_outs import are_cut_outs
 from search.verify.second_look.drawing import SHADING_SIDE, Shading, seems_printed, shading
 from search.verify.second_look.looks import Claim
-from search.verify.second_look.planes import hull_mask, reduced
+from search.verify.second_look.planes import hull_mask, reduced, scaled
 from search.verify.second_look.sameness import glance_distance
 from search.verify.thresholds import LOOK, THRESHOLDS
 
 _NEAR_COSINE = 0.85
 _SAME_COSINE = 0.995
 _MOST_UNPROVEN = 8
+_MASK_SCALE = 0.25  # still several pixels to a block
 
 
 @dataclass(frozen=True)
@@ -99,5 +100,7 @@ class Doubts:
     def _blocks(self, evidence: Evidence) -> Bools:
         """Those of the query that the image covers."""
         corners = project(np.linalg.inv(evidence.fit.transform), evidence.polygon)
-        mask = hull_mask(corners, evidence.view.size)
+        mask = hull_mask(
+            (corners + 0.5) * _MASK_SCALE - 0.5, scaled(evidence.view.size, _MASK_SCALE)
+        )
         return self._shading.blocks(mask[:, ::-1] if evidence.view.mirrored else mask)

@@ -13,9 +13,10 @@ from indexer.kernels import Floats2, Ints1, helper, kernel
 
 _SIMILARITY, _AFFINE, _HOMOGRAPHY = 2, 3, 4  # the pairs that fix each
 _VOTERS_FOR_AFFINE = 8
-_MOST_DRAWS = 200
+_MOST_DRAWS = 100
 _CONFIDENCE = 0.995  # that one of the draws was all inliers
 _REFITS = 5
+_TERMS = 9  # of an equation: up to eight unknowns, and their sum
 _UNIT = 100.0  # Equations are solved in units of this many pixels, which keeps them well scaled.
 
 
@@ -60,16 +61,17 @@ def _consensus(
     source: Floats, target: Floats, voters: Ints, tolerance: float, kind: int
 ) -> tuple[Doubles, int]:
     """RANSAC, with draws that are the same every time. Also how many voters agree."""
-    drawn, state = np.empty(kind, np.int64), 1
+    shuffled, state = voters.copy(), 1
     best, near = np.empty(len(voters), np.int64), np.empty(len(voters), np.int64)
     most = 0
     for draw in range(_MOST_DRAWS):
         if (1 - (most / len(voters)) ** kind) ** draw < 1 - _CONFIDENCE:
             break
-        for slot in range(kind):  # A repeat gives a transform of NaNs, which nothing agrees with.
+        for slot in range(kind):  # the start of a shuffle
             state = state * 48271 % 2147483647
-            drawn[slot] = voters[state % len(voters)]
-        transform, count = _least_squares(source, target, drawn, kind), 0
+            other = slot + state % (len(voters) - slot)
+            shuffled[slot], shuffled[other] = shuffled[other], shuffled[slot]
+        transform, count = _least_squares(source, target, shuffled[:kind], kind), 0
         for voter in voters:
             near[count] = voter
             count += _error(transform, source, target, voter) < tolerance
@@ -107,19 +109,26 @@ def _refined(
 def _least_squares(source: Floats, target: Floats, pairs: Ints, kind: int) -> Doubles:
     """All NaN if the pairs do not fix a transform of that kind."""
     (x0, y0), (u0, v0), size = _centre(source, pairs), _centre(target, pairs), 2 * kind
-    equations = np.zeros((size, size + 1))
+    equations, across, down = np.zeros((size, _TERMS)), np.zeros(_TERMS), np.zeros(_TERMS)
+    across[0] = down[1] = 1
     for n in pairs:
         x, y = (source[n, 0] - x0) / _UNIT, (source[n, 1] - y0) / _UNIT
         u, v = (target[n, 0] - u0) / _UNIT, (target[n, 1] - v0) / _UNIT
         # The unknowns are a shift, a turn with a zoom, a stretch and a tilt. A kind has the first.
-        across, down = (
-            (1.0, 0.0, x, -y, x, y, -u * x, -u * y),
-            (0.0, 1.0, y, x, -y, x, -v * x, -v * y),
+        across[2], across[3], across[4], across[5] = x, -y, x, y
+        down[2], down[3], down[4], down[5] = y, x, -y, x
+        across[6], across[7], across[8], down[6], down[7], down[8] = (
+            -u * x,
+            -u * y,
+            u,
+            -v * x,
+            -v * y,
+            v,
         )
         for row in range(size):
-            for column in range(size):
-                equations[row, column] += across[row] * across[column] + down[row] * down[column]
-            equations[row, size] += across[row] * u + down[row] * v
+            one, other = across[row], down[row]
+            for column in range(_TERMS):
+                equations[row, column] += one * across[column] + other * down[column]
     shift_x, shift_y, a, b, c, d, tilt_x, tilt_y = _solved(equations)
     transform = np.empty((3, 3))
     transform[2, 0], transform[2, 1], transform[2, 2] = tilt_x / _UNIT, tilt_y / _UNIT, 1
@@ -141,12 +150,13 @@ def _solved(equations: Doubles) -> Doubles:
         if not equations[pivot, pivot] > 1e-9:
             unknowns[:] = np.nan
             return unknowns
+        inverse = 1 / equations[pivot, pivot]
         for row in range(size):
-            share = equations[row, pivot] / equations[pivot, pivot] if row != pivot else 0.0
-            for column in range(pivot, size + 1):
+            share = equations[row, pivot] * inverse if row != pivot else 0.0
+            for column in range(_TERMS):
                 equations[row, column] -= share * equations[pivot, column]
     for row in range(size):
-        unknowns[row] = equations[row, size] / equations[row, row]
+        unknowns[row] = equations[row, _TERMS - 1] / equations[row, row]
     return unknowns
 
 
@@ -176,7 +186,8 @@ def _jacobian(t: Doubles, x: float, y: float) -> tuple[float, float, float, floa
 @helper
 def _error(transform: Doubles, source: Floats, target: Floats, n: int) -> float:
     u, v, _ = _moved(transform, source[n, 0], source[n, 1])
-    return math.sqrt((u - target[n, 0]) ** 2 + (v - target[n, 1]) ** 2)
+    across, down = u - target[n, 0], v - target[n, 1]
+    return math.sqrt(across * across + down * down)
 
 
 @helper

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from indexer.aliases import T
 from indexer.arrays import Floats, Ints
-from indexer.cores import thread_pool
 from indexer.encoding.encoder import Encoder
 from indexer.encoding.hashes import ProjectionHash
 from indexer.encoding.train.kmeans import train_vocabulary
@@ -58,7 +58,7 @@ def train_encoder(
     def words_of(item: T) -> Ints:
         return np.unique(vocabulary.assign(load(item).local.descriptors[: settings.posted]))
 
-    with thread_pool(threads) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         idf = _idf(vocabulary, pool.map(words_of, sample), len(sample))
     return Encoder(
         vocabulary,

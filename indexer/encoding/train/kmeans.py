@@ -1,12 +1,12 @@
 """Trains the hierarchical vocabulary."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 
-import faiss
 import numpy as np
 
 from indexer.arrays import Bytes, Ints
-from indexer.cores import thread_pool
+from indexer.cores import faiss_on_one_thread
 from indexer.encoding.vocabulary import Vocabulary
 from indexer.features.local import DESCRIPTOR_NORM, DESCRIPTOR_SIZE
 
@@ -25,7 +25,7 @@ def train_vocabulary(descriptors: Bytes, words: int, threads: int) -> Vocabulary
         return Vocabulary(flat, flat, np.zeros(1, np.int64))
     cell_count = min(math.ceil(2 * math.sqrt(words)), words, len(descriptors))
     stride = max(1, len(descriptors) // (cell_count * _POINTS_A_CELL))
-    with thread_pool(threads) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         cells = pool.submit(_centroids, descriptors[::stride], cell_count).result()
         chunks = np.array_split(descriptors, math.ceil(len(descriptors) / _CHUNK))
         cell_of = np.concatenate(list(pool.map(lambda chunk: _nearest(chunk, cells), chunks)))
@@ -39,13 +39,17 @@ def train_vocabulary(descriptors: Bytes, words: int, threads: int) -> Vocabulary
 
 
 def _centroids(points: Bytes, count: int) -> Bytes:
-    kmeans = faiss.Kmeans(
-        DESCRIPTOR_SIZE, int(count), niter=_ITERATIONS, seed=1, min_points_per_centroid=1
-    )
-    kmeans.train(points.astype(np.float32))
+    with faiss_on_one_thread() as faiss:
+        kmeans = faiss.Kmeans(
+            DESCRIPTOR_SIZE, int(count), niter=_ITERATIONS, seed=1, min_points_per_centroid=1
+        )
+        kmeans.train(points.astype(np.float32))
     return np.asarray(np.rint(kmeans.centroids).clip(0, 255), np.uint8)
 
 
 def _nearest(points: Bytes, centroids: Bytes) -> Ints:
-    nearest: Ints = faiss.knn(points.astype(np.float32), centroids.astype(np.float32), 1)[1][:, 0]
+    with faiss_on_one_thread() as faiss:
+        nearest: Ints = faiss.knn(points.astype(np.float32), centroids.astype(np.float32), 1)[1][
+            :, 0
+        ]
     return nearest

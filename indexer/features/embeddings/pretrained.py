@@ -135,11 +135,8 @@ class Network:
         runtime.disable_telemetry_events()
         options = runtime.SessionOptions()
         options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # between runs
-        options.add_session_config_entry(
-            "session.intra_op.allow_spinning", os.environ.get("SPIN", "1")
-        )
-        options.add_session_config_entry("session.dynamic_block_base", os.environ.get("DYN", "0"))
+        # Its threads share their cores with the rest of a query, so they must sleep as they wait.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.log_severity_level = 4
         path = cached(self.graph)
         try:

@@ -14,6 +14,8 @@ from indexer.features.local import DESCRIPTOR_NORM, DESCRIPTOR_SIZE, LocalFeatur
 from indexer.media.colour import to_grey
 
 _OWN_BLUR = 0.5  # the sigma that a sharp picture is taken to have already
+_CANDIDATES = 1.06  # strong extrema to choose from, for each feature; some make two features
+_FEWEST_CANDIDATES = 850
 _MOST_ENLARGED = 2.0  # Enlarging finds finer features, but there are none finer than this finds.
 
 
@@ -48,6 +50,9 @@ def _best_extrema(stacks: list[Floats], limit: int) -> tuple[Floats, "np.ndarray
     """In order, with the octave of each."""
     found = [find_extrema(levels) for levels in stacks]
     extrema, octave_of = np.concatenate(found), np.repeat(range(len(found)), list(map(len, found)))
+    count = max(round(_CANDIDATES * limit), _FEWEST_CANDIDATES)
+    strong = np.argsort(-extrema[:, 3], kind="stable")[:count]
+    extrema, octave_of = extrema[strong], octave_of[strong]
     # Large, strong features are the ones that survive shrinking, blur and a new viewpoint.
     worth = extrema[:, 3] * 2 ** ((octave_of + extrema[:, 2] / LAYERS) / 2)
     order = np.argsort(-worth, kind="stable")

@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 
 from indexer.arrays import Floats, Ints
 from indexer.choices import NO_MODEL
-from indexer.cores import thread_pool
 from indexer.errors import InputError
 from indexer.labels.inputs import InputReader
 from indexer.labels.prediction import needed_inputs
@@ -52,7 +52,7 @@ def train_predictors(
             vocabulary = reader.dense_vocabulary(positions)
         inputs = reader.all_inputs(positions, wanted, vocabulary)
     # Warnings are of convergence and small classes; the trial is the judge.
-    with thread_pool(threads) as pool, warnings.catch_warnings(action="ignore"):
+    with ThreadPoolExecutor(threads) as pool, warnings.catch_warnings(action="ignore"):
         for each in counting(changed, reader.progress, "Learning", len(changed)):
             data = sets[each.field.name]
             data = replace(data, rows=np.searchsorted(positions, data.rows))

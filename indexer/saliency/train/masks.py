@@ -3,13 +3,14 @@
 import os
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from indexer.aliases import StrPath
 from indexer.arrays import Floats
-from indexer.cores import single_threaded, thread_pool
+from indexer.cores import single_threaded
 from indexer.errors import InputError
 from indexer.features.embeddings.dinov2 import PatchFeatures
 from indexer.media.images import load_picture, naming
@@ -42,7 +43,7 @@ def train_weights(
         kept = np.random.default_rng(0).permutation(len(cues))[:each]
         return cues[kept], inside[kept]
 
-    with single_threaded(), thread_pool(threads) as pool:
+    with single_threaded(), ThreadPoolExecutor(threads) as pool:
         examples = counting(pool.map(example, pairs), progress, "Reading masks", len(pairs))
         cues, inside = map(np.concatenate, zip(*examples, strict=True))
         if len(set((inside > 0.5).tolist())) < 2:

@@ -16,8 +16,10 @@ _SIDE = 256
 def subject_on_ground(pixels: Bytes) -> Bools | None:
     """Its outline, filled. The ground must show along two opposite edges."""
     for edges in (pixels[:, [0, -1]].swapaxes(0, 1), pixels[[0, -1]]):
-        ground = np.median(edges, axis=(0, 1))
-        if (np.abs(edges - ground).max(axis=2) <= _GROUND_LEVELS).mean(axis=1).min() >= _BLANK_EDGE:
+        ranked = np.sort(edges.reshape(-1, 3), axis=0, kind="stable")
+        ground = ranked[len(ranked) // 2 - 1] / 2 + ranked[len(ranked) // 2] / 2  # the median
+        on_ground = (np.abs(edges - ground) <= _GROUND_LEVELS).all(axis=2)
+        if min(map(np.count_nonzero, on_ground)) >= _BLANK_EDGE * edges.shape[1]:
             reach = 2 * _GROUND_LEVELS
             other = cv2.bitwise_not(cv2.inRange(pixels, ground - reach, ground + reach))
             points = cv2.findNonZero(cv2.morphologyEx(other, cv2.MORPH_OPEN, np.ones((2, 2))))

@@ -51,7 +51,9 @@ def shading(grey: "np.ndarray") -> Shading:
     rows, columns = (length // BLOCK for length in grey.shape)
     # Trimmed evenly, so that the blocks lie where they would if stretched over the picture.
     top, left = (length % BLOCK // 2 for length in grey.shape)
-    cut = grey[top : top + rows * BLOCK, left : left + columns * BLOCK].astype(np.int16)
+    cut = grey[top : top + rows * BLOCK, left : left + columns * BLOCK].astype(
+        np.int32
+    )  # sorts fastest
     blocks = cut.reshape(rows, BLOCK, columns, BLOCK).swapaxes(1, 2)
     ranked = np.sort(blocks.reshape(rows, columns, BLOCK**2), axis=2)
     centiles = [round(share * (BLOCK**2 - 1)) for share in (0, 0.1, 0.5, 0.9, 1)]

@@ -72,8 +72,7 @@ def glance_distance(one: Bytes, other: Bytes, share: float = 0.75) -> float:
 
 
 def is_blank(pixels: Bytes) -> bool:
-    small = reduced(pixels, 512)
-    return bool(np.ptp(small.reshape(-1, 3), axis=0).max() <= LOOK.blank_levels)
+    return all(np.ptp(plane) <= LOOK.blank_levels for plane in cv2.split(reduced(pixels, 512)))
 
 
 def shapes_agree(one: Bytes, other: Bytes) -> bool:
