@@ -1,7 +1,8 @@
 """Kernels: plain loops that Numba compiles once, keeps on disk, and runs without the GIL.
 
 A kernel's annotations are its signature. It checks no bounds. It may use only its own file's
-constants and helpers, and `bit_count`, since Numba renews its copy only when that file changes.
+constants and helpers, `bit_count` and `prefetch`, since Numba renews its copy only when that file
+changes.
 """
 
 import logging
@@ -106,6 +107,10 @@ def bit_count(value: Any) -> Any:
     return np.bitwise_count(value)
 
 
+def prefetch(values: "np.ndarray", at: Any) -> None:
+    """In a kernel, starts to bring a value of a flat array from memory, and does not wait."""
+
+
 def load_kernels() -> None:
     """Make those of the modules imported so far ready to run."""
     for each in list(_kernels):
@@ -195,6 +200,8 @@ def _numba_type(hint: Any) -> Any:
 
 @cache
 def _prepare_numba() -> None:
+    from llvmlite import ir
+    from numba.core import cgutils, types
     from numba.extending import intrinsic, overload
 
     # Numba would import SciPy's linear algebra, a tenth of a cold search, to see that it is there.
@@ -208,3 +215,13 @@ def _prepare_numba() -> None:
 
     instruction = intrinsic(typed)
     overload(bit_count, strict=False)(lambda value: lambda value: instruction(value))
+
+    def emit_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # data, to read soon
+
+    hint = intrinsic(lambda _, values, at: (types.void(values, at), emit_prefetch))
+    overload(prefetch, strict=False)(lambda values, at: lambda values, at: hint(values, at))

@@ -16,7 +16,7 @@ import numpy as np
 from indexer.cores import single_threaded
 from indexer.encoding.encoder import EncodedFile, EncodedPart, Encoder
 from indexer.encoding.signatures import Signatures
-from indexer.encoding.train.encoder import train_encoder, vocabulary_size
+from indexer.encoding.train.encoder import train_encoder, train_local, vocabulary_size
 from indexer.features.extract import FeatureExtractor, PartFeatures
 from indexer.ingest.jobs import stage_file
 from indexer.ingest.merging import merge_segments
@@ -150,7 +150,9 @@ def build(
     sample = [*donors[: size - len(real)], *real[:: max(1, size // SAMPLE_IMAGES)]]
     with open_writer(IndexFolder(index), settings) as writer, single_threaded():
         words = vocabulary_size(size * max(settings.keypoints, settings.posted))
-        encoder = train_encoder(sample, load, words, settings, threads=2)
+        with ThreadPoolExecutor(2) as pool:
+            local = train_local(sample, load, words, settings, pool.map)
+            encoder = train_encoder(local, sample, load, settings, pool.map)
         generation = writer.add_generation(encoder, outgrown_at=4 * size)
         writer.catalog.activate(generation)
         for batch in _batches(encoder, size, real, donors[: max(size, PARENTS)], load):

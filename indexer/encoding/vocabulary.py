@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from indexer.arrays import Bytes, Floats, Ints
-from indexer.kernels import Bytes2, Floats1, Floats2, Ints1, helper, kernel
+from indexer.kernels import Bytes2, Floats1, Floats2, Ints1, Ints2, helper, kernel
 
 _CELLS_PROBED = 3
 _PULL_PERCENT = 15
@@ -27,15 +27,15 @@ class Vocabulary:
 
     def assign(self, descriptors: Bytes, count: int = 1) -> Ints:
         """The `count` nearest words of each descriptor, (n, count), padded with -1."""
-        nearest = np.empty((len(descriptors), count), np.int64)
+        probes = np.empty((len(descriptors), min(_CELLS_PROBED, len(self.cells))), np.int64)
         for start in range(0, len(descriptors), _BATCH):
-            batch = np.ascontiguousarray(descriptors[start : start + _BATCH])
-            products = batch.astype(np.float32) @ self._cell_columns  # exact, as all are whole
-            found = _nearest_words(
-                batch, products, self._cell_squares, self.words, self._starts, count
-            )
-            nearest[start : start + _BATCH] = found
-        return nearest
+            products = descriptors[start : start + _BATCH].astype(np.float32) @ self._cell_columns
+            found = _nearest_cells(products, self._cell_squares, probes.shape[1])
+            probes[start : start + _BATCH] = found
+        # Cell by cell, so that the words of each are read from memory once.
+        order = np.argsort(probes.astype(np.uint16), axis=None, kind="stable")
+        descriptors = np.ascontiguousarray(descriptors)
+        return _nearest_words(descriptors, probes, order, self.words, self._starts, count)
 
     def anchors(self, words: Ints) -> "np.ndarray":
         """What residuals are measured from: the words, drawn a little towards the average one.
@@ -65,42 +65,53 @@ class Vocabulary:
 
 
 @kernel
+def _nearest_cells(products: Floats2, squares: Floats1, count: int) -> Ints:
+    """From the products of descriptors with the cells, and of the cells with themselves."""
+    keys = np.full((len(products), count), _NONE)
+    for number in range(len(products)):
+        last = np.float32(np.inf)
+        for cell in range(len(squares)):
+            distance = squares[cell] - np.float32(2) * products[number, cell]  # whole, so exact
+            if distance < last:
+                _insert(np.int64(distance) << 32 | cell, keys, number)
+                last = np.float32(keys[number, count - 1] >> 32)
+    return _numbers(keys)
+
+
+@kernel
 def _nearest_words(
-    descriptors: Bytes2,
-    products: Floats2,
-    squares: Floats1,
-    words: Bytes2,
-    starts: Ints1,
-    count: int,
+    descriptors: Bytes2, probes: Ints2, order: Ints1, words: Bytes2, starts: Ints1, count: int
 ) -> Ints:
-    """`products` are those of the descriptors with the cells, and `squares` those of the cells."""
-    nearest, flat = np.empty((len(descriptors), count), np.int64), words.reshape(-1)
-    near_cells, near_words = np.empty(_CELLS_PROBED, np.int64), np.empty(count, np.int64)
+    """Among the words of the cells that each descriptor `probes`, which are taken in this order."""
+    keys, flat = np.full((len(descriptors), count), _NONE), words.reshape(-1)
     wide = np.empty(_SIZE, np.int16)
-    for number in range(len(descriptors)):
+    for probe in order:
+        number, rank = divmod(probe, probes.shape[1])
         for at in range(_SIZE):
             wide[at] = descriptors[number, at]
-        near_cells[:], near_words[:] = _NONE, _NONE
-        for cell in range(len(squares)):
-            key = np.int64(squares[cell] - np.float32(2) * products[number, cell]) << 32 | cell
-            if key < near_cells[_CELLS_PROBED - 1]:
-                _insert(key, near_cells)
-        for cell in near_cells[: len(squares)]:
-            for word in range(starts[cell & _NUMBER], starts[(cell & _NUMBER) + 1]):
-                distance, first = np.int32(0), np.uint64(word * _SIZE)
-                for at in range(_SIZE):
-                    gap = np.int32(np.int16(wide[at] - flat[first + np.uint64(at)]))
-                    distance = np.int32(distance + np.int32(gap * gap))
-                key = np.int64(distance) << 32 | word
-                if key < near_words[count - 1]:
-                    _insert(key, near_words)
-        for rank in range(count):
-            nearest[number, rank] = -1 if near_words[rank] == _NONE else near_words[rank] & _NUMBER
-    return nearest
+        last = keys[number, count - 1]
+        for word in range(starts[probes[number, rank]], starts[probes[number, rank] + 1]):
+            distance, first = np.int32(0), np.uint64(word * _SIZE)
+            for at in range(_SIZE):
+                gap = np.int32(np.int16(wide[at] - flat[first + np.uint64(at)]))
+                distance = np.int32(distance + np.int32(gap * gap))
+            key = np.int64(distance) << 32 | word
+            if key < last:
+                _insert(key, keys, number)
+                last = keys[number, count - 1]
+    return _numbers(keys)
 
 
 @helper
-def _insert(key: int, keys: Ints) -> None:
-    """Among the ascending keys, of which the last drops out."""
-    for rank in range(len(keys)):
-        keys[rank], key = min(key, keys[rank]), max(key, keys[rank])
+def _insert(key: int, keys: Ints, row: int) -> None:
+    """Among a row of ascending keys, of which the last drops out."""
+    for rank in range(keys.shape[1]):
+        keys[row, rank], key = min(key, keys[row, rank]), max(key, keys[row, rank])
+
+
+@helper
+def _numbers(keys: Ints) -> Ints:
+    flat = keys.reshape(-1)
+    for at in range(len(flat)):
+        flat[at] = -1 if flat[at] == _NONE else flat[at] & _NUMBER
+    return keys

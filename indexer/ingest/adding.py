@@ -1,20 +1,20 @@
 """Reads files into the index, training a new generation whenever one is due."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import filterfalse, islice
 
 from indexer.aliases import T
-from indexer.encoding.encoder import EncodedFile
-from indexer.encoding.train.encoder import train_encoder, vocabulary_size
+from indexer.encoding.encoder import EncodedFile, Encoder
 from indexer.features.embeddings import Embedding
-from indexer.features.extract import PartFeatures
 from indexer.ingest import sampling
 from indexer.ingest.jobs import Staged, encode_file, stage_file
 from indexer.ingest.merging import merge_segments
 from indexer.ingest.rereading import reread
 from indexer.ingest.run import Run, in_batches
+from indexer.ingest.sampling import Sample
 from indexer.media.parts import Contents
 from indexer.progress import Progress, counting
 from indexer.sources.changes import Plan, is_as_indexed
@@ -91,23 +91,12 @@ class Ingest:
         )
 
     def _train(self, known: list[SourceFile], new: list[SourceFile]) -> Generation | None:
-        files = {file.path: file for file in (*known, *new)}
-        sample, tried = self._stage(list(files.values()), {file.path for file in new})
-        if not sample:
+        files = sampling.in_sample_order({file.path: file for file in (*known, *new)}.values())
+        sample = Sample(self._staging, self.writer.folder, len(files))
+        if (encoder := self._trained_on(sample, files, {file.path for file in new})) is None:
             return None
-        self.progress(Progress("Training the vocabulary"))
-        keypoints = [staged.keypoints for staged in sample.values()]
-        images = round(len(files) * len(sample) / tried)
-        ordered = sorted(sample, key=lambda file: sample[file].digest)
-        encoder = train_encoder(
-            [(file, part) for file in ordered for part in range(sample[file].parts)],
-            self._staged,
-            vocabulary_size(images * sum(keypoints) / len(sample)),
-            self._staging.settings,
-            self.threads,
-        )
         coming = sum(file.path not in self._tally.problems for file in new)
-        room = sampling.room_to_grow(images, sum(map(bool, keypoints)) / len(sample))
+        room = sample.room_to_grow()
         if superseded := self._catalog.generation(active=False):
             self._catalog.drop_generation(superseded)
         outgrown_at = self._catalog.images_ever_added() + coming + room
@@ -115,31 +104,36 @@ class Ingest:
         self.writer.commit()
         return generation
 
-    def _stage(
-        self, files: list[SourceFile], new: set[str]
-    ) -> tuple[dict[SourceFile, Staged], int]:
-        """Extract the sample, and count the files tried. The next in line replaces a bad one."""
-        waiting = iter(sampling.in_sample_order(files))
-        wanted = min(sampling.SAMPLE_IMAGES, len(files))
-        sample: dict[SourceFile, Staged] = {}
-        tried = 0
-        while batch := list(islice(waiting, wanted - len(sample))):
-            self.embedding.load()
-            tried += len(batch)
-            for outcomes in self.pool.run(partial(stage_file, self._staging), batch):
-                for file, outcome in outcomes:
-                    if isinstance(outcome, Staged):
-                        sample[file] = outcome
-                    elif file.path in new:
-                        self._record([outcome])
-                        self.writer.commit()
-                self.progress(Progress("Extracting features", len(sample), wanted))
-        return sample, tried
+    def _trained_on(self, sample: Sample, files: list[SourceFile], new: set[str]) -> Encoder | None:
+        """Extract the sample and train. The next file in line replaces a bad one."""
+        early = sampling.early_files(files[: sample.wanted])
+        waiting = filterfalse(set(early).__contains__, files)
+        threads = ThreadPoolExecutor(self.threads + 1)  # One of them mostly waits for the others.
+        try:
+            self._stage(sample, early, new)
+            is_ample = len(sample.staged) >= sampling.FEWEST_EARLY
+            training = threads.submit(sample.local_training(threads.map)) if is_ample else None
+            while batch := list(islice(waiting, sample.wanted - len(sample.staged))):
+                self._stage(sample, batch, new)
+            if not sample.staged:
+                return None
+            self.progress(Progress("Training the vocabulary"))
+            local = training.result() if training else sample.local_training(threads.map)()
+            return sample.encoder(local, threads.map)
+        finally:
+            threads.shutdown(cancel_futures=True)
 
-    def _staged(self, item: tuple[SourceFile, int]) -> PartFeatures:
-        if contents := self._staging.load(item[0]):
-            return contents.parts[item[1]]
-        raise self.writer.folder.failure("write", "its staging folder was changed during the build")
+    def _stage(self, sample: Sample, files: list[SourceFile], new: set[str]) -> None:
+        self.embedding.load()
+        sample.tried += len(files)
+        for outcomes in self.pool.run(partial(stage_file, self._staging), files):
+            for file, outcome in outcomes:
+                if isinstance(outcome, Staged):
+                    sample.staged[file] = outcome
+                elif file.path in new:
+                    self._record([outcome])
+                    self.writer.commit()
+            self.progress(Progress("Extracting features", len(sample.staged), sample.wanted))
 
     def _add(self, generation: Generation, files: list[SourceFile]) -> None:
         outcomes = self.pool.run(self._job(generation), files)

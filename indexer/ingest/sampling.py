@@ -3,11 +3,27 @@
 import hashlib
 import math
 import os
-from collections.abc import Iterable
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
+from indexer.cores import Map
+from indexer.encoding.encoder import Encoder
+from indexer.encoding.train.encoder import (
+    LocalEncoding,
+    train_encoder,
+    train_local,
+    vocabulary_size,
+)
+from indexer.features.extract import PartFeatures
+from indexer.ingest.jobs import Staged
+from indexer.store.files import IndexFolder
 from indexer.store.records import SourceFile
+from indexer.store.staging import Staging
 
 SAMPLE_IMAGES = 4000
+_LATE_ONE_IN = 8  # Extracting this share of a sample takes about as long as training on the rest.
+FEWEST_EARLY = 200  # A smaller sample trains in no time, and needs all of its images.
 
 
 def in_sample_order(files: Iterable[SourceFile]) -> list[SourceFile]:
@@ -20,11 +36,48 @@ def in_sample_order(files: Iterable[SourceFile]) -> list[SourceFile]:
     return sorted(files, key=rank)
 
 
-def room_to_grow(images: int, with_features: float) -> int:
-    """How many more images an encoder trained for this many may take before it is replaced.
+def early_files(sample: Sequence[SourceFile]) -> list[SourceFile]:
+    """Those that the vocabulary is trained on, while the others are still being extracted.
 
-    Geometric growth keeps the cost of retraining to a constant factor. Blank pages teach nothing,
-    so they count for little.
+    They are chosen by their sizes, so that renaming files changes nothing.
     """
-    taught = max(images * with_features, images / 16, 1)
-    return math.ceil(taught * (1 if taught < SAMPLE_IMAGES else 3))
+    early = [file for file in sample if zlib.crc32(b"%d" % file.stamp.size) % _LATE_ONE_IN]
+    return early if len(early) >= max(FEWEST_EARLY, len(sample) // 2) else []
+
+
+class Sample:
+    """The files that have been extracted for training, out of a collection of so many."""
+
+    def __init__(self, staging: Staging, index: IndexFolder, files: int) -> None:
+        self._staging, self._index, self._files = staging, index, files
+        self.wanted, self.tried = min(SAMPLE_IMAGES, files), 0
+        self.staged: dict[SourceFile, Staged] = {}
+
+    def local_training(self, each: Map) -> Callable[[], LocalEncoding]:
+        """On the files that it has now, whenever it is called."""
+        keypoints = sum(staged.keypoints for staged in self.staged.values())
+        words = vocabulary_size(keypoints * self._files / self.tried)
+        return partial(train_local, self._parts(), self._load, words, self._staging.settings, each)
+
+    def encoder(self, local: LocalEncoding, each: Map) -> Encoder:
+        return train_encoder(local, self._parts(), self._load, self._staging.settings, each)
+
+    def room_to_grow(self) -> int:
+        """How many more images its encoder may take before it is replaced.
+
+        Geometric growth keeps the cost of retraining to a constant factor. Blank pages teach
+        nothing, so they count for little.
+        """
+        images = round(self._files * len(self.staged) / self.tried)
+        with_features = sum(staged.keypoints > 0 for staged in self.staged.values())
+        taught = max(images * with_features / len(self.staged), images / 16, 1)
+        return math.ceil(taught * (1 if taught < SAMPLE_IMAGES else 3))
+
+    def _parts(self) -> list[tuple[SourceFile, int]]:
+        ordered = sorted(self.staged, key=lambda file: self.staged[file].digest)
+        return [(file, part) for file in ordered for part in range(self.staged[file].parts)]
+
+    def _load(self, item: tuple[SourceFile, int]) -> PartFeatures:
+        if contents := self._staging.load(item[0]):
+            return contents.parts[item[1]]
+        raise self._index.failure("write", "its staging folder was changed during the build")

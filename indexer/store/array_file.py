@@ -16,7 +16,7 @@ from indexer.store.files import IndexFolder, StoredFile, Write
 _ALIGNMENT = 64
 
 # NumPy parses headers with `ast`, in which two threads at once raise SystemError before 3.11.8.
-parsing_headers = threading.Lock()
+_parsing_headers = threading.Lock()
 
 
 def write_file(folder: IndexFolder, suffix: str, arrays: Arrays) -> StoredFile:
@@ -50,7 +50,7 @@ def read_arrays(mapped: mmap.mmap) -> dict[str, "np.ndarray"]:
 
     def next_array() -> "np.ndarray":
         npy.read_magic(mapped)
-        with parsing_headers:
+        with _parsing_headers:
             shape, _, dtype = npy.read_array_header_1_0(mapped)
         array = np.frombuffer(mapped, dtype, math.prod(shape), mapped.tell()).reshape(shape)
         mapped.seek(array.nbytes + -array.nbytes % _ALIGNMENT, io.SEEK_CUR)

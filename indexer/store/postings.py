@@ -14,12 +14,14 @@ import numpy as np
 from indexer.arrays import Bytes, Floats, Ints
 from indexer.cores import faiss_on_one_thread
 from indexer.encoding.signatures import Signatures
-from indexer.kernels import WRITTEN, Floats1, Ints1, Words1, Words2, bit_count, kernel
+from indexer.kernels import WRITTEN, Floats1, Ints1, Words1, Words2, bit_count, kernel, prefetch
 from indexer.store.files import Write
 
 # Of an IndexBinaryIVF with an empty quantiser: its mark, then the lists' mark, their number, the
 # bytes of a code, the form of their table of lengths, and the numbers in that table.
 _HEADER = struct.Struct("<4s79x4sQQ4sQ")
+_AHEAD = 2  # lists
+_CACHE_LINE, _MOST_FETCHED = 8, 384  # 64-bit numbers
 
 
 class Entries(NamedTuple):
@@ -121,6 +123,12 @@ def _vote(
     width, one = np.uint64(codes.shape[1]), np.uint64(1)
     too_far, rows = np.uint64(len(by_distance)), np.uint64(len(scores))
     for number in range(len(words)):
+        # Lists are short and scattered, so most of the time would go on waiting for each.
+        coming = words[min(number + _AHEAD, len(words) - 1)]
+        begins, length = starts[coming], starts[coming + 1] - starts[coming]
+        for offset in range(0, min(length * (codes.shape[1] + 1), _MOST_FETCHED), _CACHE_LINE):
+            prefetch(lists, begins * (codes.shape[1] + 1) + offset)
+        prefetch(starts, words[min(number + 4 * _AHEAD, len(words) - 1)])
         start, end = np.uint64(starts[words[number]]), np.uint64(starts[words[number] + 1])
         at = start * (width + one)
         first_row = at + (end - start) * width

@@ -4,25 +4,26 @@ So each image is decoded once, memory stays flat, and an interrupted build goes 
 """
 
 import hashlib
+import io
 import json
 import os
 import shutil
-import zipfile
+import zlib
 from dataclasses import astuple, dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from indexer.arrays import Arrays
+from indexer.aliases import Size
 from indexer.features.extract import PartFeatures
-from indexer.features.local import LocalFeatures
+from indexer.features.local import DESCRIPTOR_SIZE, LocalFeatures
 from indexer.media.parts import Contents, FileFacts, Part, PartKind
 from indexer.settings import FeatureSettings
-from indexer.store.array_file import parsing_headers
 from indexer.store.records import SourceFile
 
-_ARRAYS = ("poses", "descriptors", "vector", "thumbnail")
+_CHECKSUM_BYTES = 4
 
 
 @dataclass(frozen=True)
@@ -31,43 +32,63 @@ class Staging:
     settings: FeatureSettings
 
     def save(self, file: SourceFile, contents: Contents[PartFeatures]) -> None:
+        """As a checksum, a line of JSON, and the bytes of each part's arrays."""
         facts, parts = contents.facts, contents.parts
-        outlines = [(*astuple(each.part), each.working_size) for each in parts]
-        outline = facts.digest.hex(), facts.size, facts.taken, contents.thinned, outlines
-        arrays: dict[str, Any] = {} if contents.motion is None else {"motion": contents.motion}
-        for number, each in enumerate(parts):
-            thumbnail = np.frombuffer(each.thumbnail, np.uint8)
-            own = each.local.poses, each.local.descriptors, each.vector, thumbnail
-            arrays |= {f"{name}{number}": array for name, array in zip(_ARRAYS, own, strict=True)}
+        blocks = [
+            (
+                each.local.poses.tobytes(),
+                each.local.descriptors.tobytes(),
+                each.vector.tobytes(),
+                each.thumbnail,
+            )
+            for each in parts
+        ]
+        outlines = [
+            (astuple(each.part), each.working_size, list(map(len, own)))
+            for each, own in zip(parts, blocks, strict=True)
+        ]
+        motion = None if contents.motion is None else contents.motion.tolist()
+        outline = facts.digest.hex(), facts.size, facts.taken, contents.thinned, motion, outlines
+        body = b"".join([json.dumps(outline).encode(), b"\n", *chain(*blocks)])
         self.folder.mkdir(exist_ok=True)
-        np.savez(self._path(file), outline=json.dumps(outline), **arrays)
+        self._path(file).write_bytes(_checksum(body) + body)
 
     def load(self, file: SourceFile) -> Contents[PartFeatures] | None:
-        """None if the file is not staged, or only partly, which the archive's checksums reveal."""
+        """None if the file is not staged, or only partly."""
         try:
-            with (
-                parsing_headers,
-                open(self._path(file), "rb") as archive,
-                np.load(archive) as saved,
-            ):
-                digest, size, taken, thinned, outlines = json.loads(saved["outline"].item())
-                parts = [_features(saved, *numbered) for numbered in enumerate(outlines)]
-                facts = FileFacts(bytes.fromhex(digest), tuple(size), taken)
-                return Contents(facts, parts, thinned, saved.get("motion"))
-        except (FileNotFoundError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
+            saved = self._path(file).read_bytes()
+        except FileNotFoundError:
             return None
+        if saved[:_CHECKSUM_BYTES] != _checksum(saved[_CHECKSUM_BYTES:]):
+            return None
+        body = io.BytesIO(saved[_CHECKSUM_BYTES:])
+        digest, size, taken, thinned, motion, outlines = json.loads(body.readline())
+        facts, parts = (
+            FileFacts(bytes.fromhex(digest), tuple(size), taken),
+            [_features(body, *outline) for outline in outlines],
+        )
+        return Contents(facts, parts, thinned, motion and np.array(motion, np.uint8))
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _path(self, file: SourceFile) -> Path:
         key = os.fsencode(file.path) + repr((file.stamp, self.settings)).encode()
-        return self.folder / f"{hashlib.sha256(key).hexdigest()[:32]}.npz"
+        return self.folder / f"{hashlib.sha256(key).hexdigest()[:32]}.features"
 
 
-def _features(saved: Arrays, number: int, outline: list[Any]) -> PartFeatures:
-    kind, page_or_time, size, box, working_size = outline
-    poses, descriptors, vector, thumbnail = (saved[f"{name}{number}"] for name in _ARRAYS)
-    part = Part(PartKind(kind), page_or_time, tuple(size), tuple(box))
-    local = LocalFeatures(poses, descriptors)
-    return PartFeatures(part, tuple(working_size), local, vector, thumbnail.tobytes())
+def _checksum(body: bytes) -> bytes:
+    return zlib.crc32(body, 1).to_bytes(_CHECKSUM_BYTES)  # From 1, so that zeros do not pass.
+
+
+def _features(
+    body: io.BytesIO, part: list[Any], working_size: Size, lengths: list[int]
+) -> PartFeatures:
+    kind, page_or_time, size, box = part
+    poses, descriptors, vector, thumbnail = map(body.read, lengths)
+    local = LocalFeatures(
+        np.frombuffer(poses, np.float32).reshape(-1, 4),
+        np.frombuffer(descriptors, np.uint8).reshape(-1, DESCRIPTOR_SIZE),
+    )
+    where = Part(PartKind(kind), page_or_time, tuple(size), tuple(box))
+    return PartFeatures(where, (*working_size,), local, np.frombuffer(vector, np.int8), thumbnail)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import numpy as np
 
 from indexer.aliases import T
 from indexer.arrays import Floats, Ints
+from indexer.cores import Map
 from indexer.encoding.encoder import Encoder
 from indexer.encoding.hashes import ProjectionHash
 from indexer.encoding.train.kmeans import train_vocabulary
@@ -30,50 +31,66 @@ def vocabulary_size(keypoints: float) -> int:
     return 1 << round(math.log2(max(words, 1)))
 
 
-def train_encoder(
+@dataclass(frozen=True)
+class LocalEncoding:
+    """The part of an encoder that takes longest to train, and needs no image in particular."""
+
+    vocabulary: Vocabulary
+    residual_hash: ProjectionHash
+    keypoint_hash: ProjectionHash
+
+
+def train_local(
     sample: Sequence[T],
     load: Callable[[T], PartFeatures],
     words: int,
     settings: FeatureSettings,
-    threads: int,
-) -> Encoder:
+    each: Map,
+) -> LocalEncoding:
     """Train on a bounded share of the sample's features, holding one image at a time besides."""
     budget = min(max(words * _DESCRIPTORS_A_WORD, _HASH_DESCRIPTORS), _MOST_DESCRIPTORS)
-    descriptors = np.empty((budget, DESCRIPTOR_SIZE), np.uint8)
-    vectors, filled = [], 0
+    descriptors, filled = np.empty((budget, DESCRIPTOR_SIZE), np.uint8), 0
     random = np.random.default_rng(0)
     for done, item in enumerate(sample):
-        features = load(item)
-        vectors.append(features.vector)
         share = (budget - filled) // (len(sample) - done)
-        chosen = random.permutation(features.local.descriptors)[:share]
+        chosen = random.permutation(load(item).local.descriptors)[:share]
         descriptors[filled : filled + len(chosen)] = chosen
         filled += len(chosen)
     descriptors = descriptors[:filled]
 
-    vocabulary = train_vocabulary(descriptors, words, threads)
+    vocabulary = train_vocabulary(descriptors, words, each)
     few = descriptors[:: filled // _HASH_DESCRIPTORS + 1]
     residuals = few - vocabulary.anchors(vocabulary.assign(few)[:, 0])
+    return LocalEncoding(
+        vocabulary,
+        learn_balanced(residuals, settings.signature_bits, whitening=0.75),
+        learn_mirrorable(few, MIRRORED_BINS, settings.keypoint_bits, whitening=0.5),
+    )
+
+
+def train_encoder(
+    local: LocalEncoding,
+    sample: Sequence[T],
+    load: Callable[[T], PartFeatures],
+    settings: FeatureSettings,
+    each: Map,
+) -> Encoder:
+    """Add what needs the whole sample: how common each word is, and the embedding's hash."""
 
     def words_of(item: T) -> Ints:
-        return np.unique(vocabulary.assign(load(item).local.descriptors[: settings.posted]))
+        return local.vocabulary.assign(load(item).local.descriptors[: settings.posted])[:, 0]
 
-    with ThreadPoolExecutor(threads) as pool:
-        idf = _idf(vocabulary, pool.map(words_of, sample), len(sample))
-    return Encoder(
-        vocabulary,
-        idf,
-        residual_hash=learn_balanced(residuals, settings.signature_bits, whitening=0.75),
-        keypoint_hash=learn_mirrorable(few, MIRRORED_BINS, settings.keypoint_bits, whitening=0.5),
-        vector_hash=_vector_hash(np.stack(vectors)),
-    )
+    vectors = np.stack([load(item).vector for item in sample])
+    words = each(words_of, sample)  # A pool goes on with these while the hash is learned.
+    vector_hash, idf = _vector_hash(vectors), _idf(local.vocabulary, words, len(sample))
+    return Encoder(local.vocabulary, idf, local.residual_hash, local.keypoint_hash, vector_hash)
 
 
 def _idf(vocabulary: Vocabulary, words_of_images: Iterable[Ints], images: int) -> Floats:
     """Smoothed, so that it is positive even in a collection of one image."""
     frequency = np.zeros(len(vocabulary))
     for words in words_of_images:
-        frequency[words] += 1
+        frequency[words] += 1  # once, however often the image has a word
     return np.log((images + 1) / (frequency + 0.5)).astype(np.float32)
 
 

@@ -30,20 +30,29 @@ def extract_sift(pixels: Bytes, limit: int, side: int) -> LocalFeatures:
         return LocalFeatures(np.zeros((0, 4), np.float32), np.zeros((0, DESCRIPTOR_SIZE), np.uint8))
     extrema, octave_of = _best_extrema(stacks, limit)
 
-    ranks, poses, descriptors = [], [], []
+    # An extremum makes a feature for each of its main directions.
+    sigmas, places = SIGMA * 2 ** (extrema[:, 2] / LAYERS), extrema[:, :3].copy()
+    places[:, 2] = np.rint(places[:, 2])
+    upright, turned = _shapes(sigmas, np.zeros_like(sigmas)), []
     for octave, levels in enumerate(stacks):
-        rank = np.flatnonzero(octave_of == octave)
-        places, sigmas = extrema[rank, :3], SIGMA * 2 ** (extrema[rank, 2] / LAYERS)
-        places[:, 2] = np.rint(places[:, 2])
-        owners, angles = main_directions(levels, places, _shapes(sigmas, np.zeros_like(sigmas)))
-        places, sigmas = places[owners], sigmas[owners]
-        descriptors.append(describe(levels, places, _shapes(sigmas, angles), DESCRIPTOR_NORM))
-        x, y, size = np.array([places[:, 0], places[:, 1], 2 * sigmas]) * 2**octave
-        x, y = (x + 0.5) * grey.shape[1] / width - 0.5, (y + 0.5) * len(grey) / height - 0.5
-        poses.append(np.stack([x, y, size / zoom, angles], axis=1))
-        ranks.append(rank[owners])
-    kept = np.argsort(np.concatenate(ranks), kind="stable")[:limit]
-    return LocalFeatures(np.concatenate(poses)[kept], np.concatenate(descriptors)[kept])
+        own = np.flatnonzero(octave_of == octave)
+        owners, angles = main_directions(levels, places[own], upright[own])
+        turned.append((own[owners], angles))
+    owners, angles = map(np.concatenate, zip(*turned, strict=True))
+    kept = np.argsort(owners, kind="stable")[:limit]
+    places, sigmas, octave_of = (values[owners[kept]] for values in (places, sigmas, octave_of))
+
+    shapes, descriptors = (
+        _shapes(sigmas, angles[kept]),
+        np.empty((len(kept), DESCRIPTOR_SIZE), np.uint8),
+    )
+    for octave, levels in enumerate(stacks):
+        own = np.flatnonzero(octave_of == octave)
+        descriptors[own] = describe(levels, places[own], shapes[own], DESCRIPTOR_NORM)
+    x, y, size = np.array([places[:, 0], places[:, 1], 2 * sigmas]) * 2**octave_of
+    x, y = (x + 0.5) * grey.shape[1] / width - 0.5, (y + 0.5) * len(grey) / height - 0.5
+    poses = np.stack([x, y, size / zoom, angles[kept]], axis=1, dtype=np.float32)
+    return LocalFeatures(poses, descriptors)
 
 
 def _best_extrema(stacks: list[Floats], limit: int) -> tuple[Floats, "np.ndarray"]:
