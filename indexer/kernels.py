@@ -41,6 +41,7 @@ Words2 = Annotated[NDArray[np.uint64], 2]
 
 # When one kernel has to be compiled, all are, so that the user waits only once.
 MODULES = (
+    "indexer.media.resampling",
     "indexer.features.extractors.extrema",
     "indexer.features.extractors.patches",
     "indexer.encoding.keypoints",

@@ -42,13 +42,12 @@ def search(
 ) -> list[Hit]:
     """`helpers` are idle cores, over which the steps spread their work."""
     # Describe.
-    query = None
+    query, snapshots = None, [shard.snapshot for shard in shards]
     if source is not None:
-        query = describer.describe(source, options.box, options.focus, helpers)
+        query = describer.describe(source, options.box, options.focus, helpers, snapshots)
 
     # Filter, shortlist and verify, in each shard.
     found = [_find(shard, query, options, helpers.map if helpers else map) for shard in shards]
-    snapshots = [shard.snapshot for shard in shards]
 
     # Expand the query by the matches of all shards.
     if query:

@@ -1,7 +1,7 @@
 """Describes what is searched for, in terms that every index of one model shares."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -20,6 +20,7 @@ from indexer.media.parts import ImageSource, PartKind, Picture
 from indexer.media.reading import kind_of
 from indexer.saliency.methods import method_named, subject_box
 from indexer.settings import FeatureSettings
+from indexer.store.snapshot import Snapshot
 from search.weights import WEIGHTS
 
 _CLIP_FRAMES = 5  # The one nearest the middle stands for the clip.
@@ -69,8 +70,12 @@ class Describer:
         box: Box | None = None,
         focus: bool = False,
         helpers: Helpers | None = None,
+        indexes: Sequence[Snapshot] = (),
     ) -> Query:
-        """With `helpers`, the embedding is made beside whatever is done before it is used."""
+        """With `helpers`, the embedding is made beside whatever is done before it is used.
+
+        It is not made at all for a file that one of the `indexes` holds.
+        """
         side, motion = self._settings.side, None
         if kind_of(source) is not PartKind.FRAME:
             picture = whole = working_picture(source, side, box)
@@ -90,12 +95,22 @@ class Describer:
             background = unit(self.extractor.embedding.embed(whole.pixels, threads))
             return to_int8(unit(vector) + WEIGHTS.focus_background * background)
 
-        if helpers:
+        is_whole_still = box is None and not focus and motion is None
+        if is_whole_still and (stored := self._stored_vector(picture, indexes)) is not None:
+            embedding = partial(np.asarray, stored)
+        elif helpers:
             embedding = helpers.start(partial(embed, min(helpers.count, _MOST_MODEL_THREADS)))
         else:
             embedding = partial(np.asarray, embed(1))
         local = self.extractor.local(picture.pixels, self._settings.queried)
         return Query(source, picture, local, embedding, box is not None, motion)
+
+    def _stored_vector(self, picture: Picture, indexes: Sequence[Snapshot]) -> SignedBytes | None:
+        for index in indexes if picture.digest else ():
+            is_alike = index.settings.model_side == self._settings.model_side
+            if is_alike and (twins := index.positions_with_digest(picture.digest)):
+                return np.asarray(index.vectors(np.array([min(twins)]))[0])
+        return None
 
     def subject(self, source: ImageSource) -> Box:
         return self._subject(working_picture(source, self._settings.side))

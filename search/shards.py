@@ -1,7 +1,7 @@
 """Applies a search's options to each index, once for all the queries of a call."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from indexer.arrays import Bools
@@ -32,7 +32,8 @@ def prepare_shards(
         select(snapshots, parse_conditions(conditions), options.min_confidence)
         for conditions in (options.where, options.prefer, options.avoid)
     ]
-    like, unlike = ([*map(describer.describe, listed(i))] for i in (options.like, options.unlike))
+    describe = partial(describer.describe, indexes=snapshots)
+    like, unlike = ([*map(describe, listed(i))] for i in (options.like, options.unlike))
     text = options.text
     words = None if text is None else embed_words(snapshots, describer.text_tower, text)
     shards, fields = [], ranking_fields(snapshots) if options.rerank else []

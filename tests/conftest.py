@@ -42,7 +42,7 @@ def data():
 class InlinePool:
     """Runs the real jobs in this process, for tests that build too often to start workers."""
 
-    def __init__(self, size, timeout, with_kernels):
+    def __init__(self, size, timeout):
         pass
 
     def start(self, files):

@@ -72,7 +72,7 @@ def build_index(
     folder.require_ours()
     address, timeout, create = options.scheduler, options.timeout, settings if folders else None
     with ExitStack() as stack:
-        local_pool = stack.enter_context(closing(WorkerPool(workers, timeout, with_kernels=True)))
+        local_pool = stack.enter_context(closing(WorkerPool(workers, timeout)))
         first_scan = None
         if folders and not folder.holds_index():
             # Whatever can be refused is refused before anything is written.

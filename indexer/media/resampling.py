@@ -1,9 +1,6 @@
-"""Bicubic resizing that gives Pillow's pixels, to a grey level or two, in a quarter of its time.
+"""Bicubic resizing that gives Pillow's pixels, all but exactly, in a fifth of its time."""
 
-It multiplies runs of rows by small matrices. The weights are whole multiples of 2^-13, which makes
-the sums exact, so that no result depends on the BLAS build or the number of threads.
-"""
-
+import math
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -12,13 +9,13 @@ import numpy as np
 from PIL import Image
 
 from indexer.aliases import Size
-from indexer.arrays import Bytes, Floats
+from indexer.arrays import Bytes, Floats, Ints
+from indexer.kernels import Bytes2, Floats2, Ints2, kernel
 
 Extent = tuple[float, float, float, float]  # left, top, right, bottom
 Rows = Callable[[int, int], Bytes]  # from a top to a bottom
 
-_RUN = 16  # rows that one product makes
-_WEIGHT_STEPS = 1 << 13
+_TAPS = 4  # rows that are added in one pass
 _BAND_PIXELS = 1 << 20
 
 
@@ -31,18 +28,10 @@ def resized_image(image: Image.Image, target: Size, extent: Extent) -> Image.Ima
     """For a mode of one byte a channel, without transparency. A large image is read in bands."""
     if target == image.size and extent == (0, 0, *target):
         return image
-    band, first = np.zeros(0, np.uint8), 0
 
     def rows(top: int, bottom: int) -> Bytes:
-        nonlocal band, first
-        if bottom > first + len(band):
-            end = min(max(bottom, top + _BAND_PIXELS // image.width), image.height)
-            is_all = end - top == image.height
-            band, first = (
-                np.asarray(image if is_all else image.crop((0, top, image.width, end))),
-                top,
-            )
-        return band[top - first : bottom - first]
+        is_all = bottom - top == image.height
+        return np.asarray(image if is_all else image.crop((0, top, image.width, bottom)))
 
     small = Image.frombytes(image.mode, target, _resized(rows, image.size, target, extent).data)
     small.info = image.info
@@ -50,34 +39,52 @@ def resized_image(image: Image.Image, target: Size, extent: Extent) -> Image.Ima
 
 
 def _resized(rows: Rows, size: Size, target: Size, extent: Extent) -> Bytes:
-    turned = _down_and_turned(rows, size[1], extent[1], extent[3], target[1])
-    return _down_and_turned(lambda a, b: turned[a:b], size[0], extent[0], extent[2], target[0])
+    turned = _down_and_turned(rows, size, extent[1], extent[3], target[1])
+    return _down_and_turned(
+        lambda a, b: turned[a:b], (target[1], size[0]), extent[0], extent[2], target[0]
+    )
 
 
-def _down_and_turned(rows: Rows, length: int, start: float, end: float, wanted: int) -> Bytes:
+def _down_and_turned(rows: Rows, size: Size, start: float, end: float, wanted: int) -> Bytes:
     """Resample the rows, and then swap rows with columns."""
-    runs = []
-    for top, weights in _runs(length, start, end, wanted):
-        band = rows(top, top + weights.shape[1])
-        sums = weights @ band.reshape(len(band), -1).astype(np.float32)
-        rounded = cv2.convertScaleAbs(cv2.threshold(sums, 0, 0, cv2.THRESH_TOZERO, sums)[1])
-        runs.append(rounded.reshape(len(sums), *band.shape[1:]))
-    return np.asarray(cv2.transpose(np.concatenate(runs)), np.uint8)
+    sources, weights = _weights(size[1], start, end, wanted)
+    bands, run = [], max(1, wanted * _BAND_PIXELS // (size[0] * size[1]))
+    for new in (slice(first, first + run) for first in range(0, wanted, run)):
+        top, bottom = int(sources[new].min()), int(sources[new].max()) + 1
+        band = np.ascontiguousarray(rows(top, bottom))
+        mixed = _mix_rows(band.reshape(len(band), -1), sources[new] - top, weights[new])
+        bands.append(mixed.reshape(len(mixed), *band.shape[1:]))
+    return np.asarray(cv2.transpose(np.concatenate(bands)), np.uint8)
 
 
 @lru_cache(maxsize=64)
-def _runs(length: int, start: float, end: float, wanted: int) -> list[tuple[int, Floats]]:
-    """For each run of new rows: the first old row that counts, and the weights from there on."""
+def _weights(length: int, start: float, end: float, wanted: int) -> tuple[Ints, Floats]:
+    """For each new row: the old rows that it is made of, and the weight of each."""
     step = (end - start) / wanted
-    spread = max(step, 1)
-    centres = start + (np.arange(-(-wanted // _RUN) * _RUN).clip(max=wanted - 1) + 0.5) * step
-    centres = centres.reshape(-1, _RUN, 1)
-    span = min(int((_RUN - 1) * step + 4 * spread) + 2, length)
-    tops = (centres[:, :1] - 2 * spread + 0.5).astype(int).clip(0, length - span)
-    apart = np.abs(tops + np.arange(span) + 0.5 - centres).astype(np.float32) / np.float32(spread)
-    near, far = (1.5 * apart - 2.5) * apart * apart + 1, ((5 - apart) * apart - 8) * apart / 2 + 2
-    weights = np.where(apart < 1, near, far * (apart < 2))
-    weights = (
-        np.rint(weights * (_WEIGHT_STEPS / weights.sum(axis=2, keepdims=True))) / _WEIGHT_STEPS
+    spread, centres = max(step, 1), start + (np.arange(wanted)[:, None] + 0.5) * step
+    sources = np.floor(centres - 2 * spread + 0.5).astype(np.int64) + np.arange(
+        _TAPS * math.ceil(spread)
     )
-    return [(top, weights[n, : wanted - n * _RUN]) for n, top in enumerate(tops.ravel().tolist())]
+    apart = np.abs(sources + 0.5 - centres) / spread
+    near, far = (1.5 * apart - 2.5) * apart * apart + 1, ((5 - apart) * apart - 8) * apart / 2 + 2
+    weights = np.where(apart < 1, near, far) * ((apart < 2) & (sources >= 0) & (sources < length))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return sources.clip(0, length - 1), weights.astype(np.float32)
+
+
+@kernel
+def _mix_rows(rows: Bytes2, sources: Ints2, weights: Floats2) -> Bytes:
+    width = rows.shape[1]
+    mixed, sums = np.empty((len(sources), width), np.uint8), np.empty(width, np.float32)
+    for new in range(len(sources)):
+        sums[:] = 0.5
+        for tap in range(0, sources.shape[1], _TAPS):
+            old, weight = sources[new, tap:], weights[new, tap:]
+            a, b, c, d = rows[old[0]], rows[old[1]], rows[old[2]], rows[old[3]]
+            of_a, of_b, of_c, of_d = weight[0], weight[1], weight[2], weight[3]
+            for x in range(width):
+                sums[x] += of_a * a[x] + of_b * b[x] + of_c * c[x] + of_d * d[x]
+        row = mixed[new]
+        for x in range(width):
+            row[x] = min(max(np.int32(sums[x]), np.int32(0)), np.int32(255))
+    return mixed

@@ -184,7 +184,7 @@ def run_batch(build: str, token: str, work: bytes) -> list[Any] | str:
         FeatureExtractor(settings, model_dir).embedding.load()
         if text:
             ImageTower(model_dir).load()
-        pool = WorkerPool(1, timeout, with_kernels=True)
+        pool = WorkerPool(1, timeout)
     try:
         outcome_of = {file: outcome for done in pool.run(job, files) for file, outcome in done}
     finally:

@@ -30,7 +30,7 @@ Outcomes = list[tuple[SourceFile, T | Problem]]
 
 _START = (
     "import sys; sys.path[:] = sys.argv[1:]; from indexer.startup import start_quickly; "
-    "start_quickly(); from indexer.workers.worker import main; main({})"
+    "start_quickly(); from indexer.workers.worker import main; main()"
 )
 _ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _TICK_SECONDS = 0.5
@@ -49,14 +49,14 @@ class _WorkerLostError(Exception):
 
 
 class _Worker:
-    def __init__(self, with_kernels: bool) -> None:
+    def __init__(self) -> None:
         self.hung = False
         self.process = subprocess.Popen(
             [
                 sys.executable,
                 "-P",
                 "-c",
-                _START.format(with_kernels),
+                _START,
                 *map(os.path.abspath, sys.path),
             ],
             stdin=subprocess.PIPE,
@@ -122,10 +122,8 @@ class _Worker:
 class WorkerPool:
     """Each thread drives one process, which it starts when first needed and again if lost."""
 
-    def __init__(
-        self, size: int, timeout: float = TIMEOUT_SECONDS, with_kernels: bool = False
-    ) -> None:
-        self._size, self._timeout, self._with_kernels = size, timeout, with_kernels
+    def __init__(self, size: int, timeout: float = TIMEOUT_SECONDS) -> None:
+        self._size, self._timeout = size, timeout
         self._threads = ThreadPoolExecutor(size)
         self._workers: dict[int, _Worker] = {}
         self._lock = threading.Lock()
@@ -179,6 +177,6 @@ class WorkerPool:
                 raise WorkerError("The build was stopped.")
             if worker := self._workers.get(threading.get_ident()):
                 return worker
-            worker = self._workers[threading.get_ident()] = _Worker(self._with_kernels)
+            worker = self._workers[threading.get_ident()] = _Worker()
         worker.await_start()
         return worker

@@ -26,16 +26,16 @@ STARTED = b"\0\n"  # the last that a worker writes to its standard error
 _PR_SET_PDEATHSIG = 1
 
 
-def main(with_kernels: bool) -> None:
+def main() -> None:
     if sys.platform == "linux":
         # The kernel ends us with our parent, even if a decoder is stuck holding the GIL.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     replies = os.fdopen(os.dup(1), "wb")
     # From a copy of the pipe: on Windows, a library hangs as it loads if a thread waits on stdin.
     requests = os.fdopen(os.dup(0), "rb")
-    if with_kernels:  # Before the first call, so that compiling never counts against a file's time.
-        import_module("indexer.encoding.encoder")
-        load_kernels()
+    # Before the first call, so that compiling never counts against a file's time.
+    import_module("indexer.encoding.encoder")
+    load_kernels()
     with open(2, "wb", closefd=False) as errors:
         errors.write(STARTED)
     nowhere = os.open(os.devnull, os.O_RDWR)

@@ -28,15 +28,17 @@ def main_directions(levels: Floats3, places: Floats2, shapes: Floats3) -> tuple[
     owners = np.empty(_MOST_DIRECTIONS * len(places), np.int64)
     angles, count = np.empty(len(owners), np.float32), 0
     window = _window(_COMPASS_SIDE, _COMPASS_SIGMA / _COMPASS_STEP)
-    work = np.empty((3, _COMPASS_SIDE**2), np.float32)
+    grid, work = _grid(_COMPASS_SIDE, _COMPASS_STEP), np.empty((4, _COMPASS_SIDE**2), np.float32)
     strengths, turns = work[1], work[2]
     raw, votes = np.empty(_COMPASS, np.float32), np.empty(_COMPASS, np.float32)
     for number in range(len(places)):
-        _sample(levels, places[number], shapes[number], _COMPASS_SIDE, _COMPASS_STEP, work[0])
+        _sample(levels, places[number], shapes[number], grid, work)
         _gradients(work[0], _COMPASS_SIDE, window, strengths, turns)
         raw[:] = 0
         for at in range(len(window)):
-            raw[np.uint32(turns[at] * _COMPASS + 0.5) % np.uint32(_COMPASS)] += strengths[at]
+            raw[np.int32(turns[at] * np.float32(_COMPASS) + np.float32(0.5)) - _COMPASS] += (
+                strengths[at]
+            )
         highest, first = 0.0, count
         for at in range(_COMPASS):
             near = raw[at - 1] + raw[at + 1 - _COMPASS]
@@ -57,12 +59,12 @@ def describe(levels: Floats3, places: Floats2, shapes: Floats3, norm: float) -> 
     """RootSIFT descriptors of about this length, with their bins in OpenCV's order."""
     descriptors = np.empty((len(places), _CELLS**2 * _DIRECTIONS), np.uint8)
     window = _window(_SIDE, _CELLS / 2 * _CELL_SIGMAS / _STEP)
-    work = np.empty((3, _SIDE**2), np.float32)
-    # With a cell all round and a ninth direction, no vote needs a check of its bin.
-    bins = np.empty((_CELLS + 2, _CELLS + 2, _DIRECTIONS + 2), np.float32)
+    grid, work = _grid(_SIDE, _STEP), np.empty((4, _SIDE**2), np.float32)
+    # With a row of cells to spare and further directions, no vote needs a check of its bin.
+    bins = np.empty((_CELLS + 2, _SIDE - 2, _DIRECTIONS + 2), np.float32)
     values = np.empty(descriptors.shape[1], np.float32)
     for number in range(len(places)):
-        _sample(levels, places[number], shapes[number], _SIDE, _STEP, work[0])
+        _sample(levels, places[number], shapes[number], grid, work)
         _gradients(work[0], _SIDE, window, work[1], work[2])
         _pool(work[1], work[2], bins, values)
         _root(values, norm, descriptors[number])
@@ -81,31 +83,36 @@ def _window(side: int, sigma: float) -> Floats:
 
 
 @helper
-def _sample(
-    levels: Floats, place: Floats, shape: Floats, side: int, step: float, patch: Floats
-) -> None:
-    """Interpolate a square of samples, row by row. Those off the image are NaN."""
+def _grid(side: int, step: float) -> Floats:
+    """Two rows: the offsets across and down of a square of samples, row by row."""
+    offsets = np.empty((2, side * side), np.float32)
+    for at in range(side * side):
+        offsets[0, at] = (at % side - (side - 1) / 2) * step
+        offsets[1, at] = (at // side - (side - 1) / 2) * step
+    return offsets
+
+
+@helper
+def _sample(levels: Floats, place: Floats, shape: Floats, grid: Floats, work: Floats) -> None:
+    """Interpolate the samples into the first of four rows. Those off the image are NaN."""
     _, height, width = levels.shape
-    level, one = levels[int(place[2])].ravel(), np.uint64(1)
-    right, bottom, stride = np.float32(width - 1), np.float32(height - 1), np.uint64(width)
-    a, b = np.float32(step * shape[0, 0]), np.float32(step * shape[0, 1])
-    c, d = np.float32(step * shape[1, 0]), np.float32(step * shape[1, 1])
-    middle = np.float32((side - 1) / 2)
-    for row in range(side):
-        v = np.float32(row) - middle
-        x, y = place[0] + b * v - a * middle, place[1] + d * v - c * middle
-        for column in range(side):
-            value = np.float32(np.nan)
-            if (x >= 0) & (y >= 0) & (x < right) & (y < bottom):
-                left, top = np.int32(x), np.int32(y)
-                across, down = x - np.float32(left), y - np.float32(top)
-                at = np.uint64(top) * stride + np.uint64(left)
-                upper = level[at] + across * (level[at + one] - level[at])
-                at += stride
-                lower = level[at] + across * (level[at + one] - level[at])
-                value = upper + down * (lower - upper)
-            patch[np.uint64(row * side + column)] = value
-            x, y = x + a, y + c
+    patch, across, down, corners = work[0], work[1], work[2], work[3].view(np.uint32)
+    right, bottom, stride = np.float32(width - 1), np.float32(height - 1), np.int32(width)
+    x0, y0, a, b, c, d = place[0], place[1], shape[0, 0], shape[0, 1], shape[1, 0], shape[1, 1]
+    for at in range(len(patch)):  # This loop has no scattered reads, so it does many at once.
+        x, y = x0 + a * grid[0, at] + b * grid[1, at], y0 + c * grid[0, at] + d * grid[1, at]
+        inside = (x >= 0) & (y >= 0) & (x < right) & (y < bottom)
+        x, y = x if inside else np.float32(0), y if inside else np.float32(0)
+        left, top = np.int32(x), np.int32(y)
+        corners[at], across[at] = np.int32(top * stride + left), x - np.float32(left)
+        down[at] = y - np.float32(top) if inside else np.float32(np.nan)
+    level, one, row = levels[int(place[2])].reshape(-1), np.uint64(1), np.uint64(width)
+    for at in range(len(patch)):
+        first = np.uint64(corners[at])
+        upper = level[first] + across[at] * (level[first + one] - level[first])
+        first += row
+        lower = level[first] + across[at] * (level[first + one] - level[first])
+        patch[at] = upper + down[at] * (lower - upper)
 
 
 @helper
@@ -136,28 +143,32 @@ def _turn(y: np.float32, x: np.float32) -> np.float32:
 @helper
 def _pool(strengths: Floats, turns: Floats, bins: Floats, values: Floats) -> None:
     """Share each gradient between the nearest two rows, columns and directions."""
-    bins[:] = 0
+    flat, one, stride = bins.reshape(-1), np.uint64(1), (_SIDE - 2) * (_DIRECTIONS + 2)
+    flat[:] = 0
     for row in range(_SIDE - 2):
         top, down = _cell(row)
         for column in range(_SIDE - 2):
-            left, across = _cell(column)
-            at = row * _SIDE + column
+            at = np.uint64(row * _SIDE + column)
             direction = (np.float32(1) - turns[at]) * np.float32(_DIRECTIONS)  # anticlockwise
-            first = np.uint32(direction)
-            past = direction - np.float32(first)
-            for lower in range(2):
-                in_row = strengths[at] * (down if lower else np.float32(1) - down)
-                for further in range(2):
-                    share = in_row * (across if further else np.float32(1) - across)
-                    bins[top + lower, left + further, first] += share - share * past
-                    bins[top + lower, left + further, first + np.uint32(1)] += share * past
-    for row in range(_CELLS):
-        for column in range(_CELLS):
-            bins[row + 1, column + 1, 0] += bins[row + 1, column + 1, _DIRECTIONS]
-            for bin_ in range(_DIRECTIONS):
-                values[(row * _CELLS + column) * _DIRECTIONS + bin_] = bins[
-                    row + 1, column + 1, bin_
-                ]
+            first = np.int32(direction)
+            further = strengths[at] * (direction - np.float32(first))
+            nearer = strengths[at] - further
+            upper = np.uint64(top * stride + column * (_DIRECTIONS + 2) + first)
+            lower = upper + np.uint64(stride)
+            flat[upper] += nearer - nearer * down
+            flat[upper + one] += further - further * down
+            flat[lower] += nearer * down
+            flat[lower + one] += further * down
+    values[:] = 0
+    for column in range(_SIDE - 2):
+        left, across = _cell(column)
+        for cell, share in ((left - 1, np.float32(1) - across), (left, across)):
+            for row in range(_CELLS if 0 <= cell < _CELLS else 0):
+                source = np.uint64((row + 1) * stride + column * (_DIRECTIONS + 2))
+                target = np.uint64((row * _CELLS + cell) * _DIRECTIONS)
+                for bin_ in range(_DIRECTIONS):
+                    values[target + np.uint64(bin_)] += share * flat[source + np.uint64(bin_)]
+                values[target] += share * flat[source + np.uint64(_DIRECTIONS)]
 
 
 @helper
