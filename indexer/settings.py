@@ -1,6 +1,6 @@
 """What an index takes from each image. It is fixed when the index is created, and stored in it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from indexer.choices import COMPACT, DINOV2_SMALL, NO_MODEL, STANDARD
 
@@ -11,21 +11,19 @@ ROOT_SIFT = "rootsift"
 class FeatureSettings:
     model: str = DINOV2_SMALL
     preset: str = STANDARD
-    side: int = 512  # the longer side at which an image is decoded
+    side: int = 512  # the longer side at which local features are found
     keypoints: int = 900  # kept for verification
     keypoint_bits: int = 64
     posted: int = 480  # entered in the inverted file
     signature_bits: int = 128
     queried: int = 1000  # taken from a query, since two images do not agree on which are the best
     extractor: str = ROOT_SIFT
-    enlargement: float = 1.4  # of `side`, to find finer local features
     model_side: int = 224  # of the square that the model sees
 
     @classmethod
     def of(cls, model: str, preset: str = STANDARD) -> "FeatureSettings":
         if preset == COMPACT:
-            small = cls(model, preset, keypoints=360, posted=220, signature_bits=64)
-            return replace(small, enlargement=1.0, model_side=168)
+            return cls(model, preset, keypoints=360, posted=220, signature_bits=64, model_side=168)
         if model == NO_MODEL:  # Local features carry the whole search, so more are kept.
             return cls(model, preset, 640, 1400, 128, posted=1400, queried=1600)
         return cls(model, preset)

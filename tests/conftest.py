@@ -1,13 +1,17 @@
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 from sqlalchemy import Connection
 
 import lookalike
 from indexer.ingest import jobs, update
+from indexer.media.resampling import resized
 from indexer.store.files import IndexFolder
 from indexer.store.staging import Staging
 from indexer.workers.worker import attempt
@@ -24,6 +28,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_kernels():
+    """Here and for commands, which may be another copy, so that no test meets the message."""
+    program = "from indexer.media.resampling import *; resized(np.zeros((2, 2), 'u1'), (1, 1))"
+    subprocess.run([sys.executable, "-c", program], check=True)
+    resized(np.zeros((2, 2), np.uint8), (1, 1))
 
 
 @pytest.fixture(autouse=True)

@@ -40,7 +40,7 @@ class FeatureExtractor:
         self._extract = _named(EXTRACTORS, settings.extractor, "local extractor")
 
     def local(self, pixels: Bytes, limit: int) -> LocalFeatures:
-        return self._extract(pixels, limit, round(self.settings.side * self.settings.enlargement))
+        return self._extract(pixels, limit, self.settings.side)
 
     def of_picture(self, picture: Picture) -> PartFeatures:
         picture, settings = enlarged(picture), self.settings

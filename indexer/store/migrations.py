@@ -73,7 +73,7 @@ MIGRATIONS = {
             "ALTER TABLE generations RENAME COLUMN model TO encoder",
             "UPDATE settings SET name = 'predictors' WHERE name = 'labeller'",
             "UPDATE settings SET value = json_set(value, '$.extractor', 'rootsift', "
-            "'$.enlargement', 1.4, '$.model_side', 224) "
+            "'$.model_side', 224) "
             "WHERE name = 'features' AND json_valid(value)",
         ),
         for_writers=(

@@ -25,7 +25,7 @@ APPLICATION_ID = int.from_bytes(b"LKLK")
 # How the `features` setting spells the fields of FeatureSettings, in their order.
 FEATURE_NAMES = (
     "model preset side keypoints keypoint_bits posted signature_bits queried extractor "
-    "enlargement model_side".split()
+    "model_side".split()
 )
 
 # Names of settings

@@ -9,7 +9,9 @@ from indexer.arrays import Floats
 from indexer.kernels import Floats2, Floats3, helper, kernel
 
 LAYERS = 3  # of an octave, in which extrema are sought
-SIGMA = 1.6  # the blur of an octave's first level, in its own pixels
+# The blur of an octave's first level, in its own pixels. Lowe has 1.6, and doubles the image to
+# find fine features. This finds as many good ones in a quarter of the pixels.
+SIGMA = 1.05
 
 _BORDER = 5
 _CONTRAST = 0.85  # grey levels; so low, since walls, skies and faded prints need features too

@@ -16,11 +16,11 @@ from indexer.media.colour import to_grey
 _OWN_BLUR = 0.5  # the sigma that a sharp picture is taken to have already
 _CANDIDATES = 1.06  # strong extrema to choose from, for each feature; some make two features
 _FEWEST_CANDIDATES = 850
-_MOST_ENLARGED = 2.0  # Enlarging finds finer features, but there are none finer than this finds.
+_MOST_ENLARGED = 1.6  # Enlarging a small image further would find no finer features.
 
 
 def extract_sift(pixels: Bytes, limit: int, side: int) -> LocalFeatures:
-    """The best `limit` features of an RGB image, which is first enlarged towards this `side`."""
+    """The best `limit` features of an RGB image. A smaller one is enlarged towards `side`."""
     _keep_freed_buffers()
     grey = to_grey(pixels).astype(np.float32)
     zoom = float(np.clip(side / max(grey.shape), 1, _MOST_ENLARGED))

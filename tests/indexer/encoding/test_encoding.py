@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,6 +8,7 @@ from indexer.encoding.hashes import ProjectionHash
 from indexer.encoding.keypoints import Keypoints, pack_poses, unpack_poses
 from indexer.encoding.train.kmeans import train_vocabulary
 from indexer.encoding.train.projections import learn_itq, learn_mirrorable, random_rotation
+from indexer.encoding.vocabulary import Vocabulary
 from indexer.features.extractors.sift import extract_sift
 from indexer.features.local import MIRRORED_BINS
 
@@ -14,10 +17,11 @@ from pictures import PHOTOS, photo
 
 def test_the_tree_finds_nearly_the_nearest_word_on_any_number_of_threads():
     points = np.concatenate(
-        [extract_sift(np.asarray(photo(n)), 600).descriptors for n in PHOTOS[:5]]
+        [extract_sift(np.asarray(photo(n)), 600, 512).descriptors for n in PHOTOS[:5]]
     )
-    vocabulary = train_vocabulary(points, 256, threads=1)
-    assert np.array_equal(vocabulary.words, train_vocabulary(points, 256, threads=2).words)
+    vocabulary = train_vocabulary(points, 256, map)
+    with ThreadPoolExecutor(2) as pool:
+        assert np.array_equal(vocabulary.words, train_vocabulary(points, 256, pool.map).words)
     assert len(vocabulary) == 256
     gaps = np.linalg.norm(points[:500, None] - vocabulary.words.astype(float), axis=2)
     assert (vocabulary.assign(points[:500])[:, 0] == gaps.argmin(axis=1)).mean() > 0.9
@@ -26,7 +30,7 @@ def test_the_tree_finds_nearly_the_nearest_word_on_any_number_of_threads():
 @given(st.integers(0, 40), st.integers(1, 64), st.booleans())
 def test_any_sample_gives_a_usable_vocabulary(count, words, identical):
     points = np.random.default_rng(count).integers(0, 90, (count, 128)).astype(np.uint8)
-    vocabulary = train_vocabulary(points * (not identical), words, threads=1)
+    vocabulary = train_vocabulary(points * (not identical), words, map)
     nearest = vocabulary.assign(np.full((1, 128), 45, np.uint8), 3)[0]
     assert 0 <= nearest[0] < len(vocabulary)
 
@@ -56,10 +60,25 @@ def test_packing_a_frame_loses_at_most_half_a_step(x, y, size, angle):
 
 
 def test_a_mirror_swaps_the_halves_of_a_keypoint_code():
-    local = extract_sift(np.asarray(photo("camera.png")), 2000)
+    local = extract_sift(np.asarray(photo("camera.png")), 2000, 512)
     for sample in (local.descriptors, local.descriptors[:3]):
         hasher = learn_mirrorable(sample, MIRRORED_BINS, 64, 0.5)
         stored = Keypoints(local.poses, hasher.encode(local.descriptors))
         assert np.array_equal(
             stored.mirrored(512).codes, hasher.encode(local.mirrored(512).descriptors)
         )
+
+
+@given(st.integers(0, 99), st.integers(1, 9), st.integers(0, 600), st.integers(1, 4))
+def test_words_are_the_nearest_in_the_three_nearest_cells(seed, cells, count, wanted):
+    random = np.random.default_rng(seed)
+    cell_of_word = np.sort(np.r_[:cells, random.integers(cells, size=seed % 30)])
+    centres, words, points = (
+        random.integers(0, 256, (n, 128), np.uint8) for n in (cells, len(cell_of_word), count)
+    )
+    found = Vocabulary(centres, words, cell_of_word).assign(points, wanted)
+    assert found.shape == (count, wanted)
+    for point, nearest in zip(points.astype(int), found.tolist(), strict=True):
+        probed = np.argsort(((centres - point) ** 2).sum(axis=1), kind="stable")[:3]
+        ranked = np.argsort(((words - point) ** 2).sum(axis=1), kind="stable")
+        assert nearest == [*ranked[np.isin(cell_of_word[ranked], probed)], -1, -1, -1][:wanted]

@@ -13,9 +13,10 @@ import numpy as np
 import pytest
 
 import lookalike
+from indexer.cache import cached
 from indexer.errors import ModelError
 from indexer.features.embeddings import pretrained, siglip
-from indexer.features.embeddings.dinov2 import DINOV2, GRAPH, Dinov2
+from indexer.features.embeddings.dinov2 import DINOV2, Dinov2
 from indexer.store import checksums
 
 from pictures import drawing, photo
@@ -39,7 +40,7 @@ def test_a_spoilt_cache_is_rebuilt_from_a_named_folder(tmp_path, monkeypatch):
     folder = DINOV2.download(pretrained.WEIGHTS_FILE).parent
     monkeypatch.setattr(pretrained.Pretrained, "download", lambda *_: pytest.fail("downloaded"))
     monkeypatch.setenv("LOOKALIKE_CACHE", str(tmp_path))
-    DINOV2.cached(GRAPH).write_bytes(b"half a graph")
+    cached(Dinov2(None).graph).write_bytes(b"half a graph")
     assert Dinov2(folder).embed(np.zeros((9, 9, 3), np.uint8)).shape == (384,)
 
 
@@ -116,3 +117,19 @@ def test_a_spoilt_download_is_replaced_and_no_token_is_sent(tmp_path):
             fetched.write_bytes(b"wEights")
         hub.shutdown()
     assert set(tokens) == {None}
+
+
+@pytest.mark.parametrize("side", [224, 168])
+def test_an_embedding_is_the_same_on_any_number_of_threads(side):
+    model, pixels = Dinov2(None, side), np.asarray(photo("coffee.png"))
+    alone = model.embed(pixels)
+    assert all(np.array_equal(model.embed(pixels, threads), alone) for threads in (2, 3, 6))
+
+
+def test_an_indexed_file_is_searched_for_without_the_model(photos, photo_index, monkeypatch):
+    with lookalike.open(photo_index) as opened:
+        copy = opened.search((photos / "coffee.jpg").read_bytes() + b" ")
+        monkeypatch.setattr(Dinov2, "embed", None)
+        own = opened.search(photos / "coffee.jpg")
+    assert own[0].relation == "identical"
+    assert [hit.path for hit in own] == [hit.path for hit in copy]

@@ -9,6 +9,7 @@ from PIL import Image
 import lookalike
 from indexer.ingest import adding, merging, sampling
 from indexer.store.files import IndexFolder
+from indexer.store.records import SourceFile, Stamp
 from indexer.store.writer import open_writer
 
 from pictures import drawing, save_drawings
@@ -305,3 +306,19 @@ def test_an_index_from_windows_is_relocated(folder, index):
         writer.commit()
     assert lookalike.relocate("Q:\\Scans", folder.parent, index) == 8
     assert counts(lookalike.build([], index)) == {"unchanged": 8}
+
+
+def test_training_beside_extraction_depends_on_neither_names_nor_workers(
+    tmp_path, decoded, monkeypatch
+):
+    monkeypatch.setattr(sampling, "FEWEST_EARLY", 4)
+    images = save_drawings(tmp_path / "images", range(24))
+    files = [SourceFile(str(path), Stamp.of(path.stat())) for path in images.iterdir()]
+    assert 12 <= len(sampling.early_files(files)) < 24
+    lookalike.build(images, tmp_path / "one", model="none", workers=1)
+    assert len(decoded) == 24
+    for path in list(images.iterdir()):
+        path.rename(images / f"renamed-{path.name}")
+    lookalike.build(images, tmp_path / "other", model="none", workers=3)
+    one, other = (lookalike.status(tmp_path / name) for name in ("one", "other"))
+    assert (one.fingerprint, one.images) == (other.fingerprint, 24)

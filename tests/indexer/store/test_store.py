@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import io
 import mmap
 import os
 import sqlite3
@@ -10,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
+import faiss
 import numpy as np
 import pytest
 from hypothesis import given
@@ -58,17 +60,10 @@ def test_a_pickle_in_an_index_file_is_never_loaded(tmp_path):
 
 def test_threads_read_arrays_while_the_collector_runs_python_code(tmp_path):
     """That code lets another thread in, halfway through the parsing of an array's header."""
-    folder, staging = (
-        IndexFolder(tmp_path),
-        Staging(tmp_path / "staging", FeatureSettings.of("none")),
-    )
-    source = SourceFile(str(save_drawings(tmp_path, [0]) / "0.png"), Stamp(0, 0, 0))
-    stage_file(staging, source)
+    folder = IndexFolder(tmp_path)
     file = write_file(folder, "arrays", {"numbers": np.arange(3)})
 
     def read(number):
-        if number % 2:
-            return len(staging.load(source).parts)
         return int(read_file(folder, file, "chunk")["numbers"][1])
 
     thresholds = gc.get_threshold()
@@ -91,27 +86,43 @@ def test_a_full_disk_passes_through_faiss():
         write_postings(write, 4, 128, [Entries(rows, rows, np.zeros((len(rows), 16), np.uint8))])
 
 
-@pytest.mark.parametrize("by_descriptor", [True, False], ids=["/dev/fd", "without it"])
 @pytest.mark.parametrize(("count", "words", "bits"), [(0, 4, 64), (9, 500, 64), (4000, 50, 128)])
-def test_postings_are_parsed_as_faiss_itself_reads_them(
-    count, words, bits, by_descriptor, tmp_path, monkeypatch
-):
+def test_postings_are_read_as_faiss_itself_reads_them(count, words, bits, tmp_path):
     """FAISS writes sparse and full sets of lists in different ways."""
     random = np.random.default_rng(0)
     codes = random.integers(0, 256, (count, bits // 8), np.uint8)
     written = Entries(random.integers(0, words, count), random.permutation(count), codes)
-    with open(tmp_path / "postings", "wb") as file:
-        write_postings(file.write, words, bits, [written])
-    if not by_descriptor:
-        monkeypatch.setattr(os.path, "exists", lambda path: False)
-    with open(tmp_path / "postings", "rb") as file:
-        postings = Postings(file)
+    stored = io.BytesIO()
+    write_postings(stored.write, words, bits, [written])
+    postings = Postings(mapped(stored.getvalue()), words)
     order = np.argsort(written.words, kind="stable")
     for parsed, expected in zip(postings.entries(), written, strict=True):
         assert np.array_equal(parsed, expected[order])
+
+    asked = Signatures(np.arange(words), random.integers(0, 256, (words, bits // 8), np.uint8))
+    weights, by_distance = (random.random(n, np.float32) for n in (words, bits // 2 + 4))
+    postings.add_votes(asked, weights, by_distance, scores := np.zeros(count, np.float32))
+    theirs = faiss.deserialize_index_binary(np.frombuffer(stored.getvalue(), np.uint8))
+    ends, distances, rows = theirs.range_search_preassigned(
+        asked.codes, len(by_distance), asked.words[:, None], None
+    )
+    votes = np.repeat(weights, np.diff(ends.astype(int))) * by_distance[distances.astype(int)]
+    assert scores == pytest.approx(np.bincount(rows, votes, count))
     if count:
-        found = postings.within(Signatures(written.words[:1], codes[:1]), 0)
-        assert found.rows.tolist() == written.rows[:1].tolist()
+        with pytest.raises(ValueError, match="row"):
+            postings.add_votes(asked, weights, by_distance, scores[:1])
+
+
+def test_a_staged_file_that_was_cut_or_blanked_counts_as_missing(tmp_path):
+    staging = Staging(tmp_path / "staging", FeatureSettings.of("none"))
+    source = SourceFile(str(save_drawings(tmp_path, [0]) / "0.png"), Stamp(0, 0, 0))
+    keypoints = stage_file(staging, source).keypoints
+    assert len(staging.load(source).parts[0].local) == keypoints > 0
+    [path] = staging.folder.iterdir()
+    whole = path.read_bytes()
+    for spoilt in (b"", bytes(4), bytes(len(whole)), whole[:-1], whole[:-9] + bytes(9)):
+        path.write_bytes(spoilt)
+        assert staging.load(source) is None
 
 
 def test_a_reader_keeps_its_snapshot_until_it_refreshes(folder, index):

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lookalike
+from indexer.arrays import unit
 from indexer.features.embeddings.dinov2 import Dinov2
 from indexer.features.extract import FeatureExtractor
 from indexer.features.extractors.sift import extract_sift
@@ -13,8 +14,8 @@ from indexer.media.reading import read_parts
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
 from search.candidates.best import best, best_allowed
-from search.candidates.embedding import cosines, nearest_by_code
-from search.candidates.local import feature_scores
+from search.candidates.embedding import code_likeness, cosines, nearest_by_code
+from search.candidates.local import feature_scores, signature_scores
 
 from pictures import drawing, photo, save_drawings, trimmed
 
@@ -41,7 +42,7 @@ def naive_asmk(encoder, query, image):
 
 def test_the_fast_scorer_equals_the_formula(folder, index):
     lookalike.build(save_drawings(folder, [20, 21]), index)
-    local = extract_sift(np.asarray(trimmed(drawing(20))), 1000)
+    local = extract_sift(np.asarray(trimmed(drawing(20))), 1000, 640)
     with closing(Snapshot.open(IndexFolder(index))) as snapshot:
         assert len(snapshot.segments) == 2
         encoder = snapshot.encoder
@@ -76,9 +77,32 @@ def test_best_is_the_head_of_a_full_sort(scores, count):
 
 
 @given(st.integers(0, 99), st.integers(1, 30), st.floats(0, 1))
-def test_the_sampled_floor_loses_none_of_the_best(seed, count, share):
+def test_the_running_floor_loses_none_of_the_best(seed, count, share):
     random = np.random.default_rng(seed)
     scores, keys = random.integers(0, 400, 3000), random.permutation(3000)
     allowed = random.random(3000) < share
     expected = sorted(np.flatnonzero(allowed), key=lambda i: (-scores[i], keys[i]))[:count]
     assert best_allowed(scores, allowed, keys, count).tolist() == expected
+
+
+def test_codes_and_vectors_are_compared_as_numpy_would(photo_index):
+    with closing(Snapshot.open(IndexFolder(photo_index))) as snapshot:
+        everyone = np.arange(len(snapshot.live))
+        vectors = snapshot.vectors(everyone)
+        codes, units = snapshot.encoder.vector_hash.encode(vectors), unit(vectors)
+        assert cosines(snapshot, vectors[1], everyone) == pytest.approx(units @ units[1], abs=1e-5)
+        equal_bits = np.bitwise_count(~(codes ^ codes[1])).sum(axis=1)
+        assert np.array_equal(code_likeness(snapshot, codes[1]), equal_bits)
+
+
+def test_a_budget_leaves_out_the_longest_lists_and_still_finds_the_image(folder, index):
+    local = extract_sift(np.asarray(trimmed(drawing(3))), 1000, 640)
+    with closing(Snapshot.open(IndexFolder(index))) as snapshot:
+        signatures = snapshot.encoder.signatures(local, 3)
+        lengths = snapshot.list_lengths[signatures.words]
+        short = np.flatnonzero(lengths <= np.median(lengths))
+        assert 0 < len(short) < len(lengths)
+        cut = signature_scores(snapshot, signatures, lengths[short].sum())
+        only_short = signature_scores(snapshot, signatures[short], 10**9)
+        assert cut / cut.max() == pytest.approx(only_short / only_short.max(), rel=1e-4)
+        assert snapshot.paths([cut.argmax()])[0].endswith("3.png")
