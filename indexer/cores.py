@@ -43,6 +43,11 @@ class Helpers:
         self.count, self._pool = count, pool
         self._started: list[Future[Any]] = []
 
+    @property
+    def room(self) -> int:
+        """The threads that work beside the caller may use. Only the machine's own limit allows all."""
+        return self.count if self.count >= _usable_cores() else self.count - 1
+
     def start(self, work: Callable[[], T]) -> Callable[[], T]:
         """Returns a function that waits for the result."""
         self._started.append(future := self._pool.submit(work))

@@ -127,7 +127,7 @@ def announce(message: str) -> None:
 def _from_disk(function: Callable[P, T]) -> Callable[P, T]:
     from numba.core import event
 
-    class Refusal(event.Listener):
+    class Refusal(event.Listener):  # type: ignore[misc]
         def on_start(self, started: Any) -> None:
             if started.data["dispatcher"].py_func is function:
                 raise _NotOnDiskError

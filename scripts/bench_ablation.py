@@ -23,7 +23,7 @@ from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
 from search import pipeline
 from search.candidates.embedding import cosines
-from search.candidates.local import LocalScores, feature_scores
+from search.candidates.local import query_scores
 from search.evaluation import DEPTH, Truth, average_precision, read_truth
 from search.options import SearchOptions
 from search.query import Describer, Query
@@ -38,26 +38,27 @@ def bag_of_words(snapshot: Snapshot, query: Query) -> np.ndarray:
     encoder, scores = snapshot.encoder, []
     for local in query.both_ways:
         signatures = encoder.signatures(local)
-        parts = []
-        for segment in snapshot.segments:
-            found = segment.neighbours(signatures, encoder.residual_hash.bits)
-            votes = np.repeat(encoder.idf[signatures.words] ** 2, found.counts)
-            parts.append(np.bincount(found.rows, votes, len(segment)) / segment.norms.clip(1e-9))
-        scores.append(np.concatenate(parts))
+        votes, at_any_distance = np.zeros(len(snapshot.live), "f4"), np.ones(129, "f4")
+        for segment, span in snapshot.spans:
+            segment.add_votes(
+                signatures, encoder.idf[signatures.words] ** 2, at_any_distance, votes[span]
+            )
+            votes[span] /= segment.norms.clip(1e-9)
+        scores.append(votes)
     return np.max(scores, axis=0)
 
 
 def rankings(snapshot: Snapshot, truths: list[Truth]) -> Iterator[dict[str, list[str]]]:
     everything = np.arange(len(snapshot.live))
     paths, describer = snapshot.paths(everything), Describer(snapshot.settings, None)
-    shard = Shard(snapshot, snapshot.live, Boosts(snapshot, {}))
+    shard = Shard(snapshot, snapshot.live, Boosts(snapshot, {}), [])
     flat = faiss.IndexFlatIP(len(snapshot.encoder.vector_hash.projection))
     flat.add(unit(snapshot.vectors(everything)))
     hashes = list(map(perceptual_hash, paths))
 
     def one(truth: Truth) -> dict[str, list[str]]:
         query = describer.describe(truth.query)
-        local = LocalScores.of(snapshot, (feature_scores(snapshot, s) for s in query.both_ways))
+        local = query_scores(snapshot, query)
         fused = local.term(everything) + cosines(snapshot, query.vector, everything)
         orders = {
             "Perceptual hash": np.argsort(
@@ -98,6 +99,7 @@ def assignment(snapshot: Snapshot, truths: list[Truth]) -> dict[str, float]:
     found = [describer.describe(t.query).local.descriptors for t in truths[:10]]
     descriptors, flat = np.concatenate(found), faiss.IndexFlatL2(128)
     flat.add(vocabulary.words.astype(np.float32))
+    faiss.omp_set_num_threads(1)
     vocabulary.assign(descriptors[:1])
     began = time.perf_counter()
     by_tree = vocabulary.assign(descriptors)
@@ -125,10 +127,12 @@ def main() -> None:
         default=list(SETS),
         help="the sets to run it on; it is slow",
     )
+    arguments.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     options = arguments.parse_args()
     data, table = options.data.resolve(), defaultdict(dict)
     with tempfile.TemporaryDirectory() as scratch:
-        for name, files in SETS.items():
+        for name in options.sets:
+            files = SETS[name]
             index = (options.keep or Path(scratch)) / f"{name}-dinov2-small"
             lookalike.build(data / name / "images", index)
             columns = {

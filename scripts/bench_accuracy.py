@@ -12,6 +12,8 @@ SETS = {
     "photos": ["covers", "copies", "absent"],
     "receipts": ["rescans", "others"],
     "groceries": ["queries"],
+    "logos": ["queries"],
+    "views": ["queries"],
 }
 HEADER = [
     "set",

@@ -1,4 +1,4 @@
-"""Query time, size, memory and accuracy as an index grows, with synthetic distractors."""
+"""Query time, size, memory and accuracy as an index grows, among synthetic or real distractors."""
 
 import json
 import multiprocessing
@@ -26,6 +26,7 @@ from search.evaluation import read_truth
 
 BASELINE = 1000
 SPARE_BYTES = 3e9  # for a merge, the model and the catalog's log
+REAL = "real"
 SETS = {"copies": "photos/copies", "covers": "photos/covers", "landmarks": "landmarks/queries"}
 
 
@@ -57,19 +58,22 @@ def measure(index: Path, truths: dict[str, list[Any]]) -> dict[str, float]:
     return figures | {"searcher, private MB": memory.private / 1e6}
 
 
-def latencies(indexes: dict[int, Path], queries: list[str]) -> dict[int, list[float]]:
-    """Each query goes to every index in turn, so that a noisy moment hits them all."""
-    times: dict[int, list[float]] = {size: [] for size in indexes}
+def latencies(
+    indexes: dict[str, Path], warming: list[str], timed: list[str]
+) -> dict[str, list[float]]:
+    """Each query goes to every index in turn, so that a noisy moment hits them all.
+
+    No index has met the timed queries in this process, nor holds their files.
+    """
+    times: dict[str, list[float]] = {name: [] for name in indexes}
     with ExitStack() as stack:
-        opened = {size: stack.enter_context(lookalike.open(at)) for size, at in indexes.items()}
-        for index in opened.values():
-            list(index.search_many(queries))  # Warm: what these queries read is in memory.
-        for query in queries:
-            for size, index in opened.items():
+        opened = {name: stack.enter_context(lookalike.open(at)) for name, at in indexes.items()}
+        for query in warming + timed:
+            for name, index in opened.items():
                 began = time.perf_counter()
                 index.search(query)
-                times[size].append(1000 * (time.perf_counter() - began))
-    return times
+                times[name].append(1000 * (time.perf_counter() - began))
+    return {name: all_times[len(warming) :] for name, all_times in times.items()}
 
 
 def cold_seconds(index: Path, query: str) -> float:
@@ -81,14 +85,15 @@ def cold_seconds(index: Path, query: str) -> float:
     return statistics.median(once() for _ in range(3))
 
 
-def plot(figures: dict[int, dict[str, float]], path: Path) -> None:
+def plot(figures: dict[str, dict[str, float]], path: Path) -> None:
     from matplotlib.figure import Figure
 
     axes = Figure(figsize=(6, 3.2), layout="constrained").subplots()
     for name in ("median", "p95"):
-        axes.plot(
-            list(figures), [row[f"query {name}, ms"] for row in figures.values()], "o-", label=name
-        )
+        points = [
+            (int(size), row[f"query {name}, ms"]) for size, row in figures.items() if size != REAL
+        ]
+        axes.plot(*zip(*points, strict=True), "o-", label=name)
     axes.set(xscale="log", xlabel="images in the index", ylabel="warm query, ms", ylim=0)
     axes.legend(frameon=False)
     axes.spines[["top", "right"]].set_visible(False)
@@ -103,6 +108,7 @@ def main() -> None:
     arguments.add_argument(
         "--keep", type=Path, help="keep features and indexes here, and reuse them"
     )
+    arguments.add_argument("--real", type=Path, nargs="+", help="folders of real distractors")
     arguments.add_argument("--plot", type=Path, help="draw latency against size in this file")
     options = arguments.parse_args()
     data, step = options.data.resolve(), 12 if options.quick else 1
@@ -117,32 +123,41 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         work = options.keep or Path(scratch)
         work.mkdir(exist_ok=True)
-        indexes = {size: work / f"{options.preset}-{size}" for size in sizes}
-        needed = 24_000 * sum(n for n, at in indexes.items() if not at.exists()) + SPARE_BYTES
+        indexes = {str(size): work / f"{options.preset}-{size}" for size in sizes}
+        missing = {int(size): at for size, at in indexes.items() if not at.exists()}
+        needed = 24_000 * sum(missing) + SPARE_BYTES
         if (free := shutil.disk_usage(work).free) < needed:
             sys.exit(f"{work} has {free / 1e9:.0f} GB free, and this needs {needed / 1e9:.0f} GB.")
-        load = distractors.Extracted(
-            work / "features", FeatureSettings.of(DINOV2_SMALL, options.preset)
-        )
-        sources = load.files(paths), load.files(distractors.donor_paths(data, 1 / step**1.5)), load
+        figures: dict[str, dict[str, float]] = {name: {} for name in indexes}
+        if missing:
+            settings = FeatureSettings.of(DINOV2_SMALL, options.preset)
+            load = distractors.Extracted(work / "features", settings)
+            donors = distractors.donor_paths(data, 1 / step**1.5)
+            sources = load.files(paths), load.files(donors), load
+            figures |= {str(n): apart(generate, at, n, *sources) for n, at in missing.items()}
+        if options.real:
+            indexes[REAL], figures[REAL] = work / f"{options.preset}-{REAL}", {}
+            folders = [*options.real, data / "photos" / "images", data / "landmarks" / "images"]
+            lookalike.build(folders, indexes[REAL], preset=options.preset)
 
-        figures: dict[int, dict[str, float]] = {}
-        for size, index in indexes.items():
-            figures[size] = {} if index.exists() else apart(generate, index, size, *sources)
-            status = lookalike.status(index)
-            figures[size] |= {"words": status.words, "segments": status.segments}
-            figures[size]["KB an image"] = (status.bytes - status.model_bytes) / status.images / 1e3
-            figures[size] |= apart(measure, index, truths)
-            figures[size]["cold search, ms"] = 1000 * cold_seconds(index, truths["copies"][0].query)
-            print(size, figures[size], file=sys.stderr, flush=True)
-        queries = [row.query for rows in truths.values() for row in rows[:: len(rows) // 20 + 1]]
-        for size, times in latencies(indexes, queries).items():
+        # First, since the accuracy run below brings what these queries read into memory.
+        queries = [row.query for name in ("copies", "covers") for row in truths[name]]
+        for name, times in latencies(
+            indexes, queries[1::13], queries[::13] + queries[2::13] + queries[3::13]
+        ).items():
             median, p95 = np.percentile(times, [50, 95]).tolist()
-            figures[size] |= {"query median, ms": median, "query p95, ms": p95}
+            figures[name] |= {"query median, ms": median, "query p95, ms": p95}
+        for name, index in indexes.items():
+            status, row = lookalike.status(index), figures[name]
+            row |= {"images": status.images, "words": status.words, "segments": status.segments}
+            row["KB an image"] = (status.bytes - status.model_bytes) / status.images / 1e3
+            row |= apart(measure, index, truths)
+            row["cold search, ms"] = 1000 * cold_seconds(index, truths["copies"][0].query)
+            print(name, row, file=sys.stderr, flush=True)
 
     names = list(dict.fromkeys(name for row in figures.values() for name in row))
     rows = ([name, *(row.get(name) for row in figures.values())] for name in names)
-    print_table(["images", *(f"{size:,}" for size in sizes)], rows)
+    print_table(["", *figures], rows)
     print(json.dumps(figures))
     if options.plot:
         plot(figures, options.plot)

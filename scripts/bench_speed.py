@@ -1,39 +1,27 @@
 """Where the time of a build and of a query goes, and how they use two cores."""
 
-import statistics
-import subprocess
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import faiss
-import numpy as np
-from harness import command, parser, print_table, run_watched
+from harness import parser, print_table, run_watched
 
 import lookalike
 from indexer.choices import DINOV2_SMALL
 from indexer.cores import single_threaded
-from indexer.encoding.encoder import Encoder
 from indexer.features import extract
 from indexer.features.embeddings.dinov2 import Dinov2
 from indexer.features.extractors.sift import extract_sift
-from indexer.ingest import adding
-from indexer.media.images import load_picture
-from indexer.store.files import IndexFolder
-from indexer.store.segment import Segment
-from indexer.store.snapshot import Snapshot
-from indexer.store.writer import Writer
-from search import query
-from search.candidates import shortlist
-from search.verify import evidence, rounds
+from indexer.kernels import kernel
+from indexer.settings import FeatureSettings
+from search import pipeline, query
 
-SETTINGS = extract.FeatureSettings.of(DINOV2_SMALL)
+SETTINGS = FeatureSettings.of(DINOV2_SMALL)
 
 
 class Clock:
@@ -61,7 +49,7 @@ def bare_seconds(paths: list[Path], threads: int, clock: Clock) -> float:
 
     def one(path: Path) -> None:
         pixels = clock.timed("decode", extract.working_picture)(path, SETTINGS.side).pixels
-        clock.timed("SIFT", extract_sift)(pixels, SETTINGS.keypoints)
+        clock.timed("SIFT", extract_sift)(pixels, SETTINGS.keypoints, SETTINGS.side)
         clock.timed("model", embedding.embed)(pixels)
 
     with single_threaded(), ThreadPoolExecutor(threads) as pool:
@@ -82,86 +70,55 @@ def build_rows(images: Path, work: Path) -> Iterator[list[object]]:
     for stage, seconds in clock.seconds.items():
         yield [f"{stage}, ms an image", 1000 * seconds / len(paths[::3]), None, None]
 
-    clock, extractor = Clock(), extract.FeatureExtractor(SETTINGS)
-    few = [extractor.of_picture(load_picture(path, SETTINGS.side)) for path in paths[:20]]
-    with closing(Snapshot.open(IndexFolder(work / "1"))) as snapshot, single_threaded():
-        for features in few:
-            clock.timed("encoding", Encoder.encode)(snapshot.encoder, features, SETTINGS)
-    yield ["encoding, ms an image", 1000 * clock.seconds["encoding"] / len(few), None, None]
-    clock.watch("training", adding, "train_encoder")
-    clock.watch("writing", Writer, "add_images")
-    lookalike.build(images, work / "again", workers=2)
-    patch.stopall()
-    for stage in ("training", "writing"):
-        yield [f"{stage}, ms an image", None, 1000 * clock.seconds[stage] / len(paths), None]
-
 
 def query_rows(index: Path, queries: list[Path]) -> Iterator[list[object]]:
-    """A stage's floor is the time inside the library call that does its arithmetic."""
-    stages, floors = Clock(), Clock()
+    """The time inside kernels is a stage's floor: what is left if Python took no time at all."""
+    stages, kernels = Clock(), Clock()
+    floors: dict[str, float] = defaultdict(float)
+
+    def watch(stage: str, owner: object, name: str) -> None:
+        timed = stages.timed(stage, getattr(owner, name))
+
+        def wrapper(*arguments: Any) -> Any:
+            before = kernels.seconds["all"]
+            result = timed(*arguments)
+            floors[stage] += kernels.seconds["all"] - before
+            return result
+
+        patch.object(owner, name, wrapper).start()
+
     with lookalike.open(index, workers=1) as opened:
-        list(opened.search_many(queries))
-        for stage, owner, name in [
-            ("decode", query, "working_picture"),
-            ("SIFT", opened._open()._describer.extractor, "local"),
-            ("model", Dinov2, "embed"),
-            ("hashing", rounds, "views_of_query"),
-            ("inverted file", shortlist, "feature_scores"),
-            ("embedding scan", shortlist, "nearest_by_code"),
-            ("verification", rounds, "verify"),
-        ]:
-            stages.watch(stage, owner, name)
-        floors.watch("inverted file", Segment, "neighbours")
-        floors.watch("inverted file", faiss.IndexIVFScalarQuantizer, "search")
-        floors.watch("embedding scan", faiss, "hammings")
-        floors.watch("verification", evidence, "correspond")
-        for path in queries:
+        for path in queries[::2]:
+            opened.search(path)
+        kernels.watch("all", kernel, "__call__")
+        watch("decoding", query, "working_picture")
+        watch("SIFT", extract.FeatureExtractor, "local")
+        watch("the model", Dinov2, "embed")
+        watch("words and the inverted file", pipeline, "query_scores")
+        watch("embedding scan", pipeline, "worth_scoring")
+        watch("verification", pipeline, "verify_candidates")
+        watch("relations and the second look", pipeline, "confirm")
+        for path in (timed := queries[1::2]):
             stages.timed("whole", opened.search)(path)
         patch.stopall()
     whole = stages.seconds.pop("whole")
     stages.seconds |= {"the rest": whole - sum(stages.seconds.values()), "whole": whole}
     for stage, seconds in stages.seconds.items():
-        floor = floors.seconds.get(stage)
-        yield [stage, 1000 * seconds / len(queries), floor and 1000 * floor / len(queries)]
-
-
-def cold_rows(index: Path, images: Path, work: Path) -> Iterator[list[object]]:
-    paths = sorted(images.iterdir())
-    (ten := work / "ten").mkdir()
-    for path in paths[:: len(paths) // 10][:10]:
-        (ten / path.name).symlink_to(path)
-
-    def seconds(*arguments: object) -> float:
-        began = time.perf_counter()
-        subprocess.run(command(*arguments), check=True, capture_output=True)
-        return time.perf_counter() - began
-
-    times = [
-        (
-            seconds("search", paths[7 * n], "--box", "2,2,250,250", "--index", index),
-            seconds("index", ten, "--index", work / f"ten{n}", "--workers", 1),
-        )
-        for n in range(5)
-    ]
-    for title, column in zip(
-        ("cold search", "indexing 10 photos"), np.transpose(times), strict=True
-    ):
-        yield [f"{title}, process start to exit, ms", 1000 * statistics.median(column)]
+        yield [stage, 1000 * seconds / len(timed), 1000 * floors[stage] / len(timed)]
 
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--index", type=Path, help="time queries on this index; skip the build")
     options = arguments.parse_args()
-    images = options.data.resolve() / "landmarks" / "images"
+    images = options.data.resolve() / "photos" / "images"
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
         if not options.index:
             print_table(["build", "1 worker", "2 workers", "ratio"], build_rows(images, work))
         index = options.index or work / "1"
-        queries = sorted(images.iterdir())[::14]
-        print_table(["query, on one core", "ms", "floor, ms"], query_rows(index, queries))
-        print_table(["", "median"], cold_rows(index, images, work))
+        queries = sorted(options.data.glob("photos/queries/*"))[::5]
+        print_table(["query, on one core", "ms", "in kernels, ms"], query_rows(index, queries))
 
 
 if __name__ == "__main__":

@@ -95,11 +95,12 @@ class Describer:
             background = unit(self.extractor.embedding.embed(whole.pixels, threads))
             return to_int8(unit(vector) + WEIGHTS.focus_background * background)
 
+        embedding: Callable[[], SignedBytes]
         is_whole_still = box is None and not focus and motion is None
         if is_whole_still and (stored := self._stored_vector(picture, indexes)) is not None:
             embedding = partial(np.asarray, stored)
         elif helpers:
-            embedding = helpers.start(partial(embed, min(helpers.count, _MOST_MODEL_THREADS)))
+            embedding = helpers.start(partial(embed, min(helpers.room, _MOST_MODEL_THREADS)))
         else:
             embedding = partial(np.asarray, embed(1))
         local = self.extractor.local(picture.pixels, self._settings.queried)

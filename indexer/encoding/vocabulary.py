@@ -103,7 +103,7 @@ def _nearest_words(
 
 
 @helper
-def _insert(key: int, keys: Ints, row: int) -> None:
+def _insert(key: np.int64, keys: Ints, row: int) -> None:
     """Among a row of ascending keys, of which the last drops out."""
     for rank in range(keys.shape[1]):
         keys[row, rank], key = min(key, keys[row, rank]), max(key, keys[row, rank])

@@ -56,7 +56,7 @@ class Sample:
     def local_training(self, each: Map) -> Callable[[], LocalEncoding]:
         """On the files that it has now, whenever it is called."""
         keypoints = sum(staged.keypoints for staged in self.staged.values())
-        words = vocabulary_size(keypoints * self._files / self.tried)
+        words = vocabulary_size(self._images() * keypoints / len(self.staged))
         return partial(train_local, self._parts(), self._load, words, self._staging.settings, each)
 
     def encoder(self, local: LocalEncoding, each: Map) -> Encoder:
@@ -68,10 +68,14 @@ class Sample:
         Geometric growth keeps the cost of retraining to a constant factor. Blank pages teach
         nothing, so they count for little.
         """
-        images = round(self._files * len(self.staged) / self.tried)
+        images = self._images()
         with_features = sum(staged.keypoints > 0 for staged in self.staged.values())
         taught = max(images * with_features / len(self.staged), images / 16, 1)
         return math.ceil(taught * (1 if taught < SAMPLE_IMAGES else 3))
+
+    def _images(self) -> int:
+        """In the whole collection, if as many of its files can be read as of these."""
+        return round(self._files * len(self.staged) / self.tried)
 
     def _parts(self) -> list[tuple[SourceFile, int]]:
         ordered = sorted(self.staged, key=lambda file: self.staged[file].digest)

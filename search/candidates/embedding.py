@@ -56,5 +56,5 @@ def _cosines(vectors: SignedBytes2, query: SignedBytes1) -> Doubles:
         for at in range(min(len(query), vectors.shape[1])):
             product = np.int32(product + vectors[row, at] * query[at])
             square = np.int32(square + vectors[row, at] * vectors[row, at])
-        cosines[row] = product / np.sqrt(max(square * own, 1))
+        cosines[row] = product / max(int(square) * own, 1) ** 0.5
     return cosines

@@ -22,6 +22,7 @@ SELECTIVITY = 3
 NORM_FLOOR_WORDS = 50
 
 _UNRELATED_RANKS = (20, 200)
+_TRUSTED_IMAGES = 5  # With only so many unrelated images, their spread counts as at least their mean.
 _MIRRORED_SHARE = 0.4  # of a query's features
 _POSTINGS_A_FEATURE = 1500  # A query reads all of its lists in an index of up to 100,000 images.
 
@@ -42,11 +43,11 @@ class LocalScores:
         ranked = scores[best_allowed(scores, snapshot.leads, snapshot.digests, last)].astype(float)
         others = ranked[min(first, len(ranked) // 2) :] if len(ranked) > 1 else np.zeros(1)
         # A few images say little about the spread, so it is not trusted to be small.
-        least = float(others.mean()) / len(others) ** 0.5 / 2
+        least = float(others.mean()) * _TRUSTED_IMAGES / len(others)
         return cls(views, scores, float(others.mean()), max(float(others.std()), least, 1e-5))
 
     def standardised(self, scores: Floats) -> Doubles:
-        return (scores.astype(float) - self.mean) / self.deviation
+        return np.asarray((scores.astype(float) - self.mean) / self.deviation)
 
     def deviations(self, positions: Ints) -> Doubles:
         return self.standardised(np.stack([view[positions] for view in self.views], axis=1))
@@ -63,7 +64,14 @@ def query_scores(snapshot: Snapshot, query: Query, each: Map = map) -> LocalScor
     """A mirror image is rare, and its best features are enough to find it."""
     plain, mirrored = query.both_ways
     sides = plain, mirrored[: round(_MIRRORED_SHARE * snapshot.settings.queried)]
-    return LocalScores.of(snapshot, each(partial(feature_scores, snapshot), sides))
+    scores = list(each(partial(feature_scores, snapshot), sides))
+    return LocalScores.of(snapshot, [scores[0], as_part(scores[1], len(sides[1]), len(plain))])
+
+
+def as_part(scores: Floats, features: int, out_of: int) -> Floats:
+    """The scores of some features, on the scale of all, so that chance votes count no more."""
+    scores *= (features / max(out_of, 1)) ** 0.5
+    return scores
 
 
 def feature_scores(snapshot: Snapshot, local: LocalFeatures) -> Floats:

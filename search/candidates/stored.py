@@ -12,7 +12,7 @@ from indexer.features.local import DESCRIPTOR_NORM, MIRRORED_BINS
 from indexer.store.snapshot import Snapshot
 from search.candidates.best import best_allowed
 from search.candidates.embedding import code_likeness, cosines
-from search.candidates.local import LocalScores, signature_scores
+from search.candidates.local import LocalScores, as_part, signature_scores
 
 _BLOCK = 64
 _BY_CODE = 64
@@ -64,10 +64,13 @@ class StoredQueries:
 
     def around(self, query: StoredQuery, mirrored: bool, count: int | None = None) -> Neighbourhood:
         snapshot, count = self._snapshot, count or self._count
-        sides = [query.signatures, *([self._mirrored(query.signatures)] if mirrored else [])]
-        local = LocalScores.of(
-            snapshot, (signature_scores(snapshot, side, self._most_postings) for side in sides)
-        )
+        scores = [signature_scores(snapshot, query.signatures, self._most_postings)]
+        if mirrored:
+            words = len(query.signatures.words)
+            some = query.signatures[:: 1 + words // _MIRRORED_WORDS]
+            flipped = signature_scores(snapshot, self._mirrored(some), self._most_postings)
+            scores.append(as_part(flipped, len(some.words), words))
+        local = LocalScores.of(snapshot, scores)
         by_local = best_allowed(local.best, self._among, snapshot.digests, count + 1)
         chosen = {*by_local.tolist(), *self._by_code(query.vector_code)} - {query.position}
         positions = np.array(sorted(chosen), np.int64)
@@ -87,7 +90,6 @@ class StoredQueries:
     def _mirrored(self, signatures: Signatures) -> Signatures:
         """A word and its signature give a descriptor back well enough to mirror it."""
         encoder = self._snapshot.encoder
-        signatures = signatures[:: 1 + len(signatures.words) // _MIRRORED_WORDS]
         signs = np.unpackbits(signatures.codes, axis=1).astype(np.float32) * 2 - 1
         descriptors = encoder.vocabulary.anchors(signatures.words) + signs @ self._unhash
         flipped = descriptors.clip(0, 255).astype(np.uint8).take(MIRRORED_BINS, axis=1)

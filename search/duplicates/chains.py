@@ -73,7 +73,14 @@ class Chains:
         first, second = self._at(one), self._at(other)
         found = self._links.get(first, {}).get(second)
         if found is None and first != second and not one.is_video:
-            found = link(self._snapshot, first, second, 1.0, _BOTH_VIEWS)
+            found = link(
+                self._snapshot,
+                lambda at: self._snapshot.stored(at).picture.glance,
+                first,
+                second,
+                1.0,
+                _BOTH_VIEWS,
+            )
         if found is None:
             return self._comparer.compare(one, other, Claim())
         claim = found.claim if found.inner == first else found.claim.reversed()

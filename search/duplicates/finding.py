@@ -74,7 +74,7 @@ class _Finder:
     def _checked(
         self, glances: Glances, one: int, other: int, cosine: float, views: Bools
     ) -> Link | None:
-        found = link(self._snapshot, glances, one, other, cosine, views)
+        found = link(self._snapshot, glances.at, one, other, cosine, views)
         if found is None:
             return None
         claim = found.claim

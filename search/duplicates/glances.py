@@ -27,7 +27,9 @@ class Glances:
         self._positions = positions[np.argsort(snapshot.digests[positions], kind="stable")]
         self._ids = snapshot.ids[self._positions]
         self._rows = {position: row for row, position in enumerate(self._positions.tolist())}
-        self._glances = list(each(lambda at: snapshot.stored(at).picture.glance, self._rows))
+        self._glances: list[Bytes] = list(
+            each(lambda at: snapshot.stored(at).picture.glance, self._rows)
+        )
 
     def at(self, position: int) -> Bytes:
         return self._glances[self._rows[position]]

@@ -1,17 +1,17 @@
 """Compares two indexed images: whether one is a copy of the other, and of which part."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import cv2
 import numpy as np
 
-from indexer.arrays import Bools
+from indexer.arrays import Bools, Bytes
 from indexer.features.thumbnail import THUMBNAIL_SIDE
 from indexer.media.parts import scaling
 from indexer.store.segment import StoredPart
 from indexer.store.snapshot import Snapshot
-from search.duplicates.glances import Glances
 from search.duplicates.seams import seams
 from search.verify.claims import claim_of
 from search.verify.content import Comparison
@@ -43,7 +43,12 @@ class Link:
 
 
 def link(
-    snapshot: Snapshot, glances: Glances, one: int, other: int, cosine: float, views: Bools
+    snapshot: Snapshot,
+    glance_at: Callable[[int], Bytes],
+    one: int,
+    other: int,
+    cosine: float,
+    views: Bools,
 ) -> Link | None:
     """From the index alone. `views` says whether to try them as they are, and in a mirror."""
     inner, outer = snapshot.stored(one), snapshot.stored(other)
@@ -53,7 +58,7 @@ def link(
         one, other, inner, outer = other, one, outer, inner
         evidence = _evidence(inner, outer, cosine, np.arange(2) == evidence.view.mirrored)
     if evidence is None or not evidence.proven or (content := evidence.content) is None:
-        alike = glance_distance(glances.at(one), glances.at(other)) <= LOOK.glance_levels
+        alike = glance_distance(glance_at(one), glance_at(other)) <= LOOK.glance_levels
         if not alike:
             return None
         return whole_link(one, other, claim_of(evidence, inner.picture, None) if evidence else None)

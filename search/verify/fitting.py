@@ -11,7 +11,8 @@ import numpy as np
 from indexer.arrays import Doubles, Floats, Ints
 from indexer.kernels import Floats2, Ints1, helper, kernel
 
-_SIMILARITY, _AFFINE, _HOMOGRAPHY = 2, 3, 4  # the pairs that fix each
+# The pairs that fix each. Given plain numbers, Numba would compile a helper anew for each value.
+_SIMILARITY, _AFFINE, _HOMOGRAPHY = np.int64(2), np.int64(3), np.int64(4)
 _VOTERS_FOR_AFFINE = 8
 _MOST_DRAWS = 100
 _CONFIDENCE = 0.995  # that one of the draws was all inliers
@@ -39,10 +40,10 @@ def fit(
     """An affine map or, where it explains more, a homography, with its inliers. None is no fit."""
     kind = _AFFINE if len(voters) >= _VOTERS_FOR_AFFINE else _SIMILARITY
     start, _ = _consensus(source, target, voters, tolerance, kind)
-    affine, inliers = _refined(start, source, target, tolerance, np.int64(_AFFINE), limits)
+    affine, inliers = _refined(start, source, target, tolerance, _AFFINE, limits)
     if not len(inliers) or max(len(inliers), len(voters) - 4) < limits.homography_inliers:
         return affine, inliers
-    kind = np.int64(_HOMOGRAPHY)
+    kind = _HOMOGRAPHY
     start, agreeing = _consensus(source, target, voters, tolerance, kind)
     homography, more = _refined(
         start if agreeing else affine, source, target, tolerance, kind, limits
@@ -58,7 +59,7 @@ def fit(
 
 @helper
 def _consensus(
-    source: Floats, target: Floats, voters: Ints, tolerance: float, kind: int
+    source: Floats, target: Floats, voters: Ints, tolerance: float, kind: np.int64
 ) -> tuple[Doubles, int]:
     """RANSAC, with draws that are the same every time. Also how many voters agree."""
     shuffled, state = voters.copy(), 1
@@ -86,7 +87,7 @@ def _refined(
     source: Floats,
     target: Floats,
     tolerance: float,
-    kind: int,
+    kind: np.int64,
     limits: FitLimits,
 ) -> tuple[Doubles, Ints]:
     """Refit on all agreeing pairs for as long as more of them join."""
@@ -106,7 +107,7 @@ def _refined(
 
 
 @helper
-def _least_squares(source: Floats, target: Floats, pairs: Ints, kind: int) -> Doubles:
+def _least_squares(source: Floats, target: Floats, pairs: Ints, kind: np.int64) -> Doubles:
     """All NaN if the pairs do not fix a transform of that kind."""
     (x0, y0), (u0, v0), size = _centre(source, pairs), _centre(target, pairs), 2 * kind
     equations, across, down = np.zeros((size, _TERMS)), np.zeros(_TERMS), np.zeros(_TERMS)

@@ -30,7 +30,7 @@ def vote(
         weight[n] = 1 if distinctive[n] else _PLAIN_VOTE
     reach, factor, least_cosine = np.float32(pixels), np.float32(zoom), np.float32(math.cos(angle))
     votes, best = np.empty(count, np.float32), np.zeros(count, np.float32)
-    proposals, most = 0, 0.0
+    proposals, most = 0, np.float32(0)
     for p in range(count):
         if not distinctive[p] or proposals == _HYPOTHESES:
             continue

@@ -2,11 +2,14 @@
 
 import itertools
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import lookalike
+from indexer.settings import FeatureSettings
 
 from pictures import photo, swatch, trimmed
 from support import json_lines
@@ -19,9 +22,32 @@ def shards(photos, tmp_path_factory):
     for number, path in enumerate(sorted(photos.iterdir())):
         (folder := home / "abbcbbabbb"[number]).mkdir(exist_ok=True)
         shutil.copy(path, folder)
-    lookalike.build([home / "a", home / "c"], home / "0", preset="compact")
+    with pytest.MonkeyPatch.context() as patch:  # compact, as release 0.1.0 made it
+        earlier = replace(FeatureSettings.of("dinov2-small", "compact"), model_side=224)
+        patch.setattr(FeatureSettings, "of", lambda *_, **__: earlier)
+        lookalike.build([home / "a", home / "c"], home / "0", preset="compact")
     lookalike.build([home / "b", home / "c"], home / "1")
     return home
+
+
+def test_a_compact_index_keeps_its_model_size_and_mixes_with_others(shards, tmp_path):
+    def first(query, *indexes):
+        with lookalike.open(indexes) as opened:
+            return opened.search(trimmed(Image.open(query)))[0]
+
+    earlier, query = (
+        shutil.copytree(shards / "0", tmp_path / "earlier"),
+        next((shards / "b").iterdir()),
+    )
+    lookalike.build(shards / "b", earlier, preset="compact")
+    lookalike.build(shards / "b", fast := tmp_path / "fast", preset="compact")
+    standard = first(query, shards / "1")
+    assert first(query, earlier).explanation.embedding == standard.explanation.embedding
+    assert first(query, fast).explanation.embedding != standard.explanation.embedding
+    for indexes in ((fast, shards / "0"), (shards / "0", fast)):
+        hit = first(query, *indexes)
+        assert (hit.path, hit.verdict) == (str(query), "match")
+        assert hit.explanation.embedding == pytest.approx(standard.explanation.embedding, abs=0.05)
 
 
 def test_shards_rank_as_one_index_does(shards, photo_index):

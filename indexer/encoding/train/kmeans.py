@@ -31,7 +31,7 @@ def train_vocabulary(descriptors: Bytes, words: int, each: Map) -> Vocabulary:
     members = np.split(np.argsort(cell_of, kind="stable"), np.cumsum(sizes)[:-1])
     shares = np.diff(np.rint(np.cumsum(sizes) * words / len(descriptors)), prepend=0)
     shares = np.clip(shares.astype(np.int64), 1, sizes)
-    leaves = each(lambda n: _centroids(descriptors[members[n]], shares[n]), range(len(used)))
+    leaves = each(lambda n: _centroids(descriptors[members[n]], int(shares[n])), range(len(used)))
     cell_of_word = np.repeat(np.arange(len(used)), shares)
     return Vocabulary(cells[used], np.concatenate(list(leaves)), cell_of_word)
 
@@ -39,7 +39,7 @@ def train_vocabulary(descriptors: Bytes, words: int, each: Map) -> Vocabulary:
 def _centroids(points: Bytes, count: int) -> Bytes:
     with faiss_on_one_thread() as faiss:
         kmeans = faiss.Kmeans(
-            DESCRIPTOR_SIZE, int(count), niter=_ITERATIONS, seed=1, min_points_per_centroid=1
+            DESCRIPTOR_SIZE, count, niter=_ITERATIONS, seed=1, min_points_per_centroid=1
         )
         kmeans.train(points.astype(np.float32))
     return np.asarray(np.rint(kmeans.centroids).clip(0, 255), np.uint8)

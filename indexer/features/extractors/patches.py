@@ -187,7 +187,7 @@ def _root(values: Floats, norm: float, descriptor: "np.ndarray") -> None:
     for at in range(len(values)):
         values[at] = values[at] if values[at] < largest else largest
         total += values[at]
-    scale = np.float32(norm**2 / max(total, 1e-12))
+    scale = np.float32(norm**2 / (total + 1e-12))
     for at in range(len(values)):
         rooted = np.sqrt(values[at] * scale) + np.float32(0.5)
         descriptor[at] = np.int32(rooted if rooted < 255 else np.float32(255))

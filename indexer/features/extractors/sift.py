@@ -40,7 +40,7 @@ def extract_sift(pixels: Bytes, limit: int, side: int) -> LocalFeatures:
         turned.append((own[owners], angles))
     owners, angles = map(np.concatenate, zip(*turned, strict=True))
     kept = np.argsort(owners, kind="stable")[:limit]
-    places, sigmas, octave_of = (values[owners[kept]] for values in (places, sigmas, octave_of))
+    places, sigmas, octave_of = places[owners[kept]], sigmas[owners[kept]], octave_of[owners[kept]]
 
     shapes, descriptors = (
         _shapes(sigmas, angles[kept]),
@@ -72,7 +72,7 @@ def _best_extrema(stacks: list[Floats], limit: int) -> tuple[Floats, "np.ndarray
     return extrema[order], octave_of[order]
 
 
-def _shapes(sigmas: Floats, angles: Floats) -> Floats:
+def _shapes(sigmas: "np.ndarray", angles: "np.ndarray") -> Floats:
     cosine, sine = sigmas * np.cos(angles), sigmas * np.sin(angles)
     return np.stack([cosine, -sine, sine, cosine], axis=1).reshape(-1, 2, 2)
 

@@ -38,7 +38,9 @@ class Differences:
 
     @property
     def is_drawn(self) -> bool:
-        return self.shading <= LOOK.drawn_shading
+        """Faint or dotted print is shaded a little, but its blank paper still tells."""
+        is_page = self.in_print and self.on_paper
+        return self.shading <= (LOOK.doubtful_shading if is_page else LOOK.drawn_shading)
 
     @property
     def has_other_content(self) -> bool:

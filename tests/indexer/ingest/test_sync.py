@@ -229,6 +229,8 @@ def test_blank_pages_index_and_do_not_stunt_the_vocabulary(tmp_path, index, deco
 
 def test_a_sample_smaller_than_the_collection(tmp_path, index, decoded, monkeypatch):
     monkeypatch.setattr(sampling, "SAMPLE_IMAGES", 4)
+    # The number of words goes by an estimate of how many files can be read.
+    monkeypatch.setattr(sampling, "vocabulary_size", lambda keypoints: 256)
     images = save_drawings(tmp_path / "images", range(10))
     lookalike.build(images, tmp_path / "clean", model="none")
     assert len(decoded) == 10
