@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -23,6 +24,7 @@ _OPENMP_IS_SHARED = sys.platform == "win32"
 
 _lock = threading.Lock()
 _users = 0
+_lent = ContextVar("lent", default=1)
 _restore = ExitStack()
 _faiss_settings: dict[int | None, tuple[int, int]] = {}  # by thread: its own, and how many hold it
 
@@ -36,6 +38,20 @@ def worker_count(requested: int | None) -> int:
     return requested
 
 
+@contextmanager
+def lending_cores(count: int) -> Iterator[None]:
+    """Let a model or a decoder that this thread calls use so many cores. No result changes."""
+    token = _lent.set(count)
+    try:
+        yield
+    finally:
+        _lent.reset(token)
+
+
+def lent_cores() -> int:
+    return _lent.get()
+
+
 class Helpers:
     """Idle threads, lent to one caller. Closing waits for all that it started on them."""
 
@@ -45,7 +61,7 @@ class Helpers:
 
     @property
     def room(self) -> int:
-        """The threads that work beside the caller may use. Only the machine's own limit allows all."""
+        """The cores for work beside the caller's: all, only if the machine has no more anyway."""
         return self.count if self.count >= _usable_cores() else self.count - 1
 
     def start(self, work: Callable[[], T]) -> Callable[[], T]:
@@ -67,7 +83,8 @@ class Helpers:
 
         others = [self.start(drain) for _ in range(min(self.count, len(waiting)) - 1)]
         try:
-            drain()
+            with lending_cores(1):
+                drain()
         finally:
             waiting.clear()
         for result in others:

@@ -10,7 +10,7 @@ import numpy as np
 from indexer.aliases import Box, StrPath
 from indexer.arrays import Bytes, SignedBytes, to_int8, unit
 from indexer.choices import NO_MODEL
-from indexer.cores import Helpers
+from indexer.cores import Helpers, lending_cores
 from indexer.errors import InputError
 from indexer.features.embeddings.siglip import TextTower
 from indexer.features.extract import FeatureExtractor, enlarged, read_with_motion, working_picture
@@ -24,7 +24,6 @@ from indexer.store.snapshot import Snapshot
 from search.weights import WEIGHTS
 
 _CLIP_FRAMES = 5  # The one nearest the middle stands for the clip.
-_MOST_MODEL_THREADS = 6  # Its steps are too short to keep more busy.
 _REGION_SHARE = 0.5  # A larger box than this share of the query only trims it.
 
 
@@ -88,11 +87,11 @@ class Describer:
                 clip = read_with_motion(source, side, enlarged, _CLIP_FRAMES)
             picture, motion = replace(clip.parts[0], digest=clip.facts.digest), clip.motion
 
-        def embed(threads: int) -> SignedBytes:
-            vector = self.extractor.embedding.embed(picture.pixels, threads)
+        def embed() -> SignedBytes:
+            vector = self.extractor.embedding.embed(picture.pixels)
             if not focus or not len(vector):
                 return vector
-            background = unit(self.extractor.embedding.embed(whole.pixels, threads))
+            background = unit(self.extractor.embedding.embed(whole.pixels))
             return to_int8(unit(vector) + WEIGHTS.focus_background * background)
 
         embedding: Callable[[], SignedBytes]
@@ -100,9 +99,9 @@ class Describer:
         if is_whole_still and (stored := self._stored_vector(picture, indexes)) is not None:
             embedding = partial(np.asarray, stored)
         elif helpers:
-            embedding = helpers.start(partial(embed, min(helpers.room, _MOST_MODEL_THREADS)))
+            embedding = helpers.start(lending_cores(helpers.room)(embed))
         else:
-            embedding = partial(np.asarray, embed(1))
+            embedding = partial(np.asarray, embed())
         local = self.extractor.local(picture.pixels, self._settings.queried)
         return Query(source, picture, local, embedding, box is not None, motion)
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager
 
 from indexer.aliases import Box, StrPath
-from indexer.cores import Helpers, Map, single_threaded, worker_count
+from indexer.cores import Helpers, Map, lending_cores, single_threaded, worker_count
 from indexer.errors import ImageError, InputError, LookalikeError
 from indexer.media.parts import ImageSource
 from indexer.store.damage import suspecting_damage
@@ -55,7 +55,7 @@ class Searcher:
         return suspecting_damage(*(snapshot.folder for snapshot in self.snapshots))
 
     def subject(self, source: ImageSource) -> Box:
-        with self._core(), single_threaded():
+        with self._core(spread=True), single_threaded():
             return self._describer.subject(source)
 
     @contextmanager
@@ -63,19 +63,17 @@ class Searcher:
         """Let the searches under way finish, and hold back all others."""
         with self._entrance, self._counting:
             self._counting.wait_for(lambda: not self._searches)
-            self._describer.extractor.embedding.end_threads()  # A forked child could not end them.
             yield
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
-        self._describer.extractor.embedding.end_threads()
 
     def search(self, source: ImageSource | None, options: SearchOptions) -> list[Hit]:
         """One query, spread over the cores."""
         if source is None and (options.box is not None or options.matches or options.focus):
             raise InputError("A box, focus and proven matches need a query image. Name one.")
         shards = self._prepare(options, has_query=source is not None)
-        return self._run(shards, source, options, spread=self.workers > 1)
+        return self._run(shards, source, options, spread=True)
 
     def search_each(
         self, sources: Iterable[ImageSource], options: SearchOptions
@@ -105,7 +103,7 @@ class Searcher:
     def _prepare(self, options: SearchOptions, has_query: bool) -> list[Shard]:
         with self._entrance:  # A new call waits here while the searcher is paused.
             pass
-        with self._core(), single_threaded(), self.suspecting_damage():
+        with self._core(spread=True), single_threaded(), self.suspecting_damage():
             return prepare_shards(self.snapshots, options, self._describer, has_query)
 
     def _run(
@@ -115,20 +113,24 @@ class Searcher:
         options: SearchOptions,
         spread: bool = False,
     ) -> list[Hit]:
-        with self._core() as alone, single_threaded(), self.suspecting_damage():
-            if not (spread and alone):
-                return pipeline.search(shards, source, options, self._describer)
-            with closing(Helpers(self._pool, self.workers)) as helpers:
-                return pipeline.search(shards, source, options, self._describer, helpers)
+        with self._core(spread) as helpers, single_threaded(), self.suspecting_damage():
+            return pipeline.search(shards, source, options, self._describer, helpers)
 
     @contextmanager
-    def _core(self) -> Iterator[bool]:
-        """Wait for a free core, however many threads call. True if no other search is under way."""
+    def _core(self, spread: bool) -> Iterator[Helpers | None]:
+        """Wait for a free core, however many threads call. A lone call may `spread` over all."""
         with self._counting:
             self._searches += 1
         try:
             with self._cores:
-                yield self._searches == 1
+                if spread and self.workers > 1 and self._searches == 1:
+                    with (
+                        closing(Helpers(self._pool, self.workers)) as helpers,
+                        lending_cores(self.workers),
+                    ):
+                        yield helpers
+                else:
+                    yield None
         finally:
             with self._counting:
                 self._searches -= 1

@@ -5,6 +5,7 @@ from functools import cache
 
 from PIL import Image, PngImagePlugin
 
+from indexer.cores import lent_cores
 from indexer.errors import ImageError
 
 MAX_PIXELS = 300_000_000
@@ -36,13 +37,21 @@ UNREAD_PICTURE_SUFFIXES = frozenset(".ai .dcm .eps .exr .jxl .pdf .svg .xcf".spl
 _SNIFFED = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "AVIF", "HEIF", "JPEG2000")
 
 
-@cache
 def prepare_pillow() -> None:
-    """Register the decoders, and lift Pillow's own limits to ours."""
+    """Before a file is opened. The tiles of a HEIC are shared between the cores that are lent."""
+    import pillow_heif
+
+    _register_decoders()
+    pillow_heif.options.DECODE_THREADS = lent_cores()
+
+
+@cache
+def _register_decoders() -> None:
+    """And lift Pillow's own limits to ours."""
     import pillow_heif
 
     Image.init()
-    pillow_heif.register_heif_opener(thumbnails=False, decode_threads=1)
+    pillow_heif.register_heif_opener(thumbnails=False)
     if Image.MAX_IMAGE_PIXELS is not None:
         Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
     PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, _PNG_TEXT_BYTES)

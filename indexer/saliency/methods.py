@@ -79,4 +79,4 @@ def _by_regions(picture: Picture) -> Floats:
 
 
 def _is_blank(picture: Picture) -> bool:
-    return not np.ptp(picture.pixels, axis=(0, 1)).any()
+    return not any(map(np.ptp, cv2.split(picture.pixels)))

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from typing import IO, Any, Protocol, cast
 
 from indexer.aliases import T
@@ -145,23 +145,25 @@ class WorkerPool:
 
     def run(self, job: Job[T], files: Iterable[SourceFile]) -> Iterator[Outcomes[T]]:
         """Yield outcomes as they come, and an empty list now and then while none do."""
-        waiting = iter(files)
+        first = list(islice(waiting := iter(files), self._size))
+        cores = self._size // max(len(first), 1)  # Fewer files than workers share the idle cores.
+        waiting = chain(first, waiting)
         running: dict[Future[T | Problem], SourceFile] = {}
         while True:
             for file in islice(waiting, 8 * self._size - len(running)):
-                running[self._threads.submit(self._attempt, job, file)] = file
+                running[self._threads.submit(self._attempt, job, file, cores)] = file
             if not running:
                 return
             done = wait(running, _TICK_SECONDS, FIRST_COMPLETED).done
             yield [(running.pop(future), future.result()) for future in done]
 
-    def _attempt(self, job: Job[T], file: SourceFile) -> T | Problem:
+    def _attempt(self, job: Job[T], file: SourceFile, cores: int) -> T | Problem:
         seconds = self._timeout + _SECONDS_A_MEGABYTE * file.stamp.size / 1e6
         seconds *= patience(file.path)
         reason = "reading it crashed the worker twice; it may be damaged or too big for the memory"
         for _ in range(2):  # The first crash may not have been this file's doing.
             try:
-                return self._own_worker().call(partial(attempt, job), file, seconds)
+                return self._own_worker().call(partial(attempt, job, cores=cores), file, seconds)
             except _WorkerLostError:
                 with self._lock:
                     lost = self._workers.pop(threading.get_ident())

@@ -15,7 +15,7 @@ from typing import IO, Any
 import cv2
 
 from indexer.aliases import T
-from indexer.cores import single_threaded
+from indexer.cores import lending_cores, single_threaded
 from indexer.errors import ImageError
 from indexer.kernels import load_kernels
 from indexer.media.images import UnreadableFileError
@@ -65,10 +65,11 @@ def _listen(requests: IO[bytes], calls: "queue.SimpleQueue[Any]") -> None:
         os._exit(0)  # The pipe closes when the parent is done, or dead.
 
 
-def attempt(work: Callable[[SourceFile], T], file: SourceFile) -> T | Problem:
+def attempt(work: Callable[[SourceFile], T], file: SourceFile, cores: int = 1) -> T | Problem:
     """A job may raise ImageError, which becomes the Problem of that one file."""
     try:
-        return work(file)
+        with lending_cores(cores):
+            return work(file)
     except UnreadableFileError as error:
         return Problem(file.path, str(error), failed=True)
     except ImageError as error:

@@ -4,7 +4,7 @@ import os
 
 from indexer.aliases import StrPath
 from indexer.arrays import Bytes
-from indexer.cores import worker_count
+from indexer.cores import lending_cores, worker_count
 from indexer.media.parts import ImageSource
 from indexer.progress import OnProgress, silent
 from indexer.saliency.learned import write_weights
@@ -24,7 +24,8 @@ def saliency(
 
     The default method is "patches", or "learned" if there are `weights`.
     """
-    return saliency_map(image, method_named(method, weights, model_dir))
+    with lending_cores(worker_count(None)):
+        return saliency_map(image, method_named(method, weights, model_dir))
 
 
 def train_saliency(

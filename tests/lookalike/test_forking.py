@@ -1,5 +1,6 @@
 """An open index in a forked child, as under gunicorn and multiprocessing."""
 
+import gc
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -7,6 +8,7 @@ from functools import partial
 import pytest
 
 import lookalike
+from indexer.saliency import methods
 
 from pictures import drawing, photo, save_drawings, trimmed
 from support import needs_posix
@@ -73,3 +75,14 @@ def test_a_fork_while_other_threads_search(folder, index):
         finally:
             stop.append(True)
     assert (found, [each.result() for each in busy]) == ([str(folder / "1.png")] * 8, [None] * 2)
+
+
+def test_a_model_that_ran_on_several_cores_can_be_used_and_dropped_in_a_child():
+    def again(_):
+        found = lookalike.saliency(photo("coffee.png")).tobytes()
+        methods._patch_features.cache_clear()
+        gc.collect()
+        return found
+
+    expected = lookalike.saliency(photo("coffee.png")).tobytes()
+    assert in_child(again)() == expected

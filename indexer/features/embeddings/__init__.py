@@ -17,22 +17,16 @@ class Embedding(Protocol):
     def load(self) -> None:
         """Fetch and load the model now, or raise ModelError."""
 
-    def embed(self, pixels: Bytes, threads: int = 1) -> SignedBytes:
-        """A direction that sums up an RGB image. It is the same on any number of threads."""
-
-    def end_threads(self) -> None:
-        """End those that it has started. It starts others if it needs them."""
+    def embed(self, pixels: Bytes) -> SignedBytes:
+        """A direction that sums up an RGB image."""
 
 
 class NoEmbedding:
     def load(self) -> None:
         pass
 
-    def embed(self, pixels: Bytes, threads: int = 1) -> SignedBytes:
+    def embed(self, pixels: Bytes) -> SignedBytes:
         return np.zeros(0, np.int8)
-
-    def end_threads(self) -> None:
-        pass
 
 
 # Each is made from the folder of its weights, if any, and the side of the square that it sees.

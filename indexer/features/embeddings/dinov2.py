@@ -29,10 +29,10 @@ class Dinov2(Network):
         graph = f"dinov2-small-summary{'' if side == _SIDE else f'-{side}'}-int8-1.onnx"
         super().__init__(DINOV2, graph, partial(_build, graph, self._grid, model_dir))
 
-    def embed(self, pixels: Bytes, threads: int = 1) -> SignedBytes:
+    def embed(self, pixels: Bytes) -> SignedBytes:
         """The class token's direction."""
         patches = cut_patches(pixels, self._grid, _PATCH, _MEAN, _DEVIATION)
-        return to_int8(self.run(patches, threads)[0])
+        return to_int8(self.run(patches)[0])
 
 
 class PatchFeatures(Network):

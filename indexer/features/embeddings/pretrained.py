@@ -4,6 +4,7 @@ import hashlib
 import os
 import tempfile
 import threading
+import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +15,14 @@ import numpy as np
 from indexer.aliases import StrPath
 from indexer.arrays import Bytes, Floats
 from indexer.cache import cached
+from indexer.cores import lent_cores
 from indexer.errors import ModelError
 from indexer.media.resampling import resized
 
 WEIGHTS_FILE = "model.safetensors"
+
+_MOST_THREADS = 6  # A network's steps are too short to keep more busy.
+_networks: weakref.WeakSet["Network"] = weakref.WeakSet()
 
 
 @dataclass(frozen=True)
@@ -106,19 +111,22 @@ class Network:
         self._pretrained, self.graph, self._build = pretrained, graph, build
         self._sessions: dict[int, Any] = {}  # by their number of threads
         self._lock = threading.Lock()
+        _networks.add(self)
 
     def load(self) -> None:
-        self._session(1)
+        self._session()
 
-    def run(self, values: "np.ndarray", threads: int = 1) -> Floats:
-        output: Floats = self._session(threads).run(None, {"input": values})[0]
+    def run(self, values: "np.ndarray") -> Floats:
+        """On the cores that are lent. The result is the same on any number."""
+        output: Floats = self._session().run(None, {"input": values})[0]
         return output
 
     def end_threads(self) -> None:
         with self._lock:
             self._sessions = {1: self._sessions[1]} if 1 in self._sessions else {}
 
-    def _session(self, threads: int) -> Any:
+    def _session(self) -> Any:
+        threads = min(lent_cores(), _MOST_THREADS)
         with self._lock:
             if threads not in self._sessions:
                 try:
@@ -145,6 +153,16 @@ class Network:
             raise ModelError(
                 f"Cannot load {path} ({error}). Upgrade onnxruntime, or {self._pretrained.way_out}."
             ) from error
+
+
+def _end_threads() -> None:
+    """A forked child would wait for ever for threads that it does not have."""
+    for network in list(_networks):
+        network.end_threads()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_end_threads)
 
 
 def cut_patches(pixels: Bytes, grid: int, patch: int, mean: Floats, deviation: Floats) -> Floats:

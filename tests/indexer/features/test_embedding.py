@@ -14,6 +14,7 @@ import pytest
 
 import lookalike
 from indexer.cache import cached
+from indexer.cores import lending_cores
 from indexer.errors import ModelError
 from indexer.features.embeddings import pretrained, siglip
 from indexer.features.embeddings.dinov2 import DINOV2, Dinov2
@@ -123,7 +124,9 @@ def test_a_spoilt_download_is_replaced_and_no_token_is_sent(tmp_path):
 def test_an_embedding_is_the_same_on_any_number_of_threads(side):
     model, pixels = Dinov2(None, side), np.asarray(photo("coffee.png"))
     alone = model.embed(pixels)
-    assert all(np.array_equal(model.embed(pixels, threads), alone) for threads in (2, 3, 6))
+    for threads in (2, 3, 6):
+        with lending_cores(threads):
+            assert np.array_equal(model.embed(pixels), alone)
 
 
 def test_an_indexed_file_is_searched_for_without_the_model(photos, photo_index, monkeypatch):

@@ -2,6 +2,8 @@
 
 import io
 import shutil
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 from PIL import Image
 
 import lookalike
+from indexer.cores import lending_cores
 from indexer.media.reading import read_parts
 from indexer.media.video import load_frame
 
@@ -186,3 +189,19 @@ def test_the_awkward_samples_keep_their_frames(data, name):
         times = sorted(read_parts(path, 64, lambda picture: picture.part.time).parts)
         assert times == [n / 2 for n in range(10 if "starts" in name else 20)]
         assert load_frame(path, 64, times[-2]).part.time == times[-2]
+
+
+def test_a_lone_video_is_read_the_same_on_several_cores(tmp_path):
+    save_video(tmp_path / "talk.mp4", slides(range(7)))
+    threads = set()
+
+    def use(picture):
+        threads.add(threading.get_ident())
+        time.sleep(0.05 * (picture.part.time < 2))  # Later frames overtake these.
+        return picture.part, picture.pixels.tobytes()
+
+    with lending_cores(3):
+        shared = read_parts(tmp_path / "talk.mp4", 200, use)
+    assert len(threads) > 1
+    assert shared == read_parts(tmp_path / "talk.mp4", 200, use)
+    assert len(shared.parts) == 7
