@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -184,8 +185,9 @@ class Bench:
                 csv.writer(file).writerows([("path", "category"), *zip(paths, kinds, strict=True)])
             by_cli = cli_ms("learn", table, "--index", index)
             by_python = ms(partial(lookalike.learn, table, self.copy_of(source)))
-            vectors = np.random.default_rng(0).normal(size=(len(paths), 384))
-            fit = ms(lambda vectors=vectors, kinds=kinds: LogisticRegression().fit(vectors, kinds))
+            vectors = np.random.default_rng(0).normal(0, 0.2, size=(len(paths), 384))
+            with warnings.catch_warnings(action="ignore"):  # of few images to a class
+                fit = ms(partial(LogisticRegression().fit, vectors, kinds))
             yield [f"Learning {len(paths):,} labels", by_cli, by_python, None, fit]
             where = f"category={statistics.mode(kinds)}"
             yield self.searches("--where alone", index, None, 0.0, where=where)

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from harness import command, parser, print_table
+from harness import cache_inverted_files, command, parser, print_table
 
 from search.evaluation import read_truth
 
@@ -113,6 +113,7 @@ def rows(
     for (
         index
     ) in large:  # Each has queries of its own, or the second would find its pages in memory.
+        cache_inverted_files(index)
         times = [query_ms([c], [index], photos[1 + 2 * n :: 8])[0] for n, c in enumerate(checkouts)]
         yield [f"Query on {index.name}, ms", *times]
     searches = [("search", photos[0], "--index", at) for at in indexes("photos")]

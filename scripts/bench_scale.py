@@ -17,7 +17,7 @@ from typing import Any
 import distractors
 import numpy as np
 import psutil
-from harness import PeakMemory, command, parser, print_table
+from harness import PeakMemory, cache_inverted_files, command, parser, print_table
 
 import lookalike
 from indexer.choices import DINOV2_SMALL, PRESETS, STANDARD
@@ -68,6 +68,8 @@ def latencies(
     times: dict[str, list[float]] = {name: [] for name in indexes}
     with ExitStack() as stack:
         opened = {name: stack.enter_context(lookalike.open(at)) for name, at in indexes.items()}
+        for index in indexes.values():
+            cache_inverted_files(index)
         for query in warming + timed:
             for name, index in opened.items():
                 began = time.perf_counter()

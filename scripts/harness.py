@@ -40,6 +40,14 @@ def run(*arguments: object) -> Any:
     return json.loads(done.stdout.splitlines()[0])
 
 
+def cache_inverted_files(index: Path) -> None:
+    """Read them once, as a busy server will have. The rest may stay on disk."""
+    for path in index.glob("data/*.faiss"):
+        with open(path, "rb") as file:
+            while file.read(1 << 24):
+                pass
+
+
 class PeakMemory:
     """Samples the bytes that a process and its children hold, while the `with` block lasts."""
 

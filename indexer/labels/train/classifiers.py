@@ -17,6 +17,7 @@ from indexer.store.predictors import Scorer
 
 EXACT_KERNEL_ROWS = 2500
 _NEIGHBOUR_ROWS = 10_000
+_SOLVER_SPREAD = 16  # at which the solver needs about 30 steps
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,12 @@ def spread(rows: Floats) -> float:
 
 
 def _logistic(examples: Examples) -> Scorer:
-    classifier = LogisticRegression(C=30 / spread(examples.rows), max_iter=200)
-    return _from_linear(classifier.fit(examples.rows, examples.labels))
+    """Centring and scaling the rows leaves the optimum where it is, and finds it in fewer steps."""
+    centre, scale = examples.rows.mean(axis=0), (_SOLVER_SPREAD / spread(examples.rows)) ** 0.5
+    classifier = LogisticRegression(C=30 / _SOLVER_SPREAD, max_iter=200)
+    fitted = _from_linear(classifier.fit((examples.rows - centre) * scale, examples.labels))
+    weights = fitted.weights * scale
+    return Scorer(weights, (fitted.bias - centre @ weights).astype(np.float32))
 
 
 def _linear_svm(examples: Examples) -> Scorer:

@@ -3,8 +3,8 @@
 import io
 import shutil
 import threading
-import time
 from pathlib import Path
+from time import sleep
 
 import numpy as np
 import pytest
@@ -197,7 +197,7 @@ def test_a_lone_video_is_read_the_same_on_several_cores(tmp_path):
 
     def use(picture):
         threads.add(threading.get_ident())
-        time.sleep(0.05 * (picture.part.time < 2))  # Later frames overtake these.
+        sleep(0.05 * (picture.part.time < 2))  # Later frames overtake these.
         return picture.part, picture.pixels.tobytes()
 
     with lending_cores(3):
