@@ -53,7 +53,7 @@ def lent_cores() -> int:
 
 
 class Helpers:
-    """Idle threads, lent to one caller. Closing waits for all that it started on them."""
+    """Idle threads, lent to one caller. Closing waits for what is running on them."""
 
     def __init__(self, pool: ThreadPoolExecutor, count: int) -> None:
         self.count, self._pool = count, pool
@@ -92,7 +92,7 @@ class Helpers:
         return [results[number] for number in range(len(results))]
 
     def close(self) -> None:
-        wait(self._started)
+        wait([future for future in self._started if not future.cancel()])
 
 
 @cache

@@ -6,12 +6,12 @@ changes.
 """
 
 import logging
+import pickle
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, update_wrapper
 from importlib import import_module
-from pathlib import Path
 from typing import Annotated, Any, Generic, ParamSpec, TypeVar, get_args, get_type_hints
 
 import numpy as np
@@ -56,8 +56,11 @@ MODULES = (
     "search.verify.geometry",
     "search.verify.overlap",
     "search.verify.agreement",
+    "search.duplicates.glances",
 )
-COMPILING = "Compiling Lookalike's kernels for this processor. This takes about a minute, once."
+COMPILING = (
+    "Compiling Lookalike's kernels for this processor. This takes about half a minute, once."
+)
 
 # Sums may be reordered, which lets loops use vector instructions. NaN keeps its meaning.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract", "nsz", "reassoc"}, "error_model": "numpy"}
@@ -135,35 +138,55 @@ def _from_disk(function: Callable[P, T]) -> Callable[P, T]:
         def on_end(self, ended: Any) -> None:
             pass
 
-    with event.install_listener("numba:compile", Refusal()):
-        return _built(function)
+    with event.install_listener("numba:compile", Refusal()), _without_the_compiler():
+        try:
+            return _built(function)
+        except (EOFError, pickle.UnpicklingError):  # as a power cut can leave it
+            _dispatcher(
+                function
+            ).recompile()  # It has nothing to compile yet, so this only forgets.
+            raise _NotOnDiskError from None
+
+
+@contextmanager
+def _without_the_compiler() -> Iterator[None]:
+    """Numba would import all of its compiler, to load code that needs only its runtime."""
+    from numba.core.compiler_lock import global_compiler_lock
+    from numba.core.registry import cpu_target
+    from numba.core.runtime import rtsys
+
+    with global_compiler_lock:  # so that nothing else is compiled meanwhile
+        rtsys.initialize(context := cpu_target.target_context)
+        context.refresh = lambda: None
+        try:
+            yield
+        finally:
+            del context.refresh
 
 
 def _compile_all(wanted: Callable[..., Any]) -> None:
     """Processes take turns, so one compiles and the others find its work on disk."""
     from filelock import FileLock
+    from numba.extending import register_jitable
 
     folder = _dispatcher(wanted).stats.cache_path
     nowhere = " No folder can keep them, so it will happen again: set LOOKALIKE_CACHE to one."
     announce(COMPILING + ("" if folder else nowhere))
     for name in MODULES:
         import_module(name)
-    turn = FileLock(cached("kernels.lock"))
-    with suppress(OSError):  # Without the lock, work is only done twice.
-        turn.acquire()
-    try:
+    _teach_instructions()
+    while _new_helpers:
+        register_jitable(**_OPTIONS)(_new_helpers.pop())
+    with ExitStack() as turn:
+        with suppress(OSError, RuntimeError):  # Without the lock, work is only done twice.
+            turn.enter_context(FileLock(cached("kernels.lock")))
         for each in _kernels:
+            with suppress(_NotOnDiskError):
+                each._compiled = each._compiled or _from_disk(each.function)
             each._compiled = each._compiled or _built(each.function)
-    finally:
-        turn.release()
 
 
 def _built(function: Callable[P, T]) -> Callable[P, T]:
-    from numba.extending import register_jitable
-
-    _prepare_numba()
-    while _new_helpers:
-        register_jitable(**_OPTIONS)(_new_helpers.pop())
     hints = get_type_hints(function, include_extras=True)
     dispatcher = _dispatcher(function)
     dispatcher.compile(tuple(_numba_type(hints[name]) for name in hints if name != "return"))
@@ -177,12 +200,13 @@ def _dispatcher(function: Callable[..., Any]) -> Any:
     import numba
 
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # It has no such folder.
+        dispatcher.enable_caching()
+        return dispatcher
     usual = numba.config.CACHE_DIR
-    for folder in (usual, str(Path(cached("kernels")).absolute())):
-        numba.config.CACHE_DIR = folder
-        with suppress(RuntimeError):
-            dispatcher.enable_caching()
-            break
+    with suppress(RuntimeError):
+        numba.config.CACHE_DIR = str(cached("kernels").absolute())
+        dispatcher.enable_caching()
     numba.config.CACHE_DIR = usual
     return dispatcher
 
@@ -200,16 +224,10 @@ def _numba_type(hint: Any) -> Any:
 
 
 @cache
-def _prepare_numba() -> None:
+def _teach_instructions() -> None:
     from llvmlite import ir
     from numba.core import cgutils, types
     from numba.extending import intrinsic, overload
-
-    # Numba would import SciPy's linear algebra, a tenth of a cold search, to see that it is there.
-    linalg: Any = import_module("numba.np.linalg")
-    check, linalg.ensure_blas = getattr(linalg, "ensure_blas", None), lambda: None
-    import_module("numba.np.arraymath")
-    linalg.ensure_blas = check
 
     def typed(_: Any, value: Any) -> Any:
         return value(value), lambda context, builder, signature, values: builder.ctpop(values[0])

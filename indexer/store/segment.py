@@ -110,7 +110,8 @@ class Segment:
     def starts(self) -> Ints:
         """Where each row's keypoints begin, and where the last row's end."""
         starts: Ints = np.concatenate([[0], np.cumsum(self.arrays["counts"], dtype=np.int64)])
-        if starts[-1] != len(self.arrays["poses"]):  # Rows would get each other's keypoints.
+        # Or rows would get each other's keypoints.
+        if any(starts[-1] != len(self.arrays[name]) for name in _KEYPOINT_ARRAYS):
             raise self._folder.damaged(self._files.arrays)
         return starts
 

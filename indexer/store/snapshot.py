@@ -50,6 +50,8 @@ class Snapshot:
         self.segments = [
             Segment(folder, r.files, generation.words, catalog.dead_rows(r)) for r in records
         ]
+        if list(map(len, self.segments)) != [record.rows for record in records]:
+            raise self._disagreement()
         self._starts = [0, *accumulate(record.rows for record in records)]
         self._start_of = dict(zip((r.id for r in records), self._starts, strict=False))
         self.spans = list(zip(self.segments, starmap(slice, pairwise(self._starts)), strict=True))

@@ -23,7 +23,7 @@ def best(scores: "np.ndarray", positions: Ints, digests: Ints, count: int) -> In
 
 def best_allowed(scores: "np.ndarray", allowed: Bools, digests: Ints, count: int) -> Ints:
     """The allowed positions with the highest scores, in order. Every position has a score."""
-    positions = _contenders(np.asarray(scores, np.float32), allowed, count)
+    positions = _contenders(np.asarray(scores, np.float32), allowed, min(count, len(scores)))
     return positions[best(scores[positions], positions, digests, count)]
 
 
@@ -55,7 +55,7 @@ def best_files(snapshot: Snapshot, scores: "np.ndarray", among: Bools | Ints, co
 @kernel
 def _contenders(scores: Floats1, allowed: Bools1, count: int) -> Ints:
     """The allowed positions that fewer than `count` allowed ones outscore."""
-    heap = np.full(min(count, len(scores)) + 1, -np.inf, np.float32)  # from 1, the least first
+    heap = np.full(count + 1, -np.inf, np.float32)  # from 1, the least first
     passed, total, floor = np.empty(len(scores), np.int64), 0, heap[0]
     for position in range(len(scores) if count else 0):
         score = scores[position]

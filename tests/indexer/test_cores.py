@@ -1,3 +1,4 @@
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -43,3 +44,14 @@ def test_helpers_keep_the_order_and_pass_on_an_error(count):
         assert helpers.map(lambda n: time.sleep(n % 3 / 1000) or n, range(count)) == [*range(count)]
         with pytest.raises(ZeroDivisionError):
             helpers.map(lambda n: 1 / (n - count // 2), range(count + 1))
+
+
+def test_helpers_do_not_wait_for_work_that_a_closed_pool_dropped():
+    pool, held = ThreadPoolExecutor(1), threading.Event()
+    pool.submit(held.wait)
+    (helpers := Helpers(pool, 2)).start(int)
+    pool.shutdown(wait=False, cancel_futures=True)
+    (closer := threading.Thread(target=helpers.close, daemon=True)).start()
+    closer.join(30)
+    held.set()
+    assert not closer.is_alive()

@@ -137,3 +137,27 @@ print(numba.njit(lambda a: np.dot(a, a) + np.convolve(a, a)[1])(np.ones(2)))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "4.0\n", done.stderr
+
+
+def test_a_spoilt_copy_of_a_kernel_is_compiled_again(tmp_path):
+    program = """
+import numpy as np
+from indexer import kernels
+from indexer.media.resampling import resized
+kernels.MODULES = ()
+print(resized(np.full((4, 4), 7, np.uint8), (1, 1)))
+"""
+
+    def messages():
+        env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        done = subprocess.run(
+            [sys.executable, "-c", program], capture_output=True, text=True, env=env
+        )
+        assert done.stdout == "[[7]]\n", done.stderr
+        return done.stderr.count(kernels.COMPILING)
+
+    assert messages() == 1
+    for suffix, length in ((".nbi", 0), (".nbc", 99)):
+        [path] = tmp_path.rglob(f"*{suffix}")
+        os.truncate(path, length)
+        assert (messages(), messages()) == (1, 0)

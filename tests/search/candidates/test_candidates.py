@@ -106,3 +106,9 @@ def test_a_budget_leaves_out_the_longest_lists_and_still_finds_the_image(folder,
         only_short = signature_scores(snapshot, signatures[short], 10**9)
         assert cut / cut.max() == pytest.approx(only_short / only_short.max(), rel=1e-4)
         assert snapshot.paths([cut.argmax()])[0].endswith("3.png")
+
+
+def test_any_number_of_hits_can_be_asked_for(folder, index):
+    with lookalike.open(index) as opened:
+        assert len(opened.search(trimmed(drawing(1)), 10**30)) == 8
+        assert len(list(opened.pairs(10**30))) == 28

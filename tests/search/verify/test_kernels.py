@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from indexer.encoding.keypoints import Keypoints
 from indexer.media.colour import to_grey
+from search.duplicates.glances import _squared_distances
 from search.verify.agreement import agreements, lay_over
 from search.verify.correspondences import Correspondences, correspond
 from search.verify.geometry import Fit, fit_transform, is_exact, jacobians, near, project
@@ -204,3 +205,9 @@ def test_agreement(seed, inliers):
         assert row == pytest.approx([np.count_nonzero(weights), *shares], rel=2e-3, abs=2e-3)
     expected = (np.maximum(own, theirs) > 60) & (correlation < 0.6)
     assert np.count_nonzero((disagreeing != expected) & mask) <= 2
+
+
+def test_glances():
+    points = np.random.default_rng(0).integers(0, 256, (50, 48), np.uint8)
+    expected = np.square(points.astype(int) - points[3]).sum(axis=1)
+    assert np.array_equal(_squared_distances(points, points[3]), expected)
