@@ -142,9 +142,8 @@ def _from_disk(function: Callable[P, T]) -> Callable[P, T]:
         try:
             return _built(function)
         except (EOFError, pickle.UnpicklingError):  # as a power cut can leave it
-            _dispatcher(
-                function
-            ).recompile()  # It has nothing to compile yet, so this only forgets.
+            # With nothing to compile yet, this only empties its cache.
+            _dispatcher(function).recompile()
             raise _NotOnDiskError from None
 
 
