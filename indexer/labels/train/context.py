@@ -13,6 +13,7 @@ from indexer.store.predictors import Predictor
 _WEIGHTS = (0.15, 0.3, 0.5, 1.0)
 _PRIOR_IMAGES = 4.0  # Pairs that were seen less often than this say little.
 _LEAST_GAIN = 0.005
+_LEAST_EVIDENCE = 2.0  # The labels must be e² times as likely, which chance seldom makes them.
 _MOST_PAIRS = 2_000_000
 
 
@@ -29,7 +30,8 @@ def with_context(
     hints = sum((_hints(data, trial, *other) for other in others), np.float32(0))
     tried = [(replace(trial, logits=trial.logits + w * hints), w) for w in _WEIGHTS]
     best, weight = min(tried, key=lambda pair: pair[0].loss)
-    if best.loss >= trial.loss or best.accuracy < trial.accuracy + _LEAST_GAIN:
+    evidence = (trial.loss - best.loss) * len(trial.truth)
+    if evidence < _LEAST_EVIDENCE or best.accuracy < trial.accuracy + _LEAST_GAIN:
         return predictor, trial
     everything = np.ones(len(data.rows), bool)
     lifts = {other.name: _lift(data, everything, other) for other, _ in others}
