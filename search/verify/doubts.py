@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from indexer.arrays import Bools
+from indexer.features.thumbnail import THUMBNAIL_SIDE
 from indexer.media.colour import to_grey
 from indexer.media.parts import PartKind
 from indexer.store.snapshot import Snapshot
@@ -19,7 +20,7 @@ from search.verify.rounds import Verified
 from search.verify.second_look.cut_outs import are_cut_outs
 from search.verify.second_look.drawing import SHADING_SIDE, Shading, seems_printed, shading
 from search.verify.second_look.looks import Claim
-from search.verify.second_look.planes import hull_mask, reduced, scaled
+from search.verify.second_look.planes import correlation, hull_mask, reduced, resized, scaled
 from search.verify.second_look.sameness import glance_distance
 from search.verify.thresholds import LOOK, THRESHOLDS
 
@@ -77,7 +78,9 @@ class Doubts:
                 claim = claim_of(evidence, picture, None) if evidence else Claim()
                 if evidence is None or claim.homography is None:
                     evidence = whole_frame_evidence(picture, stored)
-                found.append((distance // 2, -cosine, Case(position, evidence, claim, True)))
+                # Night skies all have one glance and one embedding, but not one thumbnail.
+                likeness = cosine + correlation(self._thumbnail, to_grey(stored.picture.pixels))
+                found.append((distance // 2, -likeness, Case(position, evidence, claim, True)))
         return [case for *_, case in sorted(found, key=lambda each: each[:2])[:_MOST_UNPROVEN]]
 
     def _is_unsettled(self, evidence: Evidence, claim: Claim, blocks: Bools) -> bool:
@@ -92,6 +95,10 @@ class Doubts:
             return False
         in_print = blocks.any() and self._shading.printed[blocks].mean() >= LOOK.printed_share
         return bool(in_print or evidence.content.both.agreeing < THRESHOLDS.settled_agreeing)
+
+    @cached_property
+    def _thumbnail(self) -> "np.ndarray":
+        return resized(to_grey(self._query.picture.pixels), (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
 
     @cached_property
     def _shading(self) -> Shading:
