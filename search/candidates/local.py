@@ -24,7 +24,7 @@ NORM_FLOOR_WORDS = 50
 _UNRELATED_RANKS = (20, 200)
 _TRUSTED_IMAGES = 5  # The spread of only so many unrelated scores is taken to be their mean.
 _MIRRORED_SHARE = 0.4  # of a query's features
-_POSTINGS_A_FEATURE = 900  # Up to about 100,000 images, a query reads all of its lists.
+_POSTINGS_A_FEATURE = 2500  # At a million images, 900 saved a little time and lost first hits.
 
 
 @dataclass(frozen=True)
