@@ -27,8 +27,8 @@ def full_runs(work: Path, real: list[Path], earlier: Path | None) -> Iterator[Ru
     yield "Ablation", "bench_ablation", [*keep, "--colmap", "landmarks"]
     yield "Speed", "bench_colmap", []
     yield "Speed", "bench_speed", []
-    sizes, plot = ["--images", 100_000, 1_000_000], ["--plot", work / "latency.png"]
-    yield "Scale", "bench_scale", [*keep, *sizes, *plot, *(["--real", *real] if real else [])]
+    sizes = ["--images", 1_000_000]
+    yield "Scale", "bench_scale", [*keep, *sizes, *(["--real", *real] if real else [])]
     yield "Beside release 0.1.0", "bench_release", earlier and release_options(work, real, earlier)
     yield "Every command", "bench_commands", [*keep, *(["--large", among_real] if real else [])]
     yield "A living index", "bench_sync", ["--model", "none", "--only", "sync"]
