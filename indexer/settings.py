@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from indexer.choices import COMPACT, DINOV2_SMALL, NO_MODEL, STANDARD
 
 ROOT_SIFT = "rootsift"
+POSTED_OF_TILE = 0.5  # the share of a tile's features that are entered in the inverted file
+
+_KEPT_OF_TILE = 0.7  # of the keypoints that a whole picture keeps
+_TILE_BYTES = 13_500
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,13 @@ class FeatureSettings:
     queried: int = 1000  # taken from a query, since two images do not agree on which are the best
     extractor: str = ROOT_SIFT
     model_side: int = 224  # of the square that the model sees
+
+    @property
+    def tile_features(self) -> float:
+        """For a tile, on average. So many keep a page of 17 megapixels within 400 KB."""
+        entry = 8 + self.signature_bits / 8
+        cost = 4 + self.keypoint_bits / 8 + POSTED_OF_TILE * entry
+        return min(_TILE_BYTES / cost, _KEPT_OF_TILE * self.keypoints)
 
     @classmethod
     def of(cls, model: str, preset: str = STANDARD) -> "FeatureSettings":

@@ -87,7 +87,8 @@ class Index:
 
         `box` is (x, y, width, height) in the query, as displayed. `matches` keeps proven hits only.
         `where`, `prefer` and `avoid` take conditions such as "colour=Red" and "price<20". `like`
-        and `unlike` take images, and `text` takes words.
+        and `unlike` take images, and `text` takes words. `page` is the query's, from 1.
+        `thorough` spends up to a few seconds on steep views, scenes with depth and negatives.
         """
         return self._open().search(query, SearchOptions(top, **options))
 
@@ -100,12 +101,17 @@ class Index:
         return self._open().search_each(queries, SearchOptions(top, **options))
 
     def evaluate(
-        self, queries: StrPath, progress: OnProgress = silent, *, rerank: bool = True
+        self,
+        queries: StrPath,
+        progress: OnProgress = silent,
+        *,
+        rerank: bool = True,
+        thorough: bool = False,
     ) -> "Evaluation":
         """Score the index against a JSON Lines file of queries and their relevant images."""
         from search.evaluation import evaluate
 
-        return evaluate(self._open(), queries, rerank, progress)
+        return evaluate(self._open(), queries, progress, rerank=rerank, thorough=thorough)
 
     def duplicates(
         self,
@@ -159,9 +165,9 @@ class Index:
             [position] = snapshot.positions_of([image_id]).tolist()
             return make_hits(snapshot, [Ranked(position)])[0] if position >= 0 else None
 
-    def subject(self, query: ImageSource) -> Box:
+    def subject(self, query: ImageSource, page: int = 1) -> Box:
         """The box around a query's salient subject, which `focus` would search for."""
-        return self._open().subject(query)
+        return self._open().subject(query, page)
 
     @contextmanager
     def _single(self) -> Iterator[Snapshot]:

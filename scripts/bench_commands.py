@@ -30,7 +30,7 @@ from indexer.detectors.detector import Detector
 from indexer.features.embeddings.dinov2 import PatchFeatures
 from indexer.features.embeddings.siglip import TextTower
 from indexer.features.extract import FeatureExtractor
-from indexer.media.images import load_picture
+from indexer.media.pages import load_picture
 from indexer.settings import FeatureSettings
 from indexer.store.catalog import read_catalog
 from indexer.store.detector_files import read_detector

@@ -21,7 +21,8 @@ from indexer.media.formats import prepare_pillow
 _MEASURE = """
 import re, sys, time
 import imagecodecs, tifffile
-from indexer.media.images import load_picture, prepare_pillow
+from indexer.media.images import prepare_pillow
+from indexer.media.pages import load_picture
 def peak(): return 1024 * int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1])
 prepare_pillow()
 before, began = peak(), time.perf_counter()

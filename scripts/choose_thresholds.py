@@ -13,7 +13,8 @@ from harness import parser, print_table
 from PIL import Image
 
 from indexer.cores import single_threaded
-from indexer.media.images import encoded, load_picture
+from indexer.media.images import encoded
+from indexer.media.pages import load_picture
 from indexer.media.parts import scaling
 from indexer.media.traits import read_traits
 from search.verify.second_look.aligning import Overlay, overlay

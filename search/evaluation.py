@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from indexer.arrays import Doubles
 from indexer.errors import InputError, LookalikeError
 from indexer.progress import OnProgress, Progress
 from indexer.tables import read_lines
-from search.options import SearchOptions
+from search.options import SearchKeywords, SearchOptions
 from search.results import Hit
 from search.searcher import Searcher
 from search.verify.geometry import project
@@ -53,7 +53,9 @@ class Evaluation(Scores):
     kinds: dict[str, Scores]
 
 
-def evaluate(searcher: Searcher, path: StrPath, rerank: bool, progress: OnProgress) -> Evaluation:
+def evaluate(
+    searcher: Searcher, path: StrPath, progress: OnProgress, **options: Unpack[SearchKeywords]
+) -> Evaluation:
     truths, measures = read_truth(path), []
     relevant, found = [image for truth in truths for image in truth.relevant], []
     for snapshot in searcher.snapshots:
@@ -64,7 +66,7 @@ def evaluate(searcher: Searcher, path: StrPath, rerank: bool, progress: OnProgre
             f"None of the relevant images of {path}, such as {relevant[0]}, is in the "
             "index. Index their folder first; paths count from the file's own folder."
         )
-    results = searcher.search_each([t.query for t in truths], SearchOptions(DEPTH, rerank=rerank))
+    results = searcher.search_each([t.query for t in truths], SearchOptions(DEPTH, **options))
     for truth, hits in zip(truths, results, strict=True):
         if isinstance(hits, LookalikeError):
             raise hits

@@ -9,6 +9,7 @@ import numpy as np
 
 from indexer.arrays import Arrays, Ints
 from indexer.labels.listing import labels_of
+from indexer.media.parts import Part
 from indexer.sources.changes import is_as_indexed
 from indexer.store.snapshot import Snapshot
 from search.query import Query
@@ -22,13 +23,19 @@ class Ranked(NamedTuple):
     position: int
     explanation: Explanation = Explanation()
     proof: Proof | None = None
-    moments: Sequence[float] = ()
+    others: Sequence[Part] = ()  # the file's other proven pages or frames
     relation: Relation | None = None
     confirmed: bool = False
+    part: Part | None = None  # if it is not that of the position
 
 
 def best_parts(
-    snapshot: Snapshot, positions: Ints, terms: Arrays, verified: Verified, top: int
+    snapshot: Snapshot,
+    query: Query | None,
+    positions: Ints,
+    terms: Arrays,
+    verified: Verified,
+    top: int,
 ) -> list[Ranked]:
     """The best part of each of the best `top` files."""
     scores, matches = np.array(list(terms.values()), np.float64).sum(axis=0), proven(verified)
@@ -41,10 +48,10 @@ def best_parts(
         item = Ranked(position, why)
         if evidence := verified.get(position):
             item = item._replace(relation=evidence.relation, confirmed=evidence.confirmed)
-        if evidence and evidence.proven:
-            times = {e.image.part.time for p, e in matches.items() if ids[p] == ids[position]}
-            others = sorted(time for time in times - {evidence.image.part.time} if time is not None)
-            item = item._replace(proof=proof_of(evidence), moments=others)
+        if query and evidence and evidence.proven:
+            parts = (e.image.part for at, e in matches.items() if ids[at] == ids[position])
+            others = [p for p in parts if p.page_or_time != evidence.image.part.page_or_time]
+            item = item._replace(proof=proof_of(evidence, query), others=others)
         ranked.append(item)
     return ranked
 
@@ -55,9 +62,10 @@ def identical_files(
     """Files with the query's own bytes, the query itself first."""
     proof, own = proof_of_identity(query) if paths else None, query.own_paths
     why = Explanation(geometry=WEIGHTS.identical)
+    page = query.picture.part if query.picture.part.page else None
     ordered = sorted(paths, key=lambda position: (paths[position] not in own, paths[position]))
     return [
-        Ranked(position, why, proof, relation="identical", confirmed=is_as_indexed(image))
+        Ranked(position, why, proof, (), "identical", is_as_indexed(image), page)
         for position, image in zip(ordered[:top], snapshot.images(ordered[:top]), strict=True)
     ]
 
@@ -69,13 +77,13 @@ def make_hits(snapshot: Snapshot, ranked: Sequence[Ranked]) -> list[Hit]:
         boxes = catalog.detectors.boxes_of(ids) if snapshot.has_detectors else {}
     facts = ids, snapshot.paths(positions.tolist()), labels_of(snapshot, ids, positions)
     for item, id_, path, labels in zip(ranked, *facts, strict=True):
-        part, why = snapshot.part(item.position), item.explanation
+        part, why = item.part or snapshot.part(item.position), item.explanation
         if not math.isfinite(why.total):
             raise ArithmeticError(f"The score of {path} is {why}.")  # as from a damaged number
         hit = Hit(id_, path, why.total, part.size, copy=item.relation in COPIES, time=part.time)
-        hit = replace(hit, relation=item.relation, confirmed=item.confirmed)
+        hit = replace(hit, relation=item.relation, confirmed=item.confirmed, page=part.page)
         hit = replace(hit, labels=labels, boxes=boxes.get(id_, {}), explanation=why)
-        hits.append(_with_proof(hit, item.proof, item.moments) if item.proof else hit)
+        hits.append(_with_proof(hit, item.proof, item.others) if item.proof else hit)
     return hits
 
 
@@ -92,7 +100,7 @@ def merged(shards: Sequence[list[Hit]], own_paths: Sequence[str], top: int) -> l
     return list(first.values())[:top]
 
 
-def _with_proof(hit: Hit, proof: Proof, moments: Sequence[float]) -> Hit:
+def _with_proof(hit: Hit, proof: Proof, others: Sequence[Part]) -> Hit:
     return replace(
         hit,
         verdict="match",
@@ -101,5 +109,6 @@ def _with_proof(hit: Hit, proof: Proof, moments: Sequence[float]) -> Hit:
         homography=(proof.homography / (proof.homography[2, 2] or 1)).tolist(),
         polygon=proof.polygon.round(1).tolist(),
         correspondences=proof.pairs.round(1).tolist(),
-        moments=list(moments),
+        moments=sorted({part.time for part in others if part.time is not None}),
+        pages=sorted({part.page for part in others if part.page}),
     )

@@ -29,6 +29,8 @@ class SearchKeywords(TypedDict, total=False):
     unlike: Images
     text: str | None
     rerank: bool
+    page: int | None
+    thorough: bool
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,14 @@ class SearchOptions:
     unlike: Images = ()
     text: str | None = None
     rerank: bool = True
+    page: int | None = None
+    thorough: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.top, int) or self.top < 1:
             raise InputError(f"top is {self.top!r}; ask for a whole number of at least 1.")
+        if self.page is not None and (not isinstance(self.page, int) or self.page < 1):
+            raise InputError(f"page is {self.page!r}; give a whole number of at least 1.")
         if not 0 <= self.min_confidence <= 1:
             raise InputError(f"min_confidence is {self.min_confidence!r}; give one from 0 to 1.")
 

@@ -6,6 +6,7 @@ A still, a clip and no query at all take the same steps. A step that does not ap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from indexer.choices import DETAILS
 from indexer.cores import Helpers, Map
 from indexer.media.parts import ImageSource
 from search.candidates.local import query_scores
@@ -18,9 +19,12 @@ from search.rerank.labels import label_profile
 from search.rerank.likeness import expanded, likeness_terms
 from search.results import Hit
 from search.shards import Shard
+from search.verify.closer import with_tiles_settled
 from search.verify.confirming import confirm
 from search.verify.marks import without_proofs_by_marks, without_shared_marks
+from search.verify.on_page import pictures_on_page
 from search.verify.rounds import Verified, proven, verify_candidates
+from search.verify.second_look.stills import Stills
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,9 @@ def search(
     # Describe.
     query, snapshots = None, [shard.snapshot for shard in shards]
     if source is not None:
-        query = describer.describe(source, options.box, options.focus, helpers, snapshots)
+        detail = max((snapshot.detail for snapshot in snapshots), key=DETAILS.index)
+        where = options.page or 1, detail
+        query = describer.describe(source, options.box, options.focus, helpers, snapshots, *where)
 
     # Filter, shortlist and verify, in each shard.
     found = [_find(shard, query, options, helpers.map if helpers else map) for shard in shards]
@@ -60,7 +66,7 @@ def search(
         terms = each.boosts.terms(positions)
         if query:
             terms |= likeness_terms(snapshot, query, each.candidates, each.verified)
-        ranked = best_parts(snapshot, positions, terms, each.verified, options.top)
+        ranked = best_parts(snapshot, query, positions, terms, each.verified, options.top)
         hits.append(make_hits(snapshot, each.identical + ranked))
 
     # Merge.
@@ -88,14 +94,22 @@ def _find(shard: Shard, query: Query | None, options: SearchOptions, each: Map) 
     longlist = Longlist(snapshot, allowed, wide, boosts.total(wide), depth)
     candidates = shortlist(longlist, query, local)
 
+    if query is None or local is None:
+        return _Findings(identical, boosts, candidates, {})
+
     # Verify. A watermark fills the shortlist with its other bearers, so look again without it.
-    verified = verify_candidates(snapshot, query, candidates, {}, top, each) if query else {}
-    if query and (clean := without_shared_marks(query, verified)):
-        candidates = shortlist(
-            longlist, clean, query_scores(snapshot, clean, each), also=proven(verified)
-        )
+    verified, asked = verify_candidates(snapshot, query, candidates, {}, top, each), query
+    if clean := without_shared_marks(query, verified):
+        asked, local = clean, query_scores(snapshot, clean, each)
+        candidates = shortlist(longlist, clean, local, also=proven(verified))
         known = without_proofs_by_marks(verified, clean)
         verified = verify_candidates(snapshot, clean, candidates, known, top, each)
-    if query:
-        verified = confirm(snapshot, query, candidates, verified, top, each)
+
+    # Small pictures: the query on an indexed page, and indexed ones on a large query.
+    stills = Stills()
+    verified = with_tiles_settled(snapshot, asked, verified, stills, each)
+    if on_page := pictures_on_page(snapshot, query, allowed, verified, stills, each):
+        verified = {**verified, **on_page}
+        candidates = shortlist(longlist, asked, local, also=proven(verified))
+    verified = confirm(snapshot, query, candidates, verified, top, stills, each)
     return _Findings(identical, boosts, candidates, verified)

@@ -9,21 +9,29 @@ import numpy as np
 
 from indexer.aliases import Box, StrPath
 from indexer.arrays import Bytes, SignedBytes, to_int8, unit
-from indexer.choices import NO_MODEL
-from indexer.cores import Helpers, lending_cores
+from indexer.choices import LOW_DETAIL, NO_MODEL
+from indexer.cores import Helpers, Map, lending_cores
 from indexer.errors import InputError
 from indexer.features.embeddings.siglip import TextTower
-from indexer.features.extract import FeatureExtractor, enlarged, read_with_motion, working_picture
+from indexer.features.extract import (
+    FEWEST_TILE_FEATURES,
+    FeatureExtractor,
+    enlarged,
+    read_with_motion,
+    working_picture,
+)
 from indexer.features.local import LocalFeatures
+from indexer.features.quotas import tile_quotas
 from indexer.media.images import naming, path_of
-from indexer.media.parts import ImageSource, PartKind, Picture
-from indexer.media.reading import kind_of
+from indexer.media.parts import ImageSource, Picture
+from indexer.media.video import is_video
 from indexer.saliency.methods import method_named, subject_box
 from indexer.settings import FeatureSettings
 from indexer.store.snapshot import Snapshot
 from search.weights import WEIGHTS
 
 _CLIP_FRAMES = 5  # The one nearest the middle stands for the clip.
+_TILE_FEATURES = 0.8  # of those of a whole query, on average
 _REGION_SHARE = 0.5  # A larger box than this share of the query only trims it.
 
 
@@ -33,8 +41,11 @@ class Query:
     picture: Picture
     local: LocalFeatures
     embedding: Callable[[], SignedBytes]  # waits for it, if other threads are still at work on it
+    extractor: FeatureExtractor  # for further pictures that the search may come to read
     boxed: bool = False  # by the user
     motion: Bytes | None = None  # A clip has one, and is ranked by it, with no proof.
+    tiles: Sequence["Query"] = ()  # of a large page
+    is_tile: bool = False
 
     @property
     def vector(self) -> SignedBytes:
@@ -70,18 +81,24 @@ class Describer:
         focus: bool = False,
         helpers: Helpers | None = None,
         indexes: Sequence[Snapshot] = (),
+        page: int = 1,
+        detail: str = LOW_DETAIL,
     ) -> Query:
         """With `helpers`, the embedding is made beside whatever is done before it is used.
 
         It is not made at all for a file that one of the `indexes` holds.
         """
         side, motion = self._settings.side, None
-        if kind_of(source) is not PartKind.FRAME:
-            picture = whole = working_picture(source, side, box)
+        if not is_video(source):
+            picture = whole = working_picture(
+                source, side, box, page, LOW_DETAIL if focus else detail
+            )
             if focus:
-                picture = working_picture(source, side, self._subject(whole))
-        elif box is not None or focus:
-            raise InputError("A box or focus needs a still. Save the frame, and search with that.")
+                picture = working_picture(source, side, self._subject(whole), page)
+        elif box is not None or focus or page != 1:
+            raise InputError(
+                "A box, focus or page needs a still. Save the frame, and search with that."
+            )
         else:
             with naming(source):
                 clip = read_with_motion(source, side, enlarged, _CLIP_FRAMES)
@@ -95,7 +112,7 @@ class Describer:
             return to_int8(unit(vector) + WEIGHTS.focus_background * background)
 
         embedding: Callable[[], SignedBytes]
-        is_whole_still = box is None and not focus and motion is None
+        is_whole_still = box is None and not focus and motion is None and page == 1
         if is_whole_still and (stored := self._stored_vector(picture, indexes)) is not None:
             embedding = partial(np.asarray, stored)
         elif helpers:
@@ -103,7 +120,20 @@ class Describer:
         else:
             embedding = partial(np.asarray, embed())
         local = self.extractor.local(picture.pixels, self._settings.queried)
-        return Query(source, picture, local, embedding, box is not None, motion)
+        query = Query(source, picture, local, embedding, self.extractor, box is not None, motion)
+        return replace(query, tiles=self._tiles(query, helpers.map if helpers else map))
+
+    def _tiles(self, query: Query, each: Map) -> list[Query]:
+        tiles = query.picture.tiles
+        quotas = tile_quotas(tiles, _TILE_FEATURES * self._settings.queried)
+        found = each(
+            lambda pair: self.extractor.local_of_tile(*pair), zip(tiles, quotas, strict=True)
+        )
+        return [
+            replace(query, picture=tile, local=local, is_tile=True)
+            for tile, local in zip(tiles, found, strict=True)
+            if len(local) >= FEWEST_TILE_FEATURES
+        ]
 
     def _stored_vector(self, picture: Picture, indexes: Sequence[Snapshot]) -> SignedBytes | None:
         for index in indexes if picture.digest else ():
@@ -112,8 +142,8 @@ class Describer:
                 return np.asarray(index.vectors(np.array([min(twins)]))[0])
         return None
 
-    def subject(self, source: ImageSource) -> Box:
-        return self._subject(working_picture(source, self._settings.side))
+    def subject(self, source: ImageSource, page: int) -> Box:
+        return self._subject(working_picture(source, self._settings.side, page=page))
 
     def _subject(self, picture: Picture) -> Box:
         method = "region" if self._settings.model == NO_MODEL else "patches"

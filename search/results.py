@@ -54,6 +54,8 @@ class Hit:
     correspondences: Matrix = field(default_factory=list, repr=False)  # query x, y; image x, y
     relation: Relation | None = None  # None for an image that is merely similar
     confirmed: bool = False  # The files' own pixels were compared.
+    page: int | None = None  # from 1, in a file with pages; coordinates are that page's
+    pages: list[int] = field(default_factory=list)  # the file's other proven pages
 
     def to_json(self) -> dict[str, Any]:
         plain = {name: value for name, value in vars(self).items() if name != "correspondences"}

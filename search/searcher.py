@@ -54,9 +54,9 @@ class Searcher:
     def suspecting_damage(self) -> AbstractContextManager[None]:
         return suspecting_damage(*(snapshot.folder for snapshot in self.snapshots))
 
-    def subject(self, source: ImageSource) -> Box:
+    def subject(self, source: ImageSource, page: int) -> Box:
         with self._core(spread=True), single_threaded():
-            return self._describer.subject(source)
+            return self._describer.subject(source, page)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -72,6 +72,8 @@ class Searcher:
         """One query, spread over the cores."""
         if source is None and (options.box is not None or options.matches or options.focus):
             raise InputError("A box, focus and proven matches need a query image. Name one.")
+        if source is None and (options.page is not None or options.thorough):
+            raise InputError("A page and a thorough search need a query image. Name one.")
         shards = self._prepare(options, has_query=source is not None)
         return self._run(shards, source, options, spread=True)
 

@@ -13,7 +13,7 @@ from indexer.encoding.vocabulary import Vocabulary
 from indexer.features.extract import PartFeatures
 from indexer.features.local import LocalFeatures
 from indexer.media.parts import Contents, Part
-from indexer.settings import FeatureSettings
+from indexer.settings import POSTED_OF_TILE, FeatureSettings
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,10 @@ class Encoder:
         return float(np.linalg.norm(self.idf[words].astype(np.float64)))
 
     def encode(self, features: PartFeatures, settings: FeatureSettings) -> EncodedPart:
-        signatures = self.signatures(features.local[: settings.posted])
-        kept = features.local[: settings.keypoints]
+        kept, posted = features.local[: settings.keypoints], settings.posted
+        if not features.part.is_whole:
+            kept, posted = features.local, round(POSTED_OF_TILE * len(features.local))
+        signatures = self.signatures(features.local[:posted])
         return EncodedPart(
             features.part,
             features.working_size,

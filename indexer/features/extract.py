@@ -2,23 +2,31 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 
 import cv2
 import numpy as np
 
 from indexer.aliases import Box, Size, StrPath, T
-from indexer.arrays import Bytes, SignedBytes
+from indexer.arrays import Bytes, Floats, SignedBytes
+from indexer.choices import LOW_DETAIL
 from indexer.errors import ModelError
 from indexer.features.embeddings import EMBEDDINGS
 from indexer.features.extractors import EXTRACTORS
 from indexer.features.local import LocalFeatures
 from indexer.features.motion import MotionCounter
+from indexer.features.quotas import tile_quotas
 from indexer.features.thumbnail import encode_thumbnail
-from indexer.media.images import load_picture, naming
-from indexer.media.parts import Contents, ImageSource, Part, PartKind, Picture
-from indexer.media.reading import MOST_PARTS, kind_of, read_parts
+from indexer.media.images import naming
+from indexer.media.pages import load_picture, open_pages
+from indexer.media.paging import read_page
+from indexer.media.parts import Contents, ImageSource, Part, Picture
+from indexer.media.reading import read_parts
+from indexer.media.tiles import TILE_PIXELS
+from indexer.media.video import is_video
 from indexer.settings import FeatureSettings
 
+FEWEST_TILE_FEATURES = 8  # A tile with fewer is blank, and could prove nothing.
 _SMALLEST_SIDE = 256  # SIFT finds next to nothing in an icon until it is enlarged.
 
 
@@ -40,7 +48,22 @@ class FeatureExtractor:
         self._extract = _named(EXTRACTORS, settings.extractor, "local extractor")
 
     def local(self, pixels: Bytes, limit: int) -> LocalFeatures:
-        return self._extract(pixels, limit, self.settings.side)
+        return self._extract(pixels, limit, self.settings.side, None)
+
+    def local_of_tile(self, tile: Picture, quotas: Floats) -> LocalFeatures:
+        return self._extract(tile.pixels, round(float(quotas.sum())), TILE_PIXELS, quotas)
+
+    def of_page(self, picture: Picture) -> list[PartFeatures]:
+        """The whole, and then its tiles. These share its embedding, the costliest step."""
+        parts = [whole := self.of_picture(picture)]
+        quotas = tile_quotas(picture.tiles, self.settings.tile_features)
+        for tile, local in zip(
+            picture.tiles, map(self.local_of_tile, picture.tiles, quotas), strict=True
+        ):
+            if len(local) >= FEWEST_TILE_FEATURES:
+                thumbnail = encode_thumbnail(tile.pixels)
+                parts.append(PartFeatures(tile.part, tile.grid, local, whole.vector, thumbnail))
+        return parts
 
     def of_picture(self, picture: Picture) -> PartFeatures:
         picture, settings = enlarged(picture), self.settings
@@ -50,19 +73,28 @@ class FeatureExtractor:
 
 
 def read_with_motion(
-    source: ImageSource, side: int, use: Callable[[Picture], T], most: int = MOST_PARTS
+    source: ImageSource,
+    side: int,
+    use: Callable[[Picture], T],
+    sample: int | None = None,
+    detail: str = LOW_DETAIL,
+    done: Mapping[float, T] = MappingProxyType({}),
 ) -> Contents[T]:
-    """As `read_parts`, and with the motion of a file whose parts are frames."""
+    """As `read_parts`, and with the motion of a video."""
     counter = MotionCounter()
-    contents = read_parts(source, side, use, most, counter.add)
-    moves = kind_of(source) is PartKind.FRAME
-    return replace(contents, motion=counter.histogram()) if moves else contents
+    contents = read_parts(source, side, use, sample, counter.add, detail, done)
+    return replace(contents, motion=counter.histogram()) if is_video(source) else contents
 
 
-def working_picture(source: ImageSource, side: int, box: Box | None = None) -> Picture:
-    """Decode a still that the user has named, at the size at which its features are found."""
+def working_picture(
+    source: ImageSource, side: int, box: Box | None = None, page: int = 1, detail: str = LOW_DETAIL
+) -> Picture:
+    """Decode a page that the user has named, at the size at which its features are found."""
     with naming(source):
-        return enlarged(load_picture(source, side, box))
+        if box is not None:
+            return enlarged(load_picture(source, side, box, page))
+        with open_pages(source) as pages:
+            return enlarged(replace(read_page(pages, page, side, detail), digest=pages.digest))
 
 
 def enlarged(picture: Picture) -> Picture:

@@ -40,7 +40,8 @@ class Ingest:
     def __init__(self, run: Run, embedding: Embedding) -> None:
         self.writer, self.pool, self.progress = run.writer, run.pool, run.progress
         self._catalog, self.threads, self.embedding = run.writer.catalog, run.threads, embedding
-        self._staging = Staging(self.writer.folder.staging, self._catalog.feature_settings())
+        settings, detail = self._catalog.feature_settings(), self._catalog.detail()
+        self._staging = Staging(self.writer.folder.staging, settings, detail)
         self._tally = Tally()
         self._failed_before: set[str] = set()
 
@@ -126,7 +127,9 @@ class Ingest:
     def _stage(self, sample: Sample, files: list[SourceFile], new: set[str]) -> None:
         self.embedding.load()
         sample.tried += len(files)
-        for outcomes in self.pool.run(partial(stage_file, self._staging), files):
+        for outcomes in self.pool.run(
+            partial(stage_file, self._staging, parts=sample.parts_a_file), files
+        ):
             for file, outcome in outcomes:
                 if isinstance(outcome, Staged):
                     sample.staged[file] = outcome
@@ -176,6 +179,14 @@ class Ingest:
         if files:
             self.writer.add_images(generation, sorted(files, key=lambda each: each[0].path))
         self.writer.commit()
+        for file, contents in files:
+            if len(contents.parts) > 1:
+                self._staging.journal(file, generation.encoder).discard()
+            if contents.unread:
+                self._tally.notes.append(
+                    f"{file.path} was indexed without {len(contents.unread):,} of its pages, from "
+                    f"page {contents.unread[0]}, which cannot be read. Fetch or export it again."
+                )
         merge_segments(self.writer, generation, self.progress)
 
     def _record(self, problems: list[Problem]) -> None:

@@ -16,8 +16,7 @@ from indexer.errors import InputError
 from indexer.ingest.jobs import detect, use_lead
 from indexer.ingest.rereading import reread
 from indexer.ingest.run import Run, in_batches
-from indexer.media.parts import PartKind
-from indexer.media.reading import kind_of
+from indexer.media.video import is_video
 from indexer.progress import OnProgress, Progress, counting
 from indexer.settings import FeatureSettings
 from indexer.sources.discover import list_images
@@ -130,7 +129,7 @@ def _scan(run: Run, record: DetectorRecord) -> list[Problem]:
     """Commit as it goes. Returns the stills that could not be read, which wait for another run."""
     writer, catalog, failed = run.writer, run.writer.catalog, []
     unscanned = catalog.images_with("id", catalog.detectors.unscanned(record.name))
-    stills = [image for image in unscanned if kind_of(image.file.path) is not PartKind.FRAME]
+    stills = [image for image in unscanned if not is_video(image.file.path)]
     use = partial(detect, writer.folder.path, catalog.files()[record.file])
     outcomes = reread(run.pool, partial(use_lead, use, DETECTION_SIDE), stills)
     arrivals = counting(outcomes, run.progress, f"Looking for {record.name}", len(stills), len)

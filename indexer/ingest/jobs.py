@@ -8,20 +8,22 @@ from typing import NamedTuple
 from indexer.aliases import T
 from indexer.arrays import Bytes, Doubles, SignedBytes
 from indexer.detectors.detector import Detector
-from indexer.encoding.encoder import EncodedFile, Encoder
+from indexer.encoding.encoder import EncodedFile, EncodedPart, Encoder
 from indexer.features.embeddings.siglip import ImageTower
-from indexer.features.extract import FeatureExtractor, enlarged, read_with_motion
+from indexer.features.extract import FeatureExtractor, PartFeatures, enlarged, read_with_motion
 from indexer.media.images import digest_of
 from indexer.media.misread import Review, review
 from indexer.media.parts import Contents, FileFacts, PartKind, Picture
 from indexer.media.reading import read_picture
+from indexer.media.video import is_video
 from indexer.store.detector_files import read_detector
 from indexer.store.encoders import read_encoder
 from indexer.store.files import IndexFolder, StoredFile
 from indexer.store.records import SourceFile
 from indexer.store.staging import Staging
+from indexer.workers.worker import report_progress
 
-_STAGED_PARTS = 8  # that one file lends to the training
+FEWEST_STAGED_PARTS = 8  # that one file lends to the training
 
 # A worker serves many files, and loads each of these once.
 _extractor = cache(FeatureExtractor)
@@ -34,34 +36,53 @@ class Staged(NamedTuple):
     parts: int
 
 
-def stage_file(staging: Staging, file: SourceFile) -> Staged:
-    """Extract a file's features and keep them for training."""
+def stage_file(staging: Staging, file: SourceFile, parts: int = FEWEST_STAGED_PARTS) -> Staged:
+    """Extract the features of about so many of a file's parts, and keep them for training."""
     if (contents := staging.load(file)) is None:
-        use = _extractor(staging.settings).of_picture
-        contents = read_with_motion(file.path, staging.settings.side, use, _STAGED_PARTS)
+        extract = _extractor(staging.settings).of_page
+
+        def use(picture: Picture) -> list[PartFeatures]:
+            report_progress()
+            return extract(picture)
+
+        # A video's frames are much alike, and would outvote the stills.
+        sample = FEWEST_STAGED_PARTS if is_video(file.path) else parts
+        side = staging.settings.side
+        contents = _joined(read_with_motion(file.path, side, use, sample, staging.detail))
         staging.save(file, contents)
     keypoints = sum(len(features.local) for features in contents.parts)
     return Staged(contents.facts.digest, keypoints, len(contents.parts))
 
 
 def encode_file(staging: Staging, index: Path, stored: StoredFile, file: SourceFile) -> EncodedFile:
-    """Make a file's index entry."""
+    """Make a file's index entry, going on from where an earlier try was stopped."""
     settings, staged = staging.settings, staging.load(file)
     encode = partial(_encoder(index, stored).encode, settings=settings)
     if staged and not staged.thinned:
-        return Contents(staged.facts, list(map(encode, staged.parts)), motion=staged.motion)
-    extract = _extractor(settings).of_picture
-    return read_with_motion(file.path, settings.side, lambda picture: encode(extract(picture)))
+        return staged.with_parts(list(map(encode, staged.parts)))
+    extract, journal = _extractor(settings).of_page, staging.journal(file, stored)
+
+    def use(picture: Picture) -> list[EncodedPart]:
+        report_progress()
+        journal.add(parts := list(map(encode, extract(picture))))
+        return parts
+
+    done = journal.resume()
+    return _joined(read_with_motion(file.path, settings.side, use, None, staging.detail, done))
 
 
-def review_file(file: SourceFile) -> Review:
-    return review(file.path)
+def _joined(contents: Contents[list[T]]) -> Contents[T]:
+    return contents.with_parts([part for parts in contents.parts for part in parts])
+
+
+def review_file(side: int, detail: str, file: SourceFile) -> Review:
+    return review(file.path, side, detail)
 
 
 def use_lead(use: Callable[[Picture], T], side: int, file: SourceFile) -> Contents[T]:
     """Decode only the part that stands for a file."""
     picture = read_picture(file.path, side)
-    digest = picture.digest or digest_of(file.path) or b""
+    digest = digest_of(file.path) or b""
     return Contents(FileFacts(digest, picture.size, picture.taken), [use(picture)])
 
 

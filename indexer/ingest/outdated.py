@@ -1,9 +1,11 @@
-"""Corrects, once, the images that an earlier release read wrongly."""
+"""Finds the images to read again, after an upgrade or a change of detail."""
 
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 
+from indexer.choices import LOW_DETAIL
 from indexer.ingest.jobs import review_file
 from indexer.ingest.run import Run, in_batches
 from indexer.media.deep import DIM
@@ -11,13 +13,14 @@ from indexer.media.misread import Review
 from indexer.progress import counting
 from indexer.sources.discover import Scan
 from indexer.store.records import KnownImage
+from indexer.store.schema import DETAIL
 from indexer.store.snapshot import Snapshot
 
 _COMMIT_IMAGES = 10_000
 _BRIGHT_PERCENTILE = 95  # of a thumbnail, whose compression overshoots at edges
 
 
-def find_misread(run: Run, scan: Scan) -> list[KnownImage]:
+def find_outdated(run: Run, scan: Scan) -> list[KnownImage]:
     """Mend the dates, and return the images to decode again, less all that was derived from them.
 
     Images outside the scan wait for a run that includes them.
@@ -26,20 +29,28 @@ def find_misread(run: Run, scan: Scan) -> list[KnownImage]:
     known = {i.file: i for i in catalog.outdated_images() if scan.files.get(i.file.path) == i.file}
     if not known or not catalog.generation():
         return []
-    misread: list[KnownImage] = []
-    outcomes = run.pool.run(review_file, known)
+    stale: list[KnownImage] = []
+    detail = catalog.setting(DETAIL) or LOW_DETAIL  # An upgrade alone adds no tiles.
+    outcomes = run.pool.run(partial(review_file, catalog.feature_settings().side, detail), known)
     arrivals = counting(outcomes, run.progress, "Reviewing earlier images", len(known), len)
     with closing(Snapshot.open(writer.folder)) as snapshot:
+        tiled = set(snapshot.ids[snapshot.tiles].tolist())
         for batch in in_batches(arrivals, _COMMIT_IMAGES):
             reviews = {known[file]: found for file, found in batch if isinstance(found, Review)}
-            wrong = {i for i, found in reviews.items() if _was_misread(snapshot, i, found)}
+            wrong = {
+                i
+                for i, found in reviews.items()
+                if found.has_pages
+                or found.needs_tiles != (i.id in tiled)
+                or _was_misread(snapshot, i, found)
+            }
             catalog.set_dates({i.id: found.taken for i, found in reviews.items() if found.dated})
             catalog.mark_current([image.id for image in reviews.keys() - wrong])
             writer.commit()
-            misread += wrong
-        writer.forget_derived(snapshot, [image.id for image in misread])
+            stale += wrong
+        writer.forget_derived(snapshot, [image.id for image in stale])
     writer.commit()
-    return misread
+    return stale
 
 
 def _was_misread(snapshot: Snapshot, image: KnownImage, found: Review) -> bool:

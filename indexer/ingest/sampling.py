@@ -5,7 +5,7 @@ import math
 import os
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from indexer.cores import Map
 from indexer.encoding.encoder import Encoder
@@ -16,12 +16,13 @@ from indexer.encoding.train.encoder import (
     vocabulary_size,
 )
 from indexer.features.extract import PartFeatures
-from indexer.ingest.jobs import Staged
+from indexer.ingest.jobs import FEWEST_STAGED_PARTS, Staged
 from indexer.store.files import IndexFolder
 from indexer.store.records import SourceFile
 from indexer.store.staging import Staging
 
 SAMPLE_IMAGES = 4000
+_MOST_STAGED_PARTS = 256  # of one file
 _LATE_ONE_IN = 8  # Extracting this share of a sample takes about as long as training on the rest.
 FEWEST_EARLY = 200  # A smaller sample trains in no time, and needs all of its images.
 
@@ -52,6 +53,10 @@ class Sample:
         self._staging, self._index, self._files = staging, index, files
         self.wanted, self.tried = min(SAMPLE_IMAGES, files), 0
         self.staged: dict[SourceFile, Staged] = {}
+        # A few long files must lend more of their parts, or there would be little to train on.
+        share = SAMPLE_IMAGES // max(files, 1)
+        self.parts_a_file = min(max(share, FEWEST_STAGED_PARTS), _MOST_STAGED_PARTS)
+        self._contents = lru_cache(maxsize=4)(staging.load)  # A file's parts are read in a row.
 
     def local_training(self, each: Map) -> Callable[[], LocalEncoding]:
         """On the files that it has now, whenever it is called."""
@@ -82,6 +87,6 @@ class Sample:
         return [(file, part) for file in ordered for part in range(self.staged[file].parts)]
 
     def _load(self, item: tuple[SourceFile, int]) -> PartFeatures:
-        if contents := self._staging.load(item[0]):
+        if contents := self._contents(item[0]):
             return contents.parts[item[1]]
         raise self._index.failure("write", "its staging folder was changed during the build")

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from indexer.aliases import StrPath
-from indexer.choices import DINOV2_SMALL, PRESETS, STANDARD, TIMEOUT_SECONDS
+from indexer.choices import AUTO_DETAIL, DETAILS, DINOV2_SMALL, PRESETS, STANDARD, TIMEOUT_SECONDS
 from indexer.cores import single_threaded, worker_count
 from indexer.errors import InputError
 from indexer.features.embeddings import EMBEDDINGS
@@ -18,7 +18,7 @@ from indexer.ingest.columns import fill_columns
 from indexer.ingest.detecting import scan_additions
 from indexer.ingest.learning import relearn
 from indexer.ingest.maintenance import discard_damage, follow_relinked_sources
-from indexer.ingest.outdated import find_misread
+from indexer.ingest.outdated import find_outdated
 from indexer.ingest.run import Run
 from indexer.progress import OnProgress, Progress
 from indexer.settings import FeatureSettings
@@ -28,6 +28,7 @@ from indexer.store.edits import EditableCatalog
 from indexer.store.files import IndexFolder
 from indexer.store.records import Problem
 from indexer.store.schema import PREDICTORS, RELEARNING, TEXT_SEARCH
+from indexer.store.status import tiling_advice
 from indexer.store.writer import open_writer
 from indexer.values import require_choice
 from indexer.workers.cluster import ClusterPool
@@ -45,6 +46,7 @@ class BuildOptions:
     text: bool | None = None  # None leaves it as it is.
     preset: str | None = None
     scheduler: str | None = None
+    detail: str | None = None  # None leaves it as it is.
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ def build_index(
     workers = worker_count(options.workers)
     require_choice(options.model or DINOV2_SMALL, EMBEDDINGS, "model")
     require_choice(options.preset or STANDARD, PRESETS, "preset")
+    require_choice(options.detail or AUTO_DETAIL, DETAILS, "detail")
     settings = FeatureSettings.of(options.model or DINOV2_SMALL, options.preset or STANDARD)
     folder.require_ours()
     address, timeout, create = options.scheduler, options.timeout, settings if folders else None
@@ -104,6 +107,8 @@ def build_index(
         if folders and not (plan.unchanged or plan.moved or plan.removed or plan.changed):
             _require_images(scan, folders)
         _apply(catalog, scan, plan)
+        if options.detail:
+            catalog.set_detail(options.detail)
         if options.text is not None:
             catalog.set_text_search(options.text)
         writer.commit()
@@ -111,7 +116,7 @@ def build_index(
             needs = catalog.feature_settings(), bool(catalog.setting(TEXT_SEARCH))
             pool.prepare(folder.staging, *needs, options.model_dir)
         run = Run(writer, pool, workers, progress)
-        plan.read_again(find_misread(run, scan))
+        plan.read_again(find_outdated(run, scan))
         tally = Ingest(run, extractor.embedding).apply(plan)
         read = (file.path for file in plan.changed if file.path not in tally.problems)
         catalog.mark_current([image.id for image in catalog.images_with("path", read)])
@@ -130,7 +135,7 @@ def build_index(
             relearn(run)
         if catalog.generation() and (catalog.setting(PREDICTORS) or catalog.setting(TEXT_SEARCH)):
             notes += fill_columns(run, options.model_dir)
-        notes += scan_additions(run)
+        notes += scan_additions(run) + tiling_advice(catalog)
         return BuildReport(
             added=tally.added,
             updated=tally.updated,
@@ -179,7 +184,7 @@ def _require_images(scan: Scan, folders: Sequence[str]) -> None:
     raise InputError(
         f"There are no images in {', '.join(folders)}. "
         + (f"Files passed over: {left}. " if left else "")
-        + "Name a folder that holds JPEG, PNG, TIFF, WebP, HEIC or similar files."
+        + "Name a folder that holds JPEG, PNG, TIFF, PDF, HEIC or similar files."
     )
 
 

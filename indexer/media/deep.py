@@ -62,6 +62,16 @@ def whole_tiff(file: IO[bytes]) -> Image.Image:
     return image
 
 
+def image_of(values: "np.ndarray") -> Image.Image:
+    """For grey or colour samples of any depth, with or without transparency."""
+    if values.dtype == np.uint8:
+        return Image.fromarray(values)
+    bands = _from_samples(_by_channels(values))
+    image = bands.resized(bands.size)
+    image.info["bit_depth"] = 16
+    return image
+
+
 def _is_dim(image: Image.Image) -> bool:
     counts = np.reshape(image.histogram(), (-1, 256))[:3]
     return bool(100 * counts[:, :DIM].sum() >= _PERCENTILES[1] * counts.sum())
@@ -71,8 +81,12 @@ def _png_samples(file: IO[bytes]) -> Samples:
     from imagecodecs import png_decode
 
     file.seek(0)
-    values = png_decode(file.read())
-    return Samples(values, {2: "LA", 3: "RGB", 4: "RGBA"}[values.shape[2]])
+    return _by_channels(png_decode(file.read()))
+
+
+def _by_channels(values: "np.ndarray") -> Samples:
+    values = np.atleast_3d(values)
+    return Samples(values, ("L", "LA", "RGB", "RGBA")[values.shape[2] - 1])
 
 
 def _from_samples(samples: Samples) -> Bands:

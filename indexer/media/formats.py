@@ -1,6 +1,7 @@
 """Which files are images, and Pillow's set-up for reading them."""
 
 import os
+import re
 from functools import cache
 
 from PIL import Image, PngImagePlugin
@@ -18,10 +19,12 @@ DECODERS = (
     "QOI", "PCX", "TGA",
 )  # fmt: skip
 # In these, every frame is a page or a moment. In others, frames are layers, previews or depth maps.
-PAGED_DECODERS = ("AVIF", "GIF", "HEIF", "PNG", "TIFF", "WEBP")
+DOCUMENT_FORMATS = ("PDF", "TIFF")
+PAGED_FORMATS = (*DOCUMENT_FORMATS, "AVIF", "GIF", "HEIF", "PNG", "WEBP")
 IMAGE_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .tif .tiff .gif .bmp .avif .avifs .heic .heics "
-    ".heif .heifs .hif .jp2 .j2k .jpf .jpx .pbm .pgm .ppm .pnm .psd .ico .qoi .pcx .tga".split()
+    ".heif .heifs .hif .jp2 .j2k .jpf .jpx .pbm .pgm .ppm .pnm .psd .ico .qoi .pcx .tga "
+    ".jxl .pdf".split()
 )
 RAW_SUFFIXES = frozenset(
     ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .fff .iiq .k25 .kdc .mef .mos .mrw .nef .nrw .orf "
@@ -30,8 +33,20 @@ RAW_SUFFIXES = frozenset(
 VIDEO_SUFFIXES = frozenset(
     ".3gp .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ogv .webm .wmv".split()
 )
-MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
-UNREAD_PICTURE_SUFFIXES = frozenset(".ai .dcm .eps .exr .jxl .pdf .svg .xcf".split())
+MEDIA_SUFFIXES = IMAGE_SUFFIXES | RAW_SUFFIXES | VIDEO_SUFFIXES
+UNREAD_PICTURE_SUFFIXES = frozenset(".ai .dcm .eps .exr .svg .xcf".split())
+
+HEAD_BYTES = 512
+# Mail and web servers leave a few lines of text before some PDFs.
+PDF_START = re.compile(rb"(\xef\xbb\xbf)?[\t-\r -~]*?%PDF-\d\.\d[ \t]*[\r\n%]")
+JPEG_XL_START = re.compile(rb"\xff\x0a|\0\0\0\x0cJXL ")
+RAW_START = re.compile(
+    rb"II.{4}HEAPCCDR|II\*\0.{4}CR|.{4}ftypcrx |FUJIFILM|IIR[OS]|MMOR|IIU\0|\0MRM|FOVb", re.DOTALL
+)
+
+# In an image's `info`:
+PREVIEW_TAKEN = "preview_taken"  # the date, for a page that comes after a preview
+FULL_SIZE = "full_size"  # of the picture that a smaller preview stands for
 
 # Only signatures that a text or data file is very unlikely to begin with.
 _SNIFFED = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "AVIF", "HEIF", "JPEG2000")
@@ -69,11 +84,14 @@ def suffix_of(path: str) -> str:
     return os.path.splitext(path)[1].lower()
 
 
+def is_raw(source: object) -> bool:
+    """By its name alone."""
+    return isinstance(source, str | os.PathLike) and suffix_of(os.fspath(source)) in RAW_SUFFIXES
+
+
 def unsupported_reason(path: str) -> str | None:
     """Why a file with this name is never decoded, or None."""
     suffix = suffix_of(path)
-    if suffix in RAW_SUFFIXES:
-        return "camera RAW files are unsupported; export it as JPEG or TIFF"
     if suffix in UNREAD_PICTURE_SUFFIXES:
         return f"{suffix} files are unsupported; export it as JPEG, PNG or TIFF"
     return None
@@ -86,4 +104,6 @@ def starts_like_an_image(path: str) -> bool:
         prefix = file.read(16)
     checks = (Image.OPEN[name][1] for name in _SNIFFED)
     bitmap = prefix.startswith(b"BM") and prefix[6:10] == bytes(4)
+    if prefix.startswith((b"%PDF-", b"\0\0\0\x0cJXL ")):
+        return True
     return bitmap or (len(prefix) == 16 and any(c and c(prefix) is True for c in checks))

@@ -16,7 +16,9 @@ from indexer.media.video import Video, open_video
 # Told of two grey frames that are a moment apart, and whether the last pair ended with the first.
 PairWatcher = Callable[[Bytes, Bytes, bool], None]
 
-_FRAME_SECONDS = 0.5
+MOST_FRAMES = 1200
+FRAME_SECONDS = 0.5
+
 _PAIR_SIDE = 160
 _PAIR_SECONDS = 0.075  # between the two frames of a pair, at least
 _WATCHED_SECONDS = 40  # A longer video is watched in bursts that add up to about this.
@@ -33,15 +35,15 @@ def read_frames(
     kept: list[tuple[float, T]] = []
     with open_video(path) as video:
         pairs = _FramePairs(video, watch)
-        interval, due, last, size = max(_FRAME_SECONDS, video.duration / most), 0.0, None, (0, 0)
+        interval, due, last, size = max(FRAME_SECONDS, video.duration / most), 0.0, None, (0, 0)
         for time, frame in video.frames():
             pairs.see(time, frame)
             if time < due - 1e-6:
                 continue
             due = (math.floor(time / interval + 1e-6) + 1) * interval
             picture = video.picture(time, frame, side)
-            glance = cv2.resize(picture.pixels, (_GLANCE_SIDE,) * 2, interpolation=cv2.INTER_AREA)
-            if last is None or _differs(last, glance):
+            glance = glance_at(picture)
+            if last is None or changed_share(last, glance) > _CHANGED_SHARE:
                 kept.append((picture.part.page_or_time, use(picture)))
                 last, size = glance, picture.size
             if len(kept) > most:  # It did not say how long it is.
@@ -49,11 +51,16 @@ def read_frames(
         middle = min(range(len(kept)), key=lambda number: abs(kept[number][0] - time / 2))
         kept.insert(0, kept.pop(middle))
         facts = FileFacts(video.digest(), size, None)
-        return Contents(facts, [part for _, part in kept], thinned=interval > _FRAME_SECONDS)
+        return Contents(facts, [part for _, part in kept], thinned=interval > FRAME_SECONDS)
 
 
-def _differs(one: "np.ndarray", other: "np.ndarray") -> bool:
-    return bool((cv2.absdiff(one, other).max(axis=2) > _CHANGED_LEVELS).mean() > _CHANGED_SHARE)
+def glance_at(frame: Picture) -> Bytes:
+    small = cv2.resize(frame.pixels, (_GLANCE_SIDE,) * 2, interpolation=cv2.INTER_AREA)
+    return np.asarray(small, np.uint8)
+
+
+def changed_share(one: Bytes, other: Bytes) -> float:
+    return float((cv2.absdiff(one, other).max(axis=2) > _CHANGED_LEVELS).mean())
 
 
 class _FramePairs:

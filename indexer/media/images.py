@@ -1,52 +1,46 @@
-"""Decodes a still to upright RGB pixels of a bounded size."""
+"""Opens any file but a video as a Pillow image, and explains why one cannot be read."""
 
 import hashlib
 import io
-import math
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, cast
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.TiffImagePlugin import TiffImageFile
 
-from indexer.aliases import Box, Size, StrPath
+from indexer.aliases import StrPath
 from indexer.arrays import Bytes
-from indexer.errors import ImageError, InputError, LookalikeError
-from indexer.media import colour, deep, tiff
-from indexer.media.bands import Bands
+from indexer.errors import ImageError, LookalikeError
+from indexer.media import deep, tiff
 from indexer.media.exif import read_exif
 from indexer.media.formats import (
     DECODERS,
+    HEAD_BYTES,
+    JPEG_XL_START,
     MAX_PIXELS,
-    PAGED_DECODERS,
+    PDF_START,
+    PREVIEW_TAKEN,
+    RAW_START,
     TOO_LARGE,
+    is_raw,
     prepare_pillow,
-    require_size,
     unsupported_reason,
 )
 from indexer.media.jpeg import with_an_end
-from indexer.media.parts import ImageSource, Part, PartKind, Picture
+from indexer.media.jpeg_xl import open_jpeg_xl
+from indexer.media.parts import ImageSource
+from indexer.media.pdf import PdfImage
+from indexer.media.raw import open_raw
 
 CHECK_THE_PATH = "check the path and its permissions"
-PREVIEW_TAKEN = "preview_taken"  # in the `info` of a page that comes after a preview
 
 _MOST_BYTES_A_PIXEL = 25  # that decoding takes; scripts/bench_decoding.py measures it
 _PIXELS_UNTIL_KNOWN = 90_000_000  # as costly as the largest WebP, which takes memory as it opens
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 
 class UnreadableFileError(ImageError):
@@ -68,32 +62,6 @@ def digest_of(path: str) -> bytes | None:
         return None
 
 
-def load_picture(source: ImageSource, side: int, box: Box | None = None) -> Picture:
-    """Decode `source`, or the `box` in it, so that the longer side is at most `side`.
-
-    An ImageError holds the reason alone; the caller knows what to call the image.
-    """
-    box = None if box is None else _checked(box)
-    with open_image(source) as (image, file):
-        picture = _reduce(image, side, box, file)
-        return replace(picture, digest=content_digest(file)) if file else picture
-
-
-def load_later_pages(source: ImageSource, side: int) -> Iterator[Picture]:
-    """The pages or frames after the first, one at a time."""
-    with open_image(source) as (image, file):
-        for number in pages_of(image)[1:] if file else ():
-            image.seek(number)
-            yield _reduce(image, side, None, file)
-
-
-def pages_of(image: Image.Image) -> Sequence[int]:
-    """The numbers by which to seek its pages or frames."""
-    if isinstance(image, TiffImageFile):
-        return list(tiff.full_pages(image))
-    return range(getattr(image, "n_frames", 1) if image.format in PAGED_DECODERS else 1)
-
-
 @contextmanager
 def open_image(source: ImageSource) -> Iterator[tuple[Image.Image, IO[bytes] | None]]:
     """With its file, if it has one. Any failure to decode it becomes an ImageError."""
@@ -101,18 +69,35 @@ def open_image(source: ImageSource) -> Iterator[tuple[Image.Image, IO[bytes] | N
     if isinstance(source, np.ndarray):
         source = _from_array(source)
     if isinstance(source, Image.Image):
-        with _explained(source.width * source.height):
+        with explained(source.width * source.height):
             yield source, None
         return
     with open_file(source) as file:
-        with _explained(_PIXELS_UNTIL_KNOWN):
+        with explained(_PIXELS_UNTIL_KNOWN):
             _refuse_unfinished(file)
-            image = _first_page(file)
-        with _explained(image.width * image.height), image:
+            image = first_page(file, is_raw(source))
+        with explained(image.width * image.height), image:
             yield image, file
 
 
-def _first_page(file: IO[bytes]) -> Image.Image:
+def first_page(file: IO[bytes], named_raw: bool) -> Image.Image:
+    file.seek(0)
+    head = file.read(HEAD_BYTES)
+    file.seek(0)
+    if PDF_START.match(head):
+        return PdfImage(file)
+    if JPEG_XL_START.match(head):
+        return open_jpeg_xl(file)
+    if named_raw or RAW_START.match(head) or (tiff.is_tiff(file) and tiff.may_be_raw(file)):
+        if (raw := open_raw(file)) is not None:
+            return raw
+        if named_raw and not head.startswith(b"\xff\xd8"):
+            raise ImageError("it is damaged, or from a camera that is unknown; export it as JPEG")
+    file.seek(0)
+    return _with_pillow(file)
+
+
+def _with_pillow(file: IO[bytes]) -> Image.Image:
     try:
         # From an open file: by path, Pillow maps uncompressed TIFFs and rotates them wrongly.
         image: Image.Image = Image.open(with_an_end(file), formats=DECODERS)
@@ -196,7 +181,7 @@ def _refuse_unfinished(file: IO[bytes]) -> None:
 
 
 @contextmanager
-def _explained(pixels: int) -> Iterator[None]:
+def explained(pixels: int) -> Iterator[None]:
     try:
         yield
     except LookalikeError:
@@ -219,64 +204,3 @@ def _explained(pixels: int) -> Iterator[None]:
         raise ImageError(
             f"the file is truncated or damaged ({str(error).strip()}); fetch or export it again"
         ) from error
-
-
-def _reduce(image: Image.Image, side: int, box: Box | None, file: IO[bytes] | None) -> Picture:
-    """With no `file`, the image is the caller's own, and is left as it is."""
-    require_size(*image.size)
-    width, height = image.size
-    extent = None
-    if file:
-        scale = min(1.0, side / min(max(box[2:] if box else image.size), max(image.size)))
-        drafted = image.draft(None, (math.ceil(width * scale), math.ceil(height * scale)))
-        extent = drafted[1] if drafted else None
-    bands = deep.decode(image, file) or Bands.of(image)
-    if extent is None:
-        width, height = bands.size  # Some formats rotate while they load.
-    orientation, taken = read_exif(image)
-    orientation = bands.orientation or orientation
-    size = (height, width) if orientation >= 5 else (width, height)
-    region = _clip(box, size) if box else (0, 0, *size)
-
-    scale = min(1.0, side / max(region[2:]))
-    small = bands.resized((max(1, round(width * scale)), max(1, round(height * scale))), extent)
-    if orientation in _UPRIGHT:
-        small = small.transpose(_UPRIGHT[orientation])
-    if box:
-        small, region = _crop(small, region, size)
-    pixels, part = np.asarray(colour.to_rgb(small)), Part(PartKind.STILL, 0, size, region)
-    taken = taken or image.info.get(PREVIEW_TAKEN)
-    return Picture(pixels, part, taken, opacity=colour.opacity_of(small))
-
-
-def _checked(box: Box) -> Box:
-    with suppress(TypeError, ValueError):
-        x, y, width, height = map(float, box)
-        if math.isfinite(x + y + width + height) and min(width, height) >= 1:
-            return x, y, width, height
-    raise InputError(f"The box {box} is not x, y, width, height with sides of at least 1.")
-
-
-def _clip(box: Box, size: Size) -> Box:
-    """Forgive the pixel or two by which a dragged box overshoots, and no more."""
-    x, y, width, height = box
-    left, top = max(x, 0), max(y, 0)
-    right, bottom = min(x + width, size[0]), min(y + height, size[1])
-    overshoot = max(-x, -y, x + width - size[0], y + height - size[1])
-    if overshoot > 2 or right <= left or bottom <= top:
-        raise InputError(
-            f"The box {x:g},{y:g},{width:g},{height:g} reaches outside the {size[0]}x{size[1]} "
-            "image. Give X,Y,W,H in pixels from the top left corner."
-        )
-    return left, top, right - left, bottom - top
-
-
-def _crop(small: Image.Image, region: Box, size: Size) -> tuple[Image.Image, Box]:
-    """Cut whole pixels, and report the region that they really cover."""
-    across, down = small.width / size[0], small.height / size[1]
-    x, y, width, height = region
-    left, top = math.floor(x * across), math.floor(y * down)
-    right = min(small.width, math.ceil((x + width) * across))
-    bottom = min(small.height, math.ceil((y + height) * down))
-    covered = (left / across, top / down, (right - left) / across, (bottom - top) / down)
-    return small.crop((left, top, right, bottom)), covered

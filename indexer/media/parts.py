@@ -1,9 +1,10 @@
 """A file has parts, and each part gets a row in the index."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import Generic
+from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from indexer.aliases import Box, Size, StrPath, T
 from indexer.arrays import Bytes, Doubles
 
 ImageSource = StrPath | bytes | Image.Image | Bytes
+Other = TypeVar("Other")
 
 
 class PartKind(IntEnum):
@@ -34,6 +36,14 @@ class Part:
     def time(self) -> float | None:
         return round(self.page_or_time, 3) if self.kind is PartKind.FRAME else None
 
+    @property
+    def page(self) -> int | None:
+        return int(self.page_or_time) if self.kind is PartKind.PAGE else None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.box == (0, 0, *self.size)
+
 
 @dataclass(frozen=True)
 class FileFacts:
@@ -50,6 +60,10 @@ class Contents(Generic[T]):
     parts: list[T]
     thinned: bool = False  # Parts were left out, to stay within a limit.
     motion: Bytes | None = None
+    unread: tuple[int, ...] = ()  # the later pages that are damaged
+
+    def with_parts(self, parts: list[Other]) -> "Contents[Other]":
+        return Contents(self.facts, parts, self.thinned, self.motion, self.unread)
 
 
 @dataclass(frozen=True)
@@ -61,6 +75,7 @@ class Picture:
     taken: str | None = None  # EXIF date and time, in ISO form
     digest: bytes | None = None  # of the file, where it is known
     opacity: Bytes | None = None  # (rows, columns), if any of the picture is transparent
+    tiles: Sequence["Picture"] = ()
 
     @property
     def size(self) -> Size:

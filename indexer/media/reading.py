@@ -1,24 +1,21 @@
 """Reads a file of any kind. The code above this asks for parts, and never picks a decoder."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from types import MappingProxyType
 
-from indexer.aliases import StrPath, T
+from indexer.aliases import Box, T
+from indexer.choices import LOW_DETAIL
 from indexer.cores import lent_cores
-from indexer.media.frames import PairWatcher, read_frames
-from indexer.media.images import load_picture
-from indexer.media.parts import Contents, FileFacts, ImageSource, PartKind, Picture
+from indexer.media.frames import MOST_FRAMES, PairWatcher, read_frames
+from indexer.media.pages import open_pages
+from indexer.media.paging import PageReader
+from indexer.media.parts import Contents, ImageSource, Picture
 from indexer.media.video import is_video, load_frame
 
-MOST_PARTS = 1200
-
 _PATIENCE_FOR_VIDEOS = 20
-
-
-def kind_of(source: ImageSource) -> PartKind:
-    """The kind of a file's parts, from its name alone."""
-    return PartKind.FRAME if is_video(source) else PartKind.STILL
 
 
 def patience(path: str) -> int:
@@ -30,27 +27,60 @@ def read_parts(
     source: ImageSource,
     side: int,
     use: Callable[[Picture], T],
-    most: int = MOST_PARTS,
+    sample: int | None = None,
     watch: PairWatcher = lambda *_: None,
+    detail: str = LOW_DETAIL,
+    done: Mapping[float, T] = MappingProxyType({}),
 ) -> Contents[T]:
-    """Apply `use` to each part, at a longer side of at most `side`. Few are held at once."""
-    if is_video(source) and lent_cores() > 1:
-        return _read_side_by_side(source, side, use, most, watch)
-    if is_video(source):
-        return read_frames(source, side, use, most, watch)
-    picture = load_picture(source, side)
-    return Contents(FileFacts(picture.digest or b"", picture.size, picture.taken), [use(picture)])
+    """Apply `use` to each page or frame, at a longer side of at most `side`. Few are held at once.
+
+    A `sample` has only about so many parts. `done` has what an earlier try made of some of them,
+    by page or time.
+    """
+
+    def read(start: Callable[[Picture], Future[T]]) -> Contents[Future[T]]:
+        def start_frame(frame: Picture) -> Future[T]:
+            time = frame.part.page_or_time
+            return _finished(done[time]) if time in done else start(frame)
+
+        if is_video(source):
+            return read_frames(source, side, start_frame, sample or MOST_FRAMES, watch)
+        reader, started = PageReader(source, side, detail, sample), {}
+        with closing(reader.pictures(done)) as pictures:
+            started = {picture.part.page_or_time: start(picture) for picture in pictures}
+        started |= {page: _finished(made) for page, made in done.items()}
+        assert reader.facts
+        parts = [started[page] for page in sorted(started)]
+        return Contents(reader.facts, parts, reader.thinned, unread=reader.unread)
+
+    if lent_cores() > 1:
+        started = _side_by_side(read, use)
+    else:
+        started = read(lambda picture: _finished(use(picture)))
+    return started.with_parts([future.result() for future in started.parts])
 
 
-def read_picture(source: ImageSource, side: int, at: float | None = None) -> Picture:
+def read_picture(
+    source: ImageSource, side: int, at: float | None = None, box: Box | None = None
+) -> Picture:
     """The part `at` a page or a time, or else the one that stands for the file."""
-    return load_frame(source, side, at) if is_video(source) else load_picture(source, side)
+    if is_video(source):
+        return load_frame(source, side, at)
+    with open_pages(source) as pages:
+        return pages.picture(int(at or 1), side, box)
 
 
-def _read_side_by_side(
-    path: StrPath, side: int, use: Callable[[Picture], T], most: int, watch: PairWatcher
-) -> Contents[T]:
-    """The decoder waits for a free core, so frames do not pile up."""
+def _finished(result: T) -> Future[T]:
+    future: Future[T] = Future()
+    future.set_result(result)
+    return future
+
+
+def _side_by_side(
+    read: Callable[[Callable[[Picture], Future[T]]], Contents[Future[T]]],
+    use: Callable[[Picture], T],
+) -> Contents[Future[T]]:
+    """The decoder waits for a free core, so pictures do not pile up."""
     cores = threading.Semaphore(lent_cores())
 
     def start(picture: Picture) -> Future[T]:
@@ -60,5 +90,4 @@ def _read_side_by_side(
         return future
 
     with ThreadPoolExecutor(lent_cores()) as pool:
-        started = read_frames(path, side, start, most, watch)
-    return Contents(started.facts, [future.result() for future in started.parts], started.thinned)
+        return read(start)

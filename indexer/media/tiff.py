@@ -2,11 +2,12 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from typing import IO, Any, NamedTuple, cast
 
 import numpy as np
-from PIL import ExifTags, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.TiffImagePlugin import PREFIXES, TiffImageFile
 
 from indexer.media.formats import require_size
@@ -29,6 +30,15 @@ class Samples(NamedTuple):
 def is_tiff(file: IO[bytes]) -> bool:
     file.seek(0)
     return file.read(4) in PREFIXES
+
+
+def may_be_raw(file: IO[bytes]) -> bool:
+    """Many cameras write a TIFF whose first page is a thumbnail, with the sensor's data below."""
+    file.seek(0)
+    tags = Image.Exif()
+    with suppress(Exception):  # The decoder will say what is wrong with it.
+        tags.load_from_fp(file)
+    return _Tag.DNGVersion in tags or (_Tag.Make in tags and _Tag.SubIFDs in tags)
 
 
 def is_preview(image: TiffImageFile) -> bool:

@@ -9,8 +9,10 @@ from typing import IO
 
 from PIL import ExifTags, Image
 
-from indexer.media.images import PREVIEW_TAKEN, open_image, pages_of
+from indexer.media.formats import PREVIEW_TAKEN
+from indexer.media.images import open_image
 from indexer.media.jpeg import jpeg_end
+from indexer.media.pages import Pages
 from indexer.media.parts import ImageSource
 from indexer.media.video import is_video, open_video
 
@@ -43,6 +45,11 @@ class Traits:
     # More bits, layers, a depth map or a video: none of these is decoded, so none is compared.
     holds_more: bool = False
 
+    @property
+    def is_rendered(self) -> bool:
+        """Whether its pixels are only one rendering of it, which other programs make otherwise."""
+        return self.format in ("PDF", "RAW")
+
 
 def read_traits(source: ImageSource) -> Traits:
     if is_video(source):
@@ -52,8 +59,11 @@ def read_traits(source: ImageSource) -> Traits:
             }
         return Traits(records=frozenset(notes.items()))
     with open_image(source) as (image, file):
+        pages = len(Pages(image, file))
+        if image.format == "PDF":  # Its text, links and notes are not in its pixels.
+            return Traits("PDF", pages, holds_more=True)
         deep = _is_deep(image, file)  # before anything decodes it
-        tags, pages = _tags(image), len(pages_of(image)) if file else 1
+        tags = _tags(image)
         xmp = image.info.get("xmp") or b""
         xmp = xmp.encode() if isinstance(xmp, str) else bytes(xmp)
         time = tags.get(_Tag.DateTimeOriginal), tags.get(_Tag.SubsecTimeOriginal)
@@ -117,7 +127,7 @@ def _is_deep(image: Image.Image, file: IO[bytes] | None) -> bool:
 
 def _has_extras(image: Image.Image, file: IO[bytes] | None, xmp: bytes) -> bool:
     if (
-        image.format in ("MPO", "PSD", "ICO")
+        image.format in ("MPO", "PSD", "ICO", "RAW", "JXL")
         or PREVIEW_TAKEN in image.info
         or image.info.get("depth_images")
         or _EMBEDDED.search(xmp)

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Integer, cast, exists, func, select, text
 
+from indexer.choices import AUTO_DETAIL, LARGE_PIXELS, LONG_ASPECT, LONG_SIDE
 from indexer.errors import IndexDamagedError, InputError
 from indexer.settings import FeatureSettings
 from indexer.store import schema
@@ -26,6 +27,11 @@ from indexer.store.records import (
     Stamp,
 )
 from indexer.store.schema import images, placements, problems, segments, tombstones
+
+_LONGER, _SHORTER = (of(images.c.width, images.c.height) for of in (func.max, func.min))
+IS_LARGE = (_LONGER * _SHORTER >= LARGE_PIXELS) | (
+    (_LONGER >= LONG_SIDE) & (_LONGER >= LONG_ASPECT * _SHORTER)
+)
 
 
 def separator_in(path: str) -> str:
@@ -62,6 +68,20 @@ class Catalog:
             return FeatureSettings(*(stored[name] for name in schema.FEATURE_NAMES))
         except (TypeError, ValueError, KeyError) as error:
             raise IndexDamagedError(f"The index's catalog is damaged. {REBUILD}") from error
+
+    def detail(self) -> str:
+        """Which new files get tiles."""
+        return str(self.setting(schema.DETAIL) or AUTO_DETAIL)
+
+    def large_untiled(self, generation: Generation) -> tuple[int, int]:
+        """How many large images have one part, and how many pixels they have in all."""
+        lone = (placements.c.generation == generation.id) & (placements.c.span == 1)
+        pixels = func.coalesce(func.sum(images.c.width * images.c.height), 0)
+        query = select(func.count(), pixels).where(
+            IS_LARGE, lone, placements.c.image == images.c.id
+        )
+        count, total = self.connection.execute(query).one()
+        return count, total
 
     def sources(self, path: str | None = None) -> list[str]:
         """All of them, or those at or under a path."""

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, NullPool, create_engine, event, insert
 from sqlalchemy.engine import ExceptionContext
 
 from indexer.aliases import T
+from indexer.choices import AUTO_DETAIL
 from indexer.errors import (
     IndexBusyError,
     IndexDamagedError,
@@ -47,7 +48,8 @@ def create_catalog(folder: IndexFolder, settings: FeatureSettings) -> None:
         checksums.add_columns(connection)
         checksums.keep_checksums(connection)
         stored = schema.feature_setting(settings)
-        connection.execute(insert(schema.settings).values(name=schema.FEATURES, value=stored))
+        for name, value in ((schema.FEATURES, stored), (schema.DETAIL, AUTO_DETAIL)):
+            connection.execute(insert(schema.settings).values(name=name, value=value))
         connection.commit()
         # With a write-ahead log, a reader's snapshot never holds up the writer.
         _driver(connection).execute("PRAGMA journal_mode = WAL")

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Executable, bindparam, delete, insert, sel
 from indexer.media.parts import FileFacts
 from indexer.settings import FeatureSettings
 from indexer.store import schema
-from indexer.store.catalog import Catalog, under
+from indexer.store.catalog import IS_LARGE, Catalog, under
 from indexer.store.columns import PREDICTIONS, TEXT_VECTORS
 from indexer.store.database import chunked
 from indexer.store.detectors import DetectorRecord
@@ -95,6 +95,15 @@ class EditableCatalog(Catalog):
 
     def outdated_images(self) -> Iterator[KnownImage]:
         return self._images(images.c.id.in_(select(schema.outdated.c.image)))
+
+    def set_detail(self, detail: str) -> None:
+        """Every image that could have tiles is then outdated. Later pages may be the large ones."""
+        if detail != self.setting(schema.DETAIL):
+            self.set_setting(schema.DETAIL, detail)
+            has_parts = images.c.id.in_(select(placements.c.image).where(placements.c.span > 1))
+            chosen = select(images.c.id).where(IS_LARGE | has_parts)
+            statement = insert(schema.outdated).prefix_with("OR IGNORE")
+            self.connection.execute(statement.from_select(["image"], chosen))
 
     def mark_current(self, ids: Sequence[int]) -> None:
         for chunk in chunked(ids):

@@ -34,6 +34,7 @@ RELEARNING = "relearning"  # true while the label predictors wait to be trained 
 FEATURES = "features"
 PREDICTORS = "predictors"  # the name of the file that holds the label predictors
 HANDED_OVER = "handed_over"  # the last id of an image that has been offered retired labels
+DETAIL = "detail"  # missing from an upgraded index, until the user chooses
 TEXT_SEARCH = "text_search"  # true once the user has opted in
 
 
@@ -171,7 +172,7 @@ retired = Table(
     Column("waits_for", Text, nullable=False),
 )
 
-# Images that an earlier release read, and may have read wrongly.
+# Images that may now be read otherwise: an earlier release read them, or the detail has changed.
 outdated = Table("outdated", metadata, Column("image", Integer, primary_key=True))
 
 chunks = Table(

@@ -45,6 +45,7 @@ class Snapshot:
         self.folder = folder
         self.generation = generation
         self.settings = catalog.feature_settings()
+        self.detail = catalog.detail()
         self.encoder = read_encoder(folder, generation.encoder)
         records = catalog.segments(generation)
         self.segments = [
@@ -120,6 +121,19 @@ class Snapshot:
     def leads(self) -> Bools:
         """The live positions that stand for a file, one for each."""
         return np.asarray(self._joined("leads", bool) & self.live)
+
+    @cached_property
+    def tiles(self) -> Bools:
+        """The live positions that show only a piece of their still or page."""
+        if not self.has_parts:
+            return np.zeros_like(self.live)
+        cut = [(s.arrays["boxes"][:, 2:] != s.arrays["sizes"]).any(axis=1) for s in self.segments]
+        return np.asarray(np.concatenate(cut) & self.live)
+
+    @cached_property
+    def wholes(self) -> Ints:
+        """For each position, that of its whole still, frame or page. The tiles follow that one."""
+        return np.maximum.accumulate(np.where(self.tiles, 0, np.arange(len(self.live))))
 
     @cached_property
     def list_lengths(self) -> Ints:

@@ -17,10 +17,13 @@ from typing import Any
 import numpy as np
 
 from indexer.aliases import Size
+from indexer.choices import AUTO_DETAIL
 from indexer.features.extract import PartFeatures
 from indexer.features.local import DESCRIPTOR_SIZE, LocalFeatures
 from indexer.media.parts import Contents, FileFacts, Part, PartKind
 from indexer.settings import FeatureSettings
+from indexer.store.files import StoredFile
+from indexer.store.journal import Journal
 from indexer.store.records import SourceFile
 
 _CHECKSUM_BYTES = 4
@@ -30,6 +33,7 @@ _CHECKSUM_BYTES = 4
 class Staging:
     folder: Path
     settings: FeatureSettings
+    detail: str = AUTO_DETAIL
 
     def save(self, file: SourceFile, contents: Contents[PartFeatures]) -> None:
         """As a checksum, a line of JSON, and the bytes of each part's arrays."""
@@ -48,7 +52,8 @@ class Staging:
             for each, own in zip(parts, blocks, strict=True)
         ]
         motion = None if contents.motion is None else contents.motion.tolist()
-        outline = facts.digest.hex(), facts.size, facts.taken, contents.thinned, motion, outlines
+        thinned = contents.thinned or bool(contents.unread)  # Read again, it is reported.
+        outline = facts.digest.hex(), facts.size, facts.taken, thinned, motion, outlines
         body = b"".join([json.dumps(outline).encode(), b"\n", *chain(*blocks)])
         self.folder.mkdir(exist_ok=True)
         self._path(file).write_bytes(_checksum(body) + body)
@@ -69,11 +74,14 @@ class Staging:
         )
         return Contents(facts, parts, thinned, motion and np.array(motion, np.uint8))
 
+    def journal(self, file: SourceFile, encoder: StoredFile) -> Journal:
+        return Journal(self._path(file).with_suffix(f".{encoder.sha256[:16]}.parts"))
+
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _path(self, file: SourceFile) -> Path:
-        key = os.fsencode(file.path) + repr((file.stamp, self.settings)).encode()
+        key = os.fsencode(file.path) + repr((file.stamp, self.settings, self.detail)).encode()
         return self.folder / f"{hashlib.sha256(key).hexdigest()[:32]}.features"
 
 

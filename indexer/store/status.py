@@ -1,12 +1,15 @@
 """Reports what an index holds."""
 
+import math
 from dataclasses import dataclass
 
-from indexer.store.catalog import read_catalog
+from indexer.store.catalog import Catalog, read_catalog
 from indexer.store.damage import suspecting_damage
 from indexer.store.files import IndexFolder
 from indexer.store.records import Problem
-from indexer.store.schema import TEXT_SEARCH
+from indexer.store.schema import DETAIL, TEXT_SEARCH
+
+_TILE_BYTES_A_PIXEL = 0.04  # on a small page; a large one takes half of it
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Status:
     sources: list[str]
     failed: list[Problem]
     skipped: list[Problem]
+    detail: str  # which new files get tiles
+    notes: list[str]
 
 
 def read_status(folder: IndexFolder) -> Status:
@@ -58,4 +63,20 @@ def read_status(folder: IndexFolder) -> Status:
             sources=catalog.sources(),
             failed=[problem for problem in problems if problem.failed],
             skipped=[problem for problem in problems if not problem.failed],
+            detail=catalog.detail(),
+            notes=tiling_advice(catalog),
         )
+
+
+def tiling_advice(catalog: Catalog) -> list[str]:
+    """For an upgraded index, until its user chooses a detail."""
+    if catalog.setting(DETAIL) or not (active := catalog.generation()):
+        return []
+    count, pixels = catalog.large_untiled(active)
+    advice = (
+        f"Tiles find small pictures on scans, pages and strips, and {count:,} of this index's "
+        "large images have none. 'lookalike index --detail auto' adds them to those that need "
+        f"them, which takes up to about {math.ceil(pixels * _TILE_BYTES_A_PIXEL / 1e6):,} MB. "
+        "'--detail low' does without tiles."
+    )
+    return [advice] if count else []

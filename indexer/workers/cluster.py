@@ -35,7 +35,8 @@ _TICK_SECONDS = 0.5
 _IDLE_SECONDS = 10.0  # A coordinator that is killed cannot say that it has finished.
 # These decide what features an image gets.
 _LIBRARIES = (
-    "av imagecodecs numba onnxruntime opencv-python-headless pillow pillow-heif tifffile".split()
+    "av imagecodecs numba onnxruntime opencv-python-headless pillow pillow-heif pypdfium2 rawpy "
+    "tifffile".split()
 )
 
 # On a Dask worker, by build and thread: the pools between two tasks, and the timers that end them.

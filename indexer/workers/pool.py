@@ -50,7 +50,7 @@ class _WorkerLostError(Exception):
 
 class _Worker:
     def __init__(self) -> None:
-        self.hung = False
+        self.hung, self._idle_ticks = False, 0
         self.process = subprocess.Popen(
             [
                 sys.executable,
@@ -89,12 +89,15 @@ class _Worker:
             ) from None
 
     def call(self, function: Callable[[Any], T], argument: object, seconds: float) -> T:
-        finished = threading.Event()
+        """The `seconds` begin again whenever the worker reports progress."""
+        finished, self._idle_ticks = threading.Event(), 0
         threading.Thread(target=self._watch, args=(finished, seconds), daemon=True).start()
         try:
             pickle.dump((function, argument), self._calls)
             self._calls.flush()
-            result, error = pickle.load(self._replies)
+            while (reply := pickle.load(self._replies)) is None:
+                self._idle_ticks = 0
+            result, error = reply
         except _BROKEN_PIPE:
             raise _WorkerLostError from None
         finally:
@@ -105,9 +108,10 @@ class _Worker:
 
     def _watch(self, finished: threading.Event, seconds: float) -> None:
         # Counting ticks, not reading a clock, forgives the time spent suspended.
-        for _ in range(max(1, round(seconds / _TICK_SECONDS))):
+        while self._idle_ticks < max(1, round(seconds / _TICK_SECONDS)):
             if finished.wait(_TICK_SECONDS):
                 return
+            self._idle_ticks += 1
         self.hung = True
         self.process.kill()
 

@@ -7,6 +7,7 @@ import queue
 import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from importlib import import_module
@@ -24,13 +25,32 @@ from indexer.store.records import Problem, SourceFile
 STARTED = b"\0\n"  # the last that a worker writes to its standard error
 
 _PR_SET_PDEATHSIG = 1
+_PROGRESS_SECONDS = 0.25
+
+_replies: list[IO[bytes]] = []  # empty outside a worker
+_replying = threading.Lock()
+_last_reply = 0.0
+
+
+def report_progress() -> None:
+    """Tell the parent that a job has finished one more page or frame, and so has not hung."""
+    if _replies and time.monotonic() - _last_reply > _PROGRESS_SECONDS:
+        _reply(None)
+
+
+def _reply(message: object) -> None:
+    global _last_reply
+    with _replying:
+        pickle.dump(message, _replies[0], pickle.HIGHEST_PROTOCOL)
+        _replies[0].flush()
+        _last_reply = time.monotonic()
 
 
 def main() -> None:
     if sys.platform == "linux":
         # The kernel ends us with our parent, even if a decoder is stuck holding the GIL.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    replies = os.fdopen(os.dup(1), "wb")
+    _replies.append(os.fdopen(os.dup(1), "wb"))
     # From a copy of the pipe: on Windows, a library hangs as it loads if a thread waits on stdin.
     requests = os.fdopen(os.dup(0), "rb")
     # Before the first call, so that compiling never counts against a file's time.
@@ -47,8 +67,8 @@ def main() -> None:
     reply: tuple[Any, BaseException | None] = (None, None)  # The first one says that we are up.
     with single_threaded():
         while True:
-            pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
-            replies.flush()
+            _reply(reply)
+            del reply  # It may be the whole of a long file.
             function, argument = calls.get()
             try:
                 reply = (function(argument), None)

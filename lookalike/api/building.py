@@ -23,16 +23,18 @@ def build(
     text: bool | None = None,
     preset: str | None = None,
     scheduler: str | None = None,
+    detail: str | None = None,
     progress: OnProgress = silent,
 ) -> BuildReport:
     """Create an index of the images in `folders`, or bring it up to date with them.
 
     With no folders, all that were indexed earlier are brought up to date. `model` is
     "dinov2-small", the default for a new index, or "none", which needs no download. `text`
-    turns search by words on or off for this index.
+    turns search by words on or off for this index. `detail` says which images get tiles: "auto",
+    "low" or "high".
     """
     options = BuildOptions(
-        model, model_dir, workers, timeout, retry_failed, repair, text, preset, scheduler
+        model, model_dir, workers, timeout, retry_failed, repair, text, preset, scheduler, detail
     )
     roots = [os.path.realpath(path) for path in listed_paths(folders)]
     return build_index(roots, index_folder(index), options, progress)

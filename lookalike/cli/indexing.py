@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import lookalike
-from indexer.choices import PRESETS, TIMEOUT_SECONDS
+from indexer.choices import DETAILS, PRESETS, TIMEOUT_SECONDS
 from lookalike.cli.declaring import Text, Texts, argument, choice, flag, option
 from lookalike.cli.options import (
     IndexOption,
@@ -41,6 +41,10 @@ def index(
     model: ModelOption = None,
     preset: Annotated[
         Text, choice(PRESETS, "For a new index: compact is faster, and takes 10 KB an image.")
+    ] = None,
+    detail: Annotated[
+        Text,
+        choice(DETAILS, "Tiles, which find small pictures: for no image, for scans or for all."),
     ] = None,
     model_dir: ModelDirOption = None,
     workers: WorkersOption = None,
@@ -74,6 +78,7 @@ def index(
             text=text,
             preset=preset,
             scheduler=scheduler,
+            detail=detail,
             progress=progress,
         )
     warn_of_problems(report)
@@ -111,13 +116,14 @@ def status(
     state = lookalike.status(index)
     if as_json:
         return show_json(state)
-    each = (state.bytes - state.model_bytes) / max(state.rows, 1) / 1000
-    parts = f" ({state.rows:,} with video frames)" * (state.rows > state.images)
+    each = (state.bytes - state.model_bytes) / max(state.images, 1) / 1000
+    parts = f" ({state.rows:,} with pages, tiles and frames)" * (state.rows > state.images)
     rows = [
         ("Index", state.path),
         ("Images", f"{state.images:,}{parts}"),
         ("Size", megabytes(state.bytes) + (f", {each:.1f} KB an image" if state.images else "")),
         ("Model", f"{state.model}, {state.preset} preset"),
+        ("Detail", state.detail),
         ("Words", f"{state.words:,}" + (" (retraining is unfinished)" * state.retraining)),
         ("Segments", state.segments),
         ("Format", state.format_version),
@@ -127,6 +133,9 @@ def status(
         *(("Folder", source) for source in state.sources),
     ]
     show_table(rows)
+    for note in state.notes:
+        show()
+        show(note)
     for title, found in (("Failed", state.failed), ("Skipped", state.skipped)):
         if found:
             show()

@@ -9,10 +9,10 @@ from typing import TextIO
 
 from indexer.aliases import StrPath
 from indexer.errors import InputError
-from indexer.media.formats import MEDIA_SUFFIXES, RAW_SUFFIXES, suffix_of
+from indexer.media.formats import MEDIA_SUFFIXES, suffix_of
 
 _MARK_REACH = 200
-_MEDIA = MEDIA_SUFFIXES | RAW_SUFFIXES
+_MEDIA = MEDIA_SUFFIXES
 
 
 def check_destination(path: StrPath, suffix: str, mark: str = "") -> None:

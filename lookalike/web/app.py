@@ -19,8 +19,9 @@ import lookalike
 from indexer.aliases import StrPath
 from indexer.errors import ImageError, InputError, LookalikeError
 from indexer.media.formats import suffix_of
-from indexer.media.parts import ImageSource, PartKind
-from indexer.media.reading import kind_of, read_picture
+from indexer.media.parts import ImageSource
+from indexer.media.reading import read_picture
+from indexer.media.video import is_video
 from lookalike.index import Index
 from lookalike.output.text import parse_box, plain
 from lookalike.web.forms import MOST_HITS, ImageId, Options, SearchForm
@@ -211,7 +212,7 @@ def _query(index: Index, form: SearchForm) -> Iterator[tuple[str | None, ImageSo
 
 
 def _as_still(source: ImageSource, time: float | None) -> ImageSource:
-    is_still = kind_of(source) is PartKind.STILL
+    is_still = not is_video(source)
     return source if is_still else read_picture(source, _FULL_SIDE, time).pixels
 
 
@@ -219,7 +220,7 @@ def _as_still(source: ImageSource, time: float | None) -> ImageSource:
 def _uploaded(upload: UploadFile) -> Iterator[ImageSource]:
     """The name says only whether it is a still; other kinds are read from a file."""
     name = f"upload{suffix_of(upload.filename or '')}"
-    if kind_of(name) is PartKind.STILL:
+    if not is_video(name):
         yield upload.file.read()
         return
     with tempfile.TemporaryDirectory() as scratch:

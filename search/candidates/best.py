@@ -6,7 +6,8 @@ from indexer.arrays import Bools, Ints
 from indexer.kernels import Bools1, Floats1, kernel
 from indexer.store.snapshot import Snapshot
 
-_PARTS_A_FILE = 24
+_PARTS_A_FILE = 48
+_PARTS_A_PAGE = 3
 
 
 def best(scores: "np.ndarray", positions: Ints, digests: Ints, count: int) -> Ints:
@@ -44,12 +45,17 @@ def best_files(snapshot: Snapshot, scores: "np.ndarray", among: Bools | Ints, co
     wanted, ids_at = count, snapshot.ids
     while len(positions := ranked(wanted)) == wanted and len(np.unique(ids_at[positions])) < count:
         wanted *= 4
-    ids = ids_at[positions]
-    order = np.argsort(ids, kind="stable")
-    firsts = np.searchsorted(ids[order], ids[order])
-    last_file = np.sort(order[np.unique(firsts)])[:count].max(initial=0)
-    kept = (np.arange(len(ids)) - firsts < _PARTS_A_FILE) & (order[firsts] <= last_file)
-    return np.asarray(positions[np.sort(order[kept])])
+    positions = positions[turns(snapshot.wholes[positions])[1] < _PARTS_A_PAGE]
+    files, parts = turns(ids_at[positions])
+    return np.asarray(positions[(files < count) & (parts < _PARTS_A_FILE)])
+
+
+def turns(owners: Ints) -> tuple[Ints, Ints]:
+    """For each item of a ranking: its owner's rank among the owners, and its own within that."""
+    _, firsts, owner_of = np.unique(owners, return_index=True, return_inverse=True)
+    order, within = np.argsort(owner_of, kind="stable"), np.empty(len(owners), np.int64)
+    within[order] = np.arange(len(owners)) - np.searchsorted(owner_of[order], owner_of[order])
+    return np.argsort(np.argsort(firsts))[owner_of], within
 
 
 @kernel

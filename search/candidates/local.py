@@ -6,10 +6,11 @@ from functools import cache, partial, reduce
 
 import numpy as np
 
-from indexer.arrays import Doubles, Floats, Ints
+from indexer.arrays import Bools, Doubles, Floats, Ints
 from indexer.cores import Map
 from indexer.encoding.signatures import Signatures
 from indexer.features.local import LocalFeatures
+from indexer.media.parts import PartKind
 from indexer.store.snapshot import Snapshot
 from search.candidates.best import best_allowed
 from search.query import Query
@@ -40,7 +41,8 @@ class LocalScores:
     def of(cls, snapshot: Snapshot, views: Iterable[Floats]) -> "LocalScores":
         """The unrelated are ranks 20 to 200, or the lower half of a small index, unfiltered."""
         scores, (first, last) = reduce(np.maximum, views := list(views)), _UNRELATED_RANKS
-        ranked = scores[best_allowed(scores, snapshot.leads, snapshot.digests, last)].astype(float)
+        stills = snapshot.remember("unrelated", partial(_may_be_unrelated, snapshot))
+        ranked = scores[best_allowed(scores, stills, snapshot.digests, last)].astype(float)
         others = ranked[min(first, len(ranked) // 2) :] if len(ranked) > 1 else np.zeros(1)
         # A few images say little about the spread, so it is not trusted to be small.
         least = float(others.mean()) * _TRUSTED_IMAGES / len(others)
@@ -58,6 +60,11 @@ class LocalScores:
         above, below = np.maximum(deviations, 0), np.minimum(deviations, 0)
         term: Doubles = WEIGHTS.local * (np.log1p(above) + below / (100 - below))
         return term
+
+
+def _may_be_unrelated(snapshot: Snapshot) -> Bools:
+    """A video's frames are so alike that one stands for all. Pages and tiles are not."""
+    return snapshot.leads | (snapshot.live & (snapshot.kinds != PartKind.FRAME))
 
 
 def query_scores(snapshot: Snapshot, query: Query, each: Map = map) -> LocalScores:

@@ -29,8 +29,16 @@ def preferred(pair: Pair, options: DuplicateOptions) -> tuple[Member, str]:
 def first_guess(member: Member, options: DuplicateOptions) -> tuple[object, ...]:
     """Sorts the likeliest original last, without comparing any pixels."""
     traits, file = member.traits, member.image.file
-    wanted = member.present, options.protects(member.path), traits.pages, traits.has_camera
-    return *wanted, member.area, file.stamp.size, file.target is None, -file.stamp.modified
+    wanted = member.present, options.protects(member.path), traits.format == "RAW"
+    return (
+        *wanted,
+        traits.pages,
+        traits.has_camera,
+        member.area,
+        file.stamp.size,
+        file.target is None,
+        -file.stamp.modified,
+    )
 
 
 def _merit(pair: Pair, why: str, of: Callable[[Member], Any]) -> Merit:
@@ -42,6 +50,7 @@ def _merits(pair: Pair, options: DuplicateOptions) -> Iterator[Merit]:
     one, other, merit = pair.one, pair.other, partial(_merit, pair)
     yield merit("it is still on disk as it was indexed", lambda m: m.present)
     yield merit("it is in the folder to keep", lambda m: options.protects(m.path))
+    yield merit("it is the camera's RAW file", lambda m: m.traits.format == "RAW")
     yield merit("it has the most pages or frames", lambda m: m.traits.pages)
     if pair.relation == "edited":
         yield "it is the longest", pair.longer, 0

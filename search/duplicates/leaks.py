@@ -9,7 +9,8 @@ import numpy as np
 
 from indexer.errors import InputError, LookalikeError
 from indexer.media.parts import PartKind
-from indexer.media.reading import kind_of, read_parts
+from indexer.media.reading import read_parts
+from indexer.media.video import is_video
 from indexer.progress import OnProgress, counting
 from indexer.sources.discover import PathSet, list_images
 from indexer.store.records import KnownImage, Problem, SourceFile, Stamp
@@ -23,6 +24,7 @@ from search.options import SearchOptions
 from search.results import COPIES, Hit, Relation
 from search.searcher import Searcher
 from search.verify.second_look.looks import Claim
+from search.verify.second_look.relating import look
 from search.verify.second_look.stills import Still
 
 _FIRST_DEPTH = 20
@@ -85,16 +87,19 @@ class _Checker:
         ):
             hits = self._searcher.search(path, SearchOptions(depth := 4 * depth, rerank=False))
         related = [hit for hit in self._elsewhere(path, hits) if hit.relation]
-        is_video = kind_of(path) is PartKind.FRAME
-        if not related and not is_video:
+        if not related and not is_video(path):
             return None
-        contents = read_parts(path, _GLANCE_SIDE, point_of, _GLANCED_FRAMES)
+        contents = read_parts(
+            path, _GLANCE_SIDE, point_of, _GLANCED_FRAMES if is_video(path) else 1
+        )
         facts, file = contents.facts, SourceFile(path, Stamp.of(os.stat(path)))
         image = KnownImage(0, file, facts.digest, facts.taken)
         checked = Member(image, None, Still(self._comparer.stills, path, facts.size, known=image))
         indexed = zip(self._members([hit.id for hit in related]), related, strict=True)
-        found = [_Related(m, hit.relation, hit.confirmed) for m, hit in indexed if hit.relation]
-        if is_video and not found:
+        found = [
+            self._as_files(checked, m, hit, hit.relation) for m, hit in indexed if hit.relation
+        ]
+        if is_video(path) and not found:
             others = self._members(self._frames.videos_showing(contents.parts))
             pairs = (
                 self._comparer.compare(checked, m, Claim())
@@ -103,6 +108,14 @@ class _Checker:
             )
             found = [_Related(pair.other, pair.relation, True) for pair in pairs if pair.relation]
         return self._described(checked, found) if found else None
+
+    def _as_files(self, checked: Member, other: Member, hit: Hit, relation: Relation) -> _Related:
+        """A search relates pages. Two documents that share only their cover are no copies."""
+        if relation == "edited" and hit.page == 1 and checked.traits.pages > 1:
+            claim = Claim(np.array(hit.homography), relation, exact=True)
+            found = look(checked.still, other.still, claim)
+            relation = "same-template" if found and found.shares_a_page else relation
+        return _Related(other, relation, hit.confirmed)
 
     def _described(self, checked: Member, found: list[_Related]) -> Duplicates:
         """The closest relation comes first. Only the checked file can be spare."""
@@ -138,7 +151,9 @@ class _Checker:
 
     def _elsewhere(self, path: str, hits: Sequence[Hit]) -> list[Hit]:
         """A link to an indexed file counts: splits are often made of links."""
-        return [h for h in hits if kind_of(h.path) is kind_of(path) and h.path not in self._inside]
+        return [
+            h for h in hits if is_video(h.path) == is_video(path) and h.path not in self._inside
+        ]
 
     def _members(self, ids: list[int]) -> list[Member]:
         return self._comparer.members(self._snapshot, self._snapshot.positions_of(ids).tolist())

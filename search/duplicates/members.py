@@ -9,15 +9,15 @@ from indexer.aliases import Size
 from indexer.arrays import Bytes
 from indexer.errors import ImageError
 from indexer.media.images import digest_of
-from indexer.media.parts import PartKind, Picture
-from indexer.media.reading import kind_of
+from indexer.media.parts import Picture
 from indexer.media.traits import Traits
+from indexer.media.video import is_video
 from indexer.store.records import KnownImage
 from indexer.store.snapshot import Snapshot
 from search.results import Relation
 from search.verify.second_look.looks import Claim, Look
-from search.verify.second_look.relating import FULL_PIXELS, look
-from search.verify.second_look.stills import Still, Stills
+from search.verify.second_look.relating import look
+from search.verify.second_look.stills import FULL_PIXELS, Still, Stills
 from search.verify.second_look.videos import read_clip, relate_clips
 
 _REMEMBERED_CLIPS = 256
@@ -43,7 +43,7 @@ class Member:
 
     @property
     def is_video(self) -> bool:
-        return kind_of(self.path) is PartKind.FRAME
+        return is_video(self.path)
 
     @cached_property
     def present(self) -> bool:

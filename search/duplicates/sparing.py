@@ -44,6 +44,8 @@ def _objection(pair: Pair, options: DuplicateOptions) -> str | None:
         return None
     if pair.relation not in ("identical", "same-picture"):
         return "it is an edit, and not only a resized or converted copy"
+    if kept.traits.is_rendered:
+        return f"the kept file is {kept.traits.format}, which does not open as this very picture"
     if file.traits.holds_more:
         return "it may hold more than was compared, such as more bits, layers or a depth map"
     if not file.traits.records <= kept.traits.records:

@@ -28,6 +28,7 @@ def expanded(query: Query, shards: Iterable[tuple[Snapshot, Verified]]) -> Query
         (-_geometry_term(evidence), snapshot.digests[position], snapshot, position)
         for snapshot, verified in shards
         for position, evidence in proven(verified).items()
+        if not evidence.is_of_a_piece  # A page does not look like a picture on it.
     ]
     matches.sort(key=lambda match: (match[:2], match[3]))
     distinct = {digest: (snapshot, at) for _, digest, snapshot, at in matches}  # Twins count once.

@@ -28,9 +28,8 @@ def claim_of(evidence: Evidence, one: Picture, taken: str | None, is_region: boo
     """For evidence from laying `one` over an image that was `taken` then."""
     fit, content, other = evidence.fit, evidence.content, evidence.image.picture
     whole, exact = _fills_the_frame(evidence.homography, one, other), is_exact(fit)
-    alike = glance_distance(one.glance, other.glance) <= (
-        LOOK.glance_levels if whole else LOOK.near_glance_levels
-    )
+    most = LOOK.glance_levels if whole else LOOK.near_glance_levels
+    alike = not evidence.is_of_a_piece and glance_distance(one.glance, other.glance) <= most
     if not evidence.proven:
         # A large mark on a plain picture can outweigh all else that the thumbnails show.
         marked = whole and exact and len(fit.inliers) >= THRESHOLDS.sure_inliers
@@ -41,7 +40,8 @@ def claim_of(evidence: Evidence, one: Picture, taken: str | None, is_region: boo
     elif content is not None and is_copy(fit, content):
         worst = glance_distance(one.glance, other.glance, share=1)
         relation = "same-picture" if whole and worst <= THRESHOLDS.same_glance_levels else "edited"
-    dated_apart = relation in COPIES and len({one.taken, taken} - {None}) == 2
+    dates = set() if evidence.is_of_a_piece else {one.taken, taken} - {None}
+    dated_apart = relation in COPIES and len(dates) == 2
     return Claim(evidence.homography, relation, exact, is_region, whole, alike, dated_apart)
 
 
@@ -67,7 +67,7 @@ def _has_other_colours(one: Picture, other: Picture, homography: Doubles, exact:
 
 
 def _fills_the_frame(homography: Doubles, one: Picture, other: Picture) -> bool:
-    if one.part.box != (0, 0, *one.size) or other.part.kind is PartKind.FRAME:
+    if not (one.part.is_whole and other.part.is_whole) or other.part.kind is PartKind.FRAME:
         return False
     corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
     landed = (project(homography, corners * one.size - 0.5) + 0.5) / other.size

@@ -14,6 +14,7 @@ from indexer.store.snapshot import Snapshot
 from search.candidates.shortlist import Candidates
 from search.query import Query
 from search.results import COPIES
+from search.verify.closer import files_in_turns
 from search.verify.doubts import Case, Doubts
 from search.verify.evidence import Evidence, Finding
 from search.verify.rivals import with_rivals_decided
@@ -36,16 +37,18 @@ def confirm(
     candidates: Candidates,
     verified: Verified,
     top: int,
+    stills: Stills,
     each: Map,
 ) -> Verified:
     """Gives each match its relation, and withdraws or adds matches as the files show."""
     if not len(candidates.deviations):
         return verified
-    doubts, matches, stills = Doubts(query), proven(verified), Stills()
+    doubts, matches = Doubts(query), proven(verified)
     unproven = doubts.of_unproven(snapshot, candidates, verified)
     positions = [*matches, *(case.position for case in unproven)]
     images = dict(zip(positions, snapshot.images(positions), strict=True))
     ranked = sorted(matches, key=lambda at: (-len(matches[at].fit.inliers), images[at].digest))
+    ranked = files_in_turns(snapshot, ranked)
     cases = [doubts.of_match(at, matches[at], images[at].taken) for at in ranked] + unproven
 
     looks = _looks(cases, stills.given(query.source, query.picture), images, top, each)
@@ -96,8 +99,11 @@ def _within_budget(twins: list[list[Case]], asked: Still, top: int) -> list[list
     for same in twins:
         optional += not same[0].needs_look
         if spent < _BUDGET_PIXELS and (same[0].needs_look or optional <= top):
-            pixels = np.prod(same[0].evidence.image.part.size, dtype=float)
-            spent += pages * (np.clip(pixels, _LEAST_COST, LOOK_PIXELS) + _DECODING_COST * pixels)
+            part = same[0].evidence.image.part
+            pixels, compared = np.prod(part.size, dtype=float), pages if part.page == 1 else 1
+            spent += compared * (
+                np.clip(pixels, _LEAST_COST, LOOK_PIXELS) + _DECODING_COST * pixels
+            )
             chosen.append(same)
     return chosen
 
@@ -107,12 +113,13 @@ def _judged(case: Case, found: Look | None, query: Query) -> Evidence | None:
     if not case.evidence.proven and not (found and found.relation):
         return None
     relation = found.relation if found else case.claim.unconfirmed
+    if found and found.shares_a_page:  # It is the page that was asked for.
+        relation = "edited"
     if not found and case.needs_look and relation != "same-template":
         relation = None
     blank = found and found.residue and is_blank(query.picture.pixels)
     finding = (
         Finding.PROVEN if relation in (*COPIES, "other-shot") and not blank else Finding.DOUBTED
     )
-    return replace(
-        case.evidence, finding=finding, relation=relation, confirmed=bool(found and found.complete)
-    )
+    confirmed = found.complete if found else case.evidence.confirmed and relation is not None
+    return replace(case.evidence, finding=finding, relation=relation, confirmed=confirmed)

@@ -53,6 +53,15 @@ class Evidence:
     def proven(self) -> bool:
         return self.finding is Finding.PROVEN
 
+    @property
+    def strength(self) -> tuple[bool, bool, int]:
+        return self.proven, self.beyond_doubt, len(self.fit.inliers)
+
+    @property
+    def is_of_a_piece(self) -> bool:
+        """Whether one of the two is only a place on its page."""
+        return self.view.is_tile or not self.image.part.is_whole
+
 
 def verify(
     views: Iterable[View], image: StoredPart, cosine: float, is_region: bool = False
@@ -86,10 +95,13 @@ def _weigh(view: View, image: StoredPart, fit: Fit, cosine: float, is_region: bo
     depth = fit.transform[2] @ [*inliers.source[0, :2], 1]
     polygon = overlap_polygon(fit.transform / depth, view.size, image.working_size)
     of_view = share_covered(project(np.linalg.inv(fit.transform), polygon), view.size)
-    overlap = max(shares := (of_view, share_covered(polygon, image.working_size)))
+    shares = of_view, share_covered(polygon, image.working_size)
+    # To cover a tile says nothing of the rest of its page.
+    overlap = max(shares[0] * (not view.is_tile), shares[1] * image.part.is_whole)
     exact, sure = is_exact(fit), len(inliers) >= least.sure_inliers
     failed = Finding.OVERLAY if exact and sure else Finding.UNPROVEN
     if overlap < least.overlap:
+        failed = failed if overlap == max(shares) else Finding.UNPROVEN
         return Evidence(failed, view, image, fit, polygon, shares)
 
     content, central = compare(view, image, fit), _is_central(inliers.source, view.size)

@@ -15,7 +15,8 @@ def without_shared_marks(query: Query, verified: Verified) -> Query | None:
     """The query less the features of a mark that several other pictures carry, if there is one."""
     bearers = np.zeros(len(query.local), int)
     for evidence in filter(None, verified.values()):
-        if evidence.finding is Finding.OVERLAY:
+        # Tiles overlap, so one picture on a page would count as several.
+        if evidence.finding is Finding.OVERLAY and not evidence.is_of_a_piece:
             bearers += near(evidence.view.keypoints.poses, evidence.fit.inliers.source)
     kept = bearers < THRESHOLDS.mark_bearers
     return None if kept.all() else replace(query, local=query.local[kept])

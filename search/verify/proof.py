@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from indexer.arrays import Doubles
+from indexer.media.parts import Picture
 from search.query import Query
 from search.verify.evidence import Evidence
 from search.verify.geometry import project
+from search.verify.overlap import overlap_polygon
 from search.verify.second_look.sameness import is_blank
 
 
@@ -19,12 +21,27 @@ class Proof:
     mirrored: bool = False
 
 
-def proof_of(evidence: Evidence) -> Proof:
+def matched_region(evidence: Evidence, query: Picture) -> Doubles:
+    """The outline of what the two share, in the image. It does not stop at the edge of a tile."""
+    image, polygon = evidence.image, evidence.polygon
+    if not evidence.is_of_a_piece:
+        return np.asarray((project(image.to_full, polygon) + 0.5).clip(0, image.part.size))
+    transform = evidence.homography @ query.to_full
+    inlier = project(
+        np.linalg.inv(query.to_full) @ evidence.view.to_full, evidence.fit.inliers.source[:1, :2]
+    )
+    polygon = overlap_polygon(
+        transform / (transform[2] @ [*inlier[0], 1]), query.grid, image.part.size
+    )
+    return np.asarray((polygon + 0.5).clip(0, image.part.size))
+
+
+def proof_of(evidence: Evidence, query: Query) -> Proof:
     view, image, fit = evidence.view, evidence.image, evidence.fit
     source, target = fit.inliers.source[:, :2], fit.inliers.target[:, :2]
     return Proof(
         evidence.homography,
-        (project(image.to_full, evidence.polygon) + 0.5).clip(0, image.part.size),
+        matched_region(evidence, query.picture),
         np.hstack([project(view.to_full, source), project(image.to_full, target)]),
         view.mirrored,
     )

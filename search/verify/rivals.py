@@ -96,7 +96,10 @@ def _contenders(snapshot: Snapshot, verified: Verified) -> dict[int, Evidence]:
     fitting = {
         at: e
         for at, e in verified.items()
-        if e and e.finding is not Finding.DOUBTED and len(e.fit.inliers) and not _is_stamped(e)
+        if e
+        and e.finding is not Finding.DOUBTED
+        and len(e.fit.inliers)
+        and not (e.is_of_a_piece or _is_stamped(e))
     }
     order = sorted(fitting, key=lambda at: (-len(fitting[at].fit.inliers), snapshot.digests[at]))
     if len(order) < 2 or subject_on_ground(fitting[order[0]].image.picture.pixels) is None:

@@ -1,9 +1,10 @@
 """Decides which candidates to verify, in rounds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from indexer.arrays import Ints
 from indexer.cores import Map
 from indexer.store.snapshot import Snapshot
 from search.candidates.shortlist import Candidates
@@ -17,6 +18,7 @@ Verified = Mapping[int, Evidence | None]
 _FIRST_BY_LOCAL = 16
 _FIRST_BY_BOTH = 14
 _NEXT_ROUND = 10
+_PARTS_A_FILE = 4  # until one of them matches
 # Local scores are in deviations above those of unrelated images.
 _ALWAYS = 6  # of each ranking. Past them, a candidate needs some hope, unless matches keep coming:
 _HOPEFUL_DEVIATIONS, _HOPEFUL_COSINE = 3.0, 0.3
@@ -38,23 +40,39 @@ def verify_candidates(
         tried = views if can_win else views[:1]
         return verify(tried, snapshot.stored(positions[number]), cosine, query.is_region)
 
+    def verify_new(numbers: Iterable[int]) -> None:
+        new = {positions[n]: n for n in numbers if positions[n] not in found}
+        found.update(zip(new, each(verify_one, new.values()), strict=True))
+
     found = {position: known[position] for position in positions if position in known}
-    rankings = np.argsort(-candidates.local, kind="stable").tolist(), range(len(positions))
-    depths = [_FIRST_BY_LOCAL, _FIRST_BY_BOTH]
-    wanted = candidates.deviations.max(axis=1) >= _HOPEFUL_DEVIATIONS
-    wanted |= candidates.cosines >= _HOPEFUL_COSINE
-    wanted[:_ALWAYS] = wanted[rankings[0][:_ALWAYS]] = True
+    ids, depths = snapshot.ids[candidates.positions], [_FIRST_BY_LOCAL, _FIRST_BY_BOTH]
+    orders = np.argsort(-candidates.local, kind="stable"), np.arange(len(positions))
+    rankings = [_by_file(order, ids) for order in orders]
+    hopeful = candidates.deviations.max(axis=1) >= _HOPEFUL_DEVIATIONS
+    hopeful |= (candidates.cosines >= _HOPEFUL_COSINE) & ~snapshot.tiles[candidates.positions]
+    wanted = hopeful.copy()
+    wanted[[parts[0] for ranking in rankings for parts in ranking[:_ALWAYS]]] = True
     while True:
         heads = [ranking[:depth] for ranking, depth in zip(rankings, depths, strict=True)]
-        new = {positions[n]: n for h in heads for n in h if wanted[n] and positions[n] not in found}
-        found.update(zip(new, each(verify_one, new.values()), strict=True))
-        matches = proven(found)
-        coming = [any(positions[n] in matches for n in head[-_NEXT_ROUND:]) for head in heads]
-        enough = len(set(snapshot.ids[list(matches)].tolist())) >= top
-        if enough or not any(coming) or len(found) == len(positions):
-            return found
+        verify_new(n for head in heads for parts in head for n in parts if wanted[n])
+        matched = set(snapshot.ids[list(proven(found))].tolist())
+        coming = [any(ids[parts[0]] in matched for parts in head[-_NEXT_ROUND:]) for head in heads]
+        is_all = wanted.all() and max(depths) >= len(rankings[0])
+        if len(matched) >= top or not any(coming) or is_all:
+            break
         wanted[:] = True
         depths = [depth + _NEXT_ROUND * more for depth, more in zip(depths, coming, strict=True)]
+    if snapshot.has_parts:  # A file that matches once may do so on other pages, or at other times.
+        verify_new(np.flatnonzero(hopeful & np.isin(ids, list(matched))).tolist())
+    return found
+
+
+def _by_file(order: Ints, ids: Ints) -> list[list[int]]:
+    """The first few parts of each file, so that a file with many crowds out no other."""
+    files: dict[int, list[int]] = {}
+    for number, id_ in zip(order.tolist(), ids[order].tolist(), strict=True):
+        files.setdefault(id_, []).append(number)
+    return [parts[:_PARTS_A_FILE] for parts in files.values()]
 
 
 def proven(verified: Verified) -> dict[int, Evidence]:

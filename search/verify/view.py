@@ -1,8 +1,8 @@
 """The picture that is laid over a candidate: a query, or an indexed part."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -26,6 +26,8 @@ class View:
     size: Size
     draw: Callable[[], Bytes]  # its grey image, which is wanted only if there is a fit
     to_full: Doubles  # from this view's pixels to the full-size query's
+    picture: Picture | None = None  # of a query; never mirrored
+    is_tile: bool = False  # It shows a piece of the query that the user did not choose.
 
     @cached_property
     def pyramid(self) -> list[Bytes]:
@@ -42,19 +44,22 @@ class View:
         def draw() -> Bytes:
             return np.asarray(cv2.flip(self.pyramid[0], 1), np.uint8)
 
-        return View(
-            not self.mirrored, self.keypoints.mirrored(width), self.size, draw, self.to_full @ flip
+        keypoints, to_full = self.keypoints.mirrored(width), self.to_full @ flip
+        return replace(
+            self, mirrored=not self.mirrored, keypoints=keypoints, draw=draw, to_full=to_full
         )
 
 
 def views_of_query(query: Query, encoder: Encoder) -> tuple[View, View]:
     """Plain, then mirrored. Their features are in the order of the query's."""
-    view = _view_of(query.picture, encoder.keypoints(query.local))
+    view = view_of_picture(query.picture, encoder.keypoints(query.local), query.is_tile)
     return view, view.in_mirror()
 
 
 def featureless_view(picture: Picture) -> View:
-    return _view_of(picture, Keypoints(np.zeros((0, 4), np.float32), np.zeros((0, 8), np.uint8)))
+    return view_of_picture(
+        picture, Keypoints(np.zeros((0, 4), np.float32), np.zeros((0, 8), np.uint8))
+    )
 
 
 def view_of_stored(image: StoredPart) -> View:
@@ -65,5 +70,6 @@ def view_of_stored(image: StoredPart) -> View:
     return View(False, image.keypoints, image.working_size, draw, image.to_full)
 
 
-def _view_of(picture: Picture, keypoints: Keypoints) -> View:
-    return View(False, keypoints, picture.grid, lambda: to_grey(picture.pixels), picture.to_full)
+def view_of_picture(picture: Picture, keypoints: Keypoints, is_tile: bool = False) -> View:
+    draw = partial(to_grey, picture.pixels)
+    return View(False, keypoints, picture.grid, draw, picture.to_full, picture, is_tile)

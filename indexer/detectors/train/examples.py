@@ -13,9 +13,8 @@ from indexer.arrays import Bytes, Doubles
 from indexer.detectors.detector import DETECTION_SIDE
 from indexer.errors import ImageError, InputError
 from indexer.media.colour import to_grey
-from indexer.media.images import load_picture
-from indexer.media.parts import PartKind
-from indexer.media.reading import kind_of
+from indexer.media.pages import load_picture
+from indexer.media.video import is_video
 from indexer.store.records import Problem
 from indexer.tables import MOST_BYTES_HELD, path_spellings, read_image_table, tidy
 from indexer.values import read_numbers
@@ -35,7 +34,7 @@ class BoxedImage:
 
 def read_windows(paths: list[str], positive: bool, failed: list[Problem]) -> list[BoxedImage]:
     """Each positive image is one example, cut to fit. A negative one holds none."""
-    paths = [path for path in paths if kind_of(path) is not PartKind.FRAME]
+    paths = [path for path in paths if not is_video(path)]
     return [
         BoxedImage(grey, np.array([[0, 0, *grey.shape[::-1]]] * positive, float).reshape(-1, 4))
         for _, grey, _ in _greys(paths, _EXAMPLE_SIDE if positive else DETECTION_SIDE, failed)

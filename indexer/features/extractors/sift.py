@@ -11,6 +11,7 @@ from indexer.arrays import Bytes, Floats
 from indexer.features.extractors.extrema import LAYERS, SIGMA, find_extrema, octaves
 from indexer.features.extractors.patches import describe, main_directions
 from indexer.features.local import DESCRIPTOR_NORM, DESCRIPTOR_SIZE, LocalFeatures
+from indexer.features.quotas import in_turns
 from indexer.media.colour import to_grey
 
 _OWN_BLUR = 0.5  # the sigma that a sharp picture is taken to have already
@@ -19,7 +20,9 @@ _FEWEST_CANDIDATES = 850
 _MOST_ENLARGED = 1.6  # Enlarging a small image further would find no finer features.
 
 
-def extract_sift(pixels: Bytes, limit: int, side: int) -> LocalFeatures:
+def extract_sift(
+    pixels: Bytes, limit: int, side: int, quotas: Floats | None = None
+) -> LocalFeatures:
     """The best `limit` features of an RGB image. A smaller one is enlarged towards `side`."""
     _keep_freed_buffers()
     grey = to_grey(pixels).astype(np.float32)
@@ -28,7 +31,7 @@ def extract_sift(pixels: Bytes, limit: int, side: int) -> LocalFeatures:
     stacks = list(octaves(np.asarray(cv2.resize(grey, (width, height))), _OWN_BLUR * zoom))
     if not stacks:
         return LocalFeatures(np.zeros((0, 4), np.float32), np.zeros((0, DESCRIPTOR_SIZE), np.uint8))
-    extrema, octave_of = _best_extrema(stacks, limit)
+    extrema, octave_of = _best_extrema(stacks, limit, quotas)
 
     # An extremum makes a feature for each of its main directions.
     sigmas, places = SIGMA * 2 ** (extrema[:, 2] / LAYERS), extrema[:, :3].copy()
@@ -55,11 +58,13 @@ def extract_sift(pixels: Bytes, limit: int, side: int) -> LocalFeatures:
     return LocalFeatures(poses, descriptors)
 
 
-def _best_extrema(stacks: list[Floats], limit: int) -> tuple[Floats, "np.ndarray"]:
+def _best_extrema(
+    stacks: list[Floats], limit: int, quotas: Floats | None
+) -> tuple[Floats, "np.ndarray"]:
     """In order, with the octave of each."""
     found = [find_extrema(levels) for levels in stacks]
     extrema, octave_of = np.concatenate(found), np.repeat(range(len(found)), list(map(len, found)))
-    count = max(round(_CANDIDATES * limit), _FEWEST_CANDIDATES)
+    count = max(round(_CANDIDATES * limit), _FEWEST_CANDIDATES) if quotas is None else None
     strong = np.argsort(-extrema[:, 3], kind="stable")[:count]
     extrema, octave_of = extrema[strong], octave_of[strong]
     # Large, strong features are the ones that survive shrinking, blur and a new viewpoint.
@@ -68,8 +73,11 @@ def _best_extrema(stacks: list[Floats], limit: int) -> tuple[Floats, "np.ndarray
     # Two extrema can settle on one place.
     repeated = np.zeros(len(order), bool)
     repeated[1:] = (extrema[order[1:]] == extrema[order[:-1]]).all(axis=1)
-    order = order[~repeated][:limit]
-    return extrema[order], octave_of[order]
+    order = order[~repeated]
+    if quotas is not None:
+        places = extrema[order, :2] * 2.0 ** octave_of[order, None] / stacks[0].shape[:0:-1]
+        order = order[in_turns(places, quotas)]
+    return extrema[order[:limit]], octave_of[order[:limit]]
 
 
 def _shapes(sigmas: "np.ndarray", angles: "np.ndarray") -> Floats:

@@ -13,7 +13,8 @@ from indexer.arrays import Floats
 from indexer.cores import single_threaded
 from indexer.errors import InputError
 from indexer.features.embeddings.dinov2 import PatchFeatures
-from indexer.media.images import load_picture, naming
+from indexer.media.images import naming
+from indexer.media.pages import load_picture
 from indexer.progress import OnProgress, counting
 from indexer.saliency.learned import SaliencyWeights, region_cues
 from indexer.saliency.methods import SALIENCY_SIDE

@@ -40,3 +40,4 @@ class Look:
     residue: Residue | None = None  # for the same picture
     surplus: float = 0.0  # from 1, where only the first has something added, to -1
     complete: bool = True  # No page was left out.
+    shares_a_page: bool = False  # Two files begin alike, and then part ways.

@@ -21,10 +21,8 @@ from search.verify.second_look.pictures import (
     as_edited_page,
     as_wholes,
 )
-from search.verify.second_look.stills import Still
+from search.verify.second_look.stills import FULL_PIXELS, Still
 from search.verify.thresholds import LOOK
-
-FULL_PIXELS = 64_000_000  # Larger pictures are never compared pixel for pixel.
 
 _MOST_ENLARGED = 16  # times LOOK_PIXELS, for a small region of a large picture
 
@@ -73,11 +71,11 @@ def _with_later_pages(
 ) -> Look:
     """Every page of the shorter file must be in the longer, in order."""
     shorter, longer = sorted((one, other), key=lambda still: still.traits.pages)
+    if first.relation == "identical" and (one.traits.holds_more or other.traits.holds_more):
+        first = replace(first, relation="same-picture")  # equal only as far as they are decoded
     if longer.traits.pages == 1 and other.is_whole_file:
-        if first.relation == "identical" and (one.traits.holds_more or other.traits.holds_more):
-            return replace(first, relation="same-picture")  # equal only as far as they are decoded
         return first
-    if shorter.traits.pages == 1:
+    if shorter.traits.pages == 1 or not (one.is_whole_file and other.is_whole_file):
         return Look("edited")
     skips, compared = longer.traits.pages - shorter.traits.pages, 0
     relations = [first.relation, COPIES[-1] if skips else COPIES[0]]
@@ -93,7 +91,7 @@ def _with_later_pages(
                 relations.append(found.relation)
                 break
             if (skips := skips - 1) < 0:
-                return Look("same-template")
+                return Look("same-template", shares_a_page=True)
     return Look(max(relations, key=COPIES.index), surplus=first.surplus)
 
 

@@ -10,13 +10,17 @@ from cachetools import LRUCache
 
 from indexer.aliases import Box, Size
 from indexer.errors import ImageError
-from indexer.media.images import load_later_pages, load_picture
+from indexer.media.pages import load_later_pages, load_picture
 from indexer.media.parts import ImageSource, Part, PartKind, Picture
 from indexer.media.reading import read_picture
+from indexer.media.tiles import cut
 from indexer.media.traits import Traits, read_traits
 from indexer.sources.changes import is_as_indexed
 from indexer.store.records import KnownImage
 
+FULL_PIXELS = 64_000_000  # Larger pictures are never compared pixel for pixel.
+
+_NEARLY_HALF = 0.4  # of an octave, by which a place may fall short, since a JPEG halves for free
 _CACHE_BYTES = 500_000_000  # Two of the largest pictures that are ever compared fit in this.
 
 
@@ -28,12 +32,12 @@ class Stills:
         self.lock = threading.Lock()
 
     def indexed(self, image: KnownImage, part: Part) -> "Still":
-        return Still(self, image.file.path, part.size, known=image, time=part.time)
+        return Still(self, image.file.path, part.size, known=image, time=part.time, page=part.page)
 
     def given(self, source: ImageSource, working: Picture) -> "Still":
         """A query, or the box of it that `working` shows."""
-        box = None if working.part.box == (0, 0, *working.size) else working.part.box
-        still = Still(self, source, working.size, box)
+        box = None if working.part.is_whole else working.part.box
+        still = Still(self, source, working.size, box, page=working.part.page)
         if working.grid == working.size and not box and working.part.kind is PartKind.STILL:
             self.cache[still.key(max(working.size))] = working
         return still
@@ -49,20 +53,22 @@ class Still:
     box: Box | None = None
     known: KnownImage | None = None
     time: float | None = None  # for a frame of a video
+    page: int | None = None
 
     @property
     def is_whole_file(self) -> bool:
-        return self.box is None and self.time is None
+        return self.box is None and self.time is None and self.page in (None, 1)
 
     @cached_property
     def traits(self) -> Traits:
         return read_traits(self.source)
 
     def key(self, side: int) -> object:
-        return self.known.file.path if self.known else self, self.time, side
+        file = self.known.file.path if self.known else id(self.source)
+        return file, self.box, self.time, self.page, side
 
     def picture(self, pixels: float) -> Picture:
-        """The first page, reduced to about so many pixels if it has more."""
+        """Reduced to about so many pixels, if it has more."""
         side, stills = self._side(pixels), self.stills
         with stills.lock:
             if cached := stills.cache.get(self.key(side)):
@@ -71,6 +77,11 @@ class Still:
         with stills.lock:
             stills.cache[self.key(side)] = picture
         return picture
+
+    def place(self, box: Box, side: int) -> Picture:
+        """A box, at a longer side of at most `side`. Boxes of like size share one decoding."""
+        halvings = max(0, math.floor(math.log2(max(box[2:]) / side) + _NEARLY_HALF))
+        return cut(self.picture(min(math.prod(self.size) / 4**halvings, FULL_PIXELS)), box, side)
 
     def pages(self, pixels: float) -> Iterator[Picture]:
         yield self.picture(pixels)
@@ -82,11 +93,12 @@ class Still:
         return math.ceil(max(width, height) * min(1, (pixels / (width * height)) ** 0.5))
 
     def _read(self, side: int) -> Picture:
-        if self.time is not None:
-            if self.known and is_as_indexed(self.known):
-                return read_picture(self.source, side, self.time)
+        # A video or a document may be too long to hash for every frame or page.
+        if self.known and (self.time is not None or self.page):
+            if is_as_indexed(self.known):
+                return read_picture(self.source, side, self.page or self.time)
         else:
-            picture = load_picture(self.source, side, self.box)
+            picture = load_picture(self.source, side, self.box, self.page or 1)
             if self.known is None or picture.digest == self.known.digest:
                 return picture
         raise ImageError("it has changed since it was indexed")

@@ -12,7 +12,7 @@ from PIL import Image, PngImagePlugin
 
 from indexer.errors import ImageError, InputError
 from indexer.media.formats import IMAGE_SUFFIXES, prepare_pillow
-from indexer.media.images import load_later_pages, load_picture
+from indexer.media.pages import load_later_pages, load_picture
 from indexer.media.traits import read_traits
 from search.verify.geometry import project
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 import lookalike
 from indexer.features import extract
-from indexer.media.images import load_picture
+from indexer.media.pages import load_picture
 from indexer.media.parts import PartKind
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot

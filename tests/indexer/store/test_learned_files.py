@@ -14,7 +14,7 @@ import pytest
 import lookalike
 from indexer.detectors.detector import Detector
 from indexer.labels.prediction import predict_picture
-from indexer.media.images import load_picture
+from indexer.media.pages import load_picture
 from indexer.store.detector_files import read_detector, write_detector
 from indexer.store.files import IndexFolder
 from indexer.store.predictors import read_predictors, write_predictors

@@ -1,0 +1,77 @@
+"""Shares a page's features out over its tiles.
+
+Print has the strongest features, and would take them all. So each small cell gets a quota, which
+is larger where the cell looks unlike the rest of the page.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from indexer.arrays import Bytes, Floats, Ints
+from indexer.media.parts import Picture
+from indexer.media.tiles import TILE_PIXELS
+
+CELL = 32  # pixels
+
+_STEPS = np.array([16, 6, 6, 12], np.float32)  # of brightness, two colours and contrast
+_BINS = 48
+_BLANK_CONTRAST = 2.0  # grey levels of deviation
+_COMMON_SHARE = 0.15  # Cells whose look has this share of the page are its ordinary matter.
+_MOST_WEIGHT = 5.0  # of a rare cell, where an ordinary one has 1
+_ORDINARY = 0.7  # of the mean quota, at most. A page of plain print needs no more.
+_MOST_A_CELL = 4.0  # times the mean quota
+
+
+def tile_quotas(tiles: Sequence[Picture], features: float) -> list[Floats]:
+    """A grid for each tile. They add up to no more than `features` for each full-sized one."""
+    if not tiles:
+        return []
+    looks = [_looks(tile.pixels) for tile in tiles]
+    cells = np.concatenate([look.reshape(-1, len(_STEPS)) for look in looks])
+    weights = np.zeros(len(cells), np.float32)
+    if (detailed := cells[:, 3] >= _BLANK_CONTRAST).any():
+        rarity = _COMMON_SHARE / _shares_alike(cells[detailed])
+        weights[detailed] = np.sqrt(rarity).clip(1, _MOST_WEIGHT)
+    mean = features * (CELL / TILE_PIXELS) ** 2
+    quotas = mean * (weights * min(_ORDINARY, 1 / max(weights.mean(), 1e-9))).clip(max=_MOST_A_CELL)
+    ends = np.cumsum([look[..., 0].size for look in looks])
+    return [
+        own.reshape(look.shape[:2]).astype(np.float32)
+        for own, look in zip(np.split(quotas, ends[:-1]), looks, strict=True)
+    ]
+
+
+def in_turns(places: "np.ndarray", quotas: Floats) -> Ints:
+    """An order for features that come best first, in which each cell fills its quota alike.
+
+    `places` are x and y, from 0 to 1.
+    """
+    across, down = (places * quotas.shape[::-1]).astype(np.int64).T
+    cells = np.ravel_multi_index((down, across), quotas.shape, mode="clip")
+    order = np.argsort(cells, kind="stable")
+    ranks = np.empty(len(cells))
+    ranks[order] = np.arange(len(cells)) - np.searchsorted(cells[order], cells[order])
+    return np.argsort((ranks + 0.5) / (quotas.ravel()[cells] + 1e-3), kind="stable")
+
+
+def _looks(pixels: Bytes) -> Floats:
+    """Each cell's mean brightness and colour, and its contrast."""
+    grid = [max(1, round(length / CELL)) for length in pixels.shape[1::-1]]
+    planes = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)
+    grey = planes[..., 0].astype(np.float32)
+    means, first, second = (
+        cv2.resize(each, grid, interpolation=cv2.INTER_AREA) for each in (planes, grey, grey * grey)
+    )
+    return np.dstack([means, np.sqrt(np.maximum(second - first * first, 0))]).astype(np.float32)
+
+
+def _shares_alike(cells: Floats) -> Floats:
+    """For each cell, the share of all that fall in its bin or in one beside it."""
+    bins = (cells / _STEPS).astype(np.int64) @ _BINS ** np.arange(len(_STEPS))
+    kinds, kind_of, counts = np.unique(bins, return_inverse=True, return_counts=True)
+    steps = (np.indices([3] * len(_STEPS)).reshape(len(_STEPS), -1).T - 1) @ _BINS ** np.arange(4)
+    near = np.searchsorted(kinds, beside := kinds[:, None] + steps).clip(max=len(kinds) - 1)
+    alike = (counts[near] * (kinds[near] == beside)).sum(axis=1)
+    return np.asarray(alike[kind_of] / len(cells), np.float32)

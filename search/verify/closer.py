@@ -1,0 +1,122 @@
+"""Looks at a place in a file, where a tile suggests a match that it is too coarse to settle."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from indexer.aliases import Box, Size
+from indexer.arrays import Doubles
+from indexer.cores import Map
+from indexer.errors import ImageError
+from indexer.features.extract import enlarged
+from indexer.features.thumbnail import encode_thumbnail
+from indexer.media.parts import Picture
+from indexer.store.segment import StoredPart
+from indexer.store.snapshot import Snapshot
+from search.candidates.best import turns
+from search.query import Query
+from search.verify.evidence import Evidence, verify
+from search.verify.geometry import project
+from search.verify.proof import matched_region
+from search.verify.rounds import Verified
+from search.verify.second_look.stills import Stills
+from search.verify.view import view_of_picture, views_of_query
+
+_MOST_FILES_READ = 8  # for one query in one index; each look decodes a page
+_MOST_QUERY_PLACES = 48  # These cost less, since the query is decoded once.
+_MARGIN = 0.08  # of each side, since a fit on part of a picture misplaces the rest
+
+
+def with_tiles_settled(
+    snapshot: Snapshot, query: Query, verified: Verified, stills: Stills, each: Map
+) -> Verified:
+    """Keeps the best evidence for each page, and looks closer where that is a doubtful tile's."""
+    tiles = [at for at, evidence in verified.items() if evidence and snapshot.tiles[at]]
+    if not tiles:
+        return verified
+    settled, best = {**verified, **dict.fromkeys(tiles)}, {}
+    for position in _strongest_first(snapshot, verified, tiles):
+        whole = verified.get(page := int(snapshot.wholes[position]))
+        if not (whole and whole.proven):
+            best.setdefault(page, position)
+    settled |= {position: verified[position] for position in best.values()}
+    views = views_of_query(query, snapshot.encoder)
+
+    def look(position: int, evidence: Evidence) -> Evidence | None:
+        [image], part = snapshot.images([position]), evidence.image.part
+        box = _around(matched_region(evidence, query.picture), part.size)
+        place = enlarged(stills.indexed(image, part).place(box, snapshot.settings.side))
+        view = views[evidence.view.mirrored]
+        return verify([view], _as_stored(snapshot, query, place), 0, query.is_region)
+
+    in_turns = files_in_turns(snapshot, best.values())
+    return _looked_at(settled, in_turns, look, _MOST_FILES_READ, each)
+
+
+def with_places_settled(
+    snapshot: Snapshot, query: Query, found: Verified, stills: Stills, each: Map
+) -> Verified:
+    """The same for the pictures that the tiles of a large query have found."""
+    asked = stills.given(query.source, query.picture)
+
+    def look(position: int, evidence: Evidence) -> Evidence | None:
+        width, height = evidence.image.part.size
+        corners = np.array([[0, 0], [width, 0], [width, height], [0, height]])
+        box = _around(project(np.linalg.inv(evidence.homography), corners), query.picture.size)
+        place = enlarged(asked.place(box, snapshot.settings.side))
+        local = query.extractor.local(place.pixels, snapshot.settings.queried)
+        view = view_of_picture(place, snapshot.encoder.keypoints(local), is_tile=True)
+        return verify([view.in_mirror() if evidence.view.mirrored else view], evidence.image, 0)
+
+    ranked = _strongest_first(snapshot, found, [at for at in found if found[at]])
+    return _looked_at(found, ranked, look, _MOST_QUERY_PLACES, each)
+
+
+def files_in_turns(snapshot: Snapshot, positions: Iterable[int]) -> list[int]:
+    """Every file's first position before any file's second, so that none takes a whole budget."""
+    ranked = np.fromiter(positions, np.int64)
+    ordered: list[int] = ranked[np.argsort(turns(snapshot.ids[ranked])[1], kind="stable")].tolist()
+    return ordered
+
+
+def _strongest_first(snapshot: Snapshot, verified: Verified, positions: list[int]) -> list[int]:
+    def rank(position: int) -> tuple[Any, ...]:
+        evidence = verified[position]
+        return evidence and evidence.strength, snapshot.digests[position], position
+
+    return sorted(positions, key=rank, reverse=True)
+
+
+def _looked_at(
+    verified: Verified,
+    positions: list[int],
+    look: Callable[[int, Evidence], Evidence | None],
+    most: int,
+    each: Map,
+) -> Verified:
+    """What the file shows replaces the evidence, which stands if the file cannot be read."""
+    doubtful = [(at, e) for at in positions if (e := verified[at]) and not e.beyond_doubt][:most]
+
+    def attempt(case: tuple[int, Evidence]) -> tuple[int, Evidence | None]:
+        with suppress(ImageError):
+            closer = look(*case)
+            return case[0], closer and replace(closer, confirmed=closer.proven)
+        return case
+
+    return {**verified, **dict(each(attempt, doubtful))}
+
+
+def _around(corners: Doubles, size: Size) -> Box:
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    margin = _MARGIN * (high - low)
+    (left, top), (right, bottom) = np.clip([low - margin, high + margin], 0, size).tolist()
+    return left, top, max(right - left, 1), max(bottom - top, 1)
+
+
+def _as_stored(snapshot: Snapshot, query: Query, place: Picture) -> StoredPart:
+    local = query.extractor.local(place.pixels, snapshot.settings.queried)
+    keypoints = snapshot.encoder.keypoints(local)
+    return StoredPart(place.part, place.grid, keypoints, encode_thumbnail(place.pixels))
