@@ -8,10 +8,11 @@ from indexer.media.colour import to_grey
 
 _EVEN_LEVELS = 8  # that a ground spans over a few pixels
 _GROUND_LEVELS = 24  # by which it strays from its commonest tone, over the whole page
-_LEAST_GROUND = 0.2  # of the picture
+_LEAST_GROUND = 0.2  # of each half of the picture
 _PRINT_PIXELS = 7  # No stroke is so thick at the working size.
 _INK_LEVELS = 30
-_LEAST_INK = 0.004  # of the picture, which is a few lines
+_DARKEST_PAPER, _PAPER_TINT = 140, 70  # levels; yellowed paper, photographed indoors
+_LEAST_PAPER, _LEAST_INK = 0.3, 0.01  # of the picture; so much ink is a few lines
 _LEAST_PICTURE, _LONE_PICTURE = 0.001, 0.25  # of it. A larger lone one needs no tiles.
 _RECTANGULAR = 0.88  # of the rectangle around it, that a picture fills
 
@@ -19,16 +20,18 @@ _RECTANGULAR = 0.88  # of the rectangle around it, that a picture fills
 def looks_like_a_page(pixels: Bytes) -> bool:
     """For RGB pixels at the working size."""
     grey = to_grey(pixels)
-    return _has_print(grey) or _has_print(255 - grey) or _has_pictures(grey)
+    return _has_print(pixels, grey) or _has_pictures(grey)
 
 
-def _has_print(grey: Bytes) -> bool:
-    """Thin, dark marks on a light ground, which goes on above and below the middle."""
+def _has_print(pixels: Bytes, grey: Bytes) -> bool:
+    """Thin, dark marks on pale paper. Grass and gravel have such marks too, on a darker ground."""
     paper = _morphed(grey, cv2.MORPH_CLOSE, _PRINT_PIXELS)
     if (ground := _ground(paper)) is None:
         return False
-    inside = _morphed(ground.view(np.uint8), cv2.MORPH_ERODE, _PRINT_PIXELS) > 0
-    return bool((inside & (cv2.subtract(paper, grey) >= _INK_LEVELS)).mean() >= _LEAST_INK)
+    inside = _morphed(ground.view(np.uint8), cv2.MORPH_ERODE, _PRINT_PIXELS)
+    colour, ink = cv2.mean(pixels, inside)[:3], cv2.subtract(paper, grey) >= _INK_LEVELS
+    is_pale = cv2.mean(paper, inside)[0] >= _DARKEST_PAPER and np.ptp(colour) <= _PAPER_TINT
+    return bool(is_pale and inside.mean() >= _LEAST_PAPER and (inside & ink).mean() >= _LEAST_INK)
 
 
 def _has_pictures(grey: Bytes) -> bool:

@@ -33,6 +33,7 @@ class StoredPart:
     working_size: Size
     keypoints: Keypoints
     thumbnail: bytes
+    is_framed: bool = False  # It is one picture, which was cut out of its page along its edges.
 
     @property
     def to_full(self) -> Doubles:

@@ -14,15 +14,18 @@ from indexer.errors import ImageError
 from indexer.features.extract import enlarged
 from indexer.features.thumbnail import encode_thumbnail
 from indexer.media.parts import Picture
+from indexer.media.tiles import cut
 from indexer.store.segment import StoredPart
 from indexer.store.snapshot import Snapshot
 from search.candidates.best import turns
 from search.query import Query
 from search.verify.evidence import Evidence, verify
+from search.verify.framing import frame_around
 from search.verify.geometry import project
 from search.verify.proof import matched_region
 from search.verify.rounds import Verified
-from search.verify.second_look.stills import Stills
+from search.verify.second_look.stills import Still, Stills
+from search.verify.thresholds import THRESHOLDS
 from search.verify.view import view_of_picture, views_of_query
 
 _MOST_FILES_READ = 8  # for one query in one index; each look decodes a page
@@ -47,10 +50,14 @@ def with_tiles_settled(
 
     def look(position: int, evidence: Evidence) -> Evidence | None:
         [image], part = snapshot.images([position]), evidence.image.part
-        box = _around(matched_region(evidence, query.picture), part.size)
-        place = enlarged(stills.indexed(image, part).place(box, snapshot.settings.side))
-        view = views[evidence.view.mirrored]
-        return verify([view], _as_stored(snapshot, query, place), 0, query.is_region)
+        view, side = views[evidence.view.mirrored], snapshot.settings.side
+
+        def judge(place: Picture, is_framed: bool) -> Evidence | None:
+            stored = replace(_as_stored(snapshot, query, place), is_framed=is_framed)
+            return verify([view], stored, 0, query.is_region)
+
+        region = matched_region(evidence, query.picture)
+        return _at_place(stills.indexed(image, part), region, side, judge, lambda e: e.pairs[:, 2:])
 
     in_turns = files_in_turns(snapshot, best.values())
     return _looked_at(settled, in_turns, look, _MOST_FILES_READ, each)
@@ -65,11 +72,14 @@ def with_places_settled(
     def look(position: int, evidence: Evidence) -> Evidence | None:
         width, height = evidence.image.part.size
         corners = np.array([[0, 0], [width, 0], [width, height], [0, height]])
-        box = _around(project(np.linalg.inv(evidence.homography), corners), query.picture.size)
-        place = enlarged(asked.place(box, snapshot.settings.side))
-        local = query.extractor.local(place.pixels, snapshot.settings.queried)
-        view = view_of_picture(place, snapshot.encoder.keypoints(local), is_tile=True)
-        return verify([view.in_mirror() if evidence.view.mirrored else view], evidence.image, 0)
+
+        def judge(place: Picture, _: bool) -> Evidence | None:
+            local = query.extractor.local(place.pixels, snapshot.settings.queried)
+            view = view_of_picture(place, snapshot.encoder.keypoints(local), is_tile=True)
+            return verify([view.in_mirror() if evidence.view.mirrored else view], evidence.image, 0)
+
+        region = project(np.linalg.inv(evidence.homography), corners)
+        return _at_place(asked, region, snapshot.settings.side, judge, lambda e: e.pairs[:, :2])
 
     ranked = _strongest_first(snapshot, found, [at for at in found if found[at]])
     return _looked_at(found, ranked, look, _MOST_QUERY_PLACES, each)
@@ -107,6 +117,24 @@ def _looked_at(
         return case
 
     return {**verified, **dict(each(attempt, doubtful))}
+
+
+def _at_place(
+    page: Still,
+    region: Doubles,
+    side: int,
+    judge: Callable[[Picture, bool], Evidence | None],
+    inliers_of: Callable[[Evidence], Doubles],
+) -> Evidence | None:
+    """Judge the region, and failing that only the picture in it, which a snap shows in clutter."""
+    box = _around(region, page.size)
+    pixels = page.picture_for(box, side)
+    found = judge(place := enlarged(cut(pixels, box, side)), False)
+    if found is None or found.proven or len(found.fit.inliers) < THRESHOLDS.forgiving_inliers:
+        return found
+    frame = frame_around(place, inliers_of(found), pixels.pixels)
+    framed = frame and judge(enlarged(page.place(frame, side)), True)
+    return framed if framed and framed.proven else found
 
 
 def _around(corners: Doubles, size: Size) -> Box:

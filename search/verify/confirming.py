@@ -73,9 +73,9 @@ def _looks(
     def look_at(same: list[Case]) -> dict[int, Look | None]:
         found, looks = None, {}
         for case in same:
-            image = images[case.position]
+            image, stored = images[case.position], case.evidence.image
             if found is None:
-                other = asked.stills.indexed(image, case.evidence.image.part)
+                other = asked.stills.indexed(image, stored.part, stored.is_framed)
                 looks[case.position] = found = look(
                     asked, other, case.claim, most_pages=_MOST_PAGES
                 )

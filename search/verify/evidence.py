@@ -50,6 +50,12 @@ class Evidence:
         return full
 
     @property
+    def pairs(self) -> Doubles:
+        """Each inlier's x and y in the full-size query, and then in the full-size image."""
+        source, target = self.fit.inliers.source[:, :2], self.fit.inliers.target[:, :2]
+        return np.hstack([project(self.view.to_full, source), project(self.image.to_full, target)])
+
+    @property
     def proven(self) -> bool:
         return self.finding is Finding.PROVEN
 
@@ -96,9 +102,10 @@ def _weigh(view: View, image: StoredPart, fit: Fit, cosine: float, is_region: bo
     polygon = overlap_polygon(fit.transform / depth, view.size, image.working_size)
     of_view = share_covered(project(np.linalg.inv(fit.transform), polygon), view.size)
     shares = of_view, share_covered(polygon, image.working_size)
-    # To cover a tile says nothing of the rest of its page.
-    overlap = max(shares[0] * (not view.is_tile), shares[1] * image.part.is_whole)
     exact, sure = is_exact(fit), len(inliers) >= least.sure_inliers
+    # To cover a tile says nothing of the rest of its page. A snap's subject stands for itself.
+    is_subject = image.is_framed and not exact and of_view >= least.subject_share
+    overlap = max(shares[0] * (not view.is_tile), shares[1] * (image.part.is_whole or is_subject))
     failed = Finding.OVERLAY if exact and sure else Finding.UNPROVEN
     if overlap < least.overlap:
         failed = failed if overlap == max(shares) else Finding.UNPROVEN

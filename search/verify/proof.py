@@ -24,12 +24,10 @@ class Proof:
 def matched_region(evidence: Evidence, query: Picture) -> Doubles:
     """The outline of what the two share, in the image. It does not stop at the edge of a tile."""
     image, polygon = evidence.image, evidence.polygon
-    if not evidence.is_of_a_piece:
+    if image.is_framed or not evidence.is_of_a_piece:
         return np.asarray((project(image.to_full, polygon) + 0.5).clip(0, image.part.size))
     transform = evidence.homography @ query.to_full
-    inlier = project(
-        np.linalg.inv(query.to_full) @ evidence.view.to_full, evidence.fit.inliers.source[:1, :2]
-    )
+    inlier = project(np.linalg.inv(query.to_full), evidence.pairs[:1, :2])
     polygon = overlap_polygon(
         transform / (transform[2] @ [*inlier[0], 1]), query.grid, image.part.size
     )
@@ -37,14 +35,8 @@ def matched_region(evidence: Evidence, query: Picture) -> Doubles:
 
 
 def proof_of(evidence: Evidence, query: Query) -> Proof:
-    view, image, fit = evidence.view, evidence.image, evidence.fit
-    source, target = fit.inliers.source[:, :2], fit.inliers.target[:, :2]
-    return Proof(
-        evidence.homography,
-        matched_region(evidence, query.picture),
-        np.hstack([project(view.to_full, source), project(image.to_full, target)]),
-        view.mirrored,
-    )
+    region = matched_region(evidence, query.picture)
+    return Proof(evidence.homography, region, evidence.pairs, evidence.view.mirrored)
 
 
 def proof_of_identity(query: Query) -> Proof | None:

@@ -25,6 +25,7 @@ class Thresholds:
 
     # What every match needs.
     overlap: float = 0.35  # of either image; a chart at opposite edges of two scans gives less
+    subject_share: float = 0.12  # of a snap, that a picture from a page fills; a logo fills less
     sure_inliers: int = 12  # From here on, a fit is no accident, though it may be a shared mark.
     mirror_handicap: float = 1.3  # on inliers, since symmetrical things fit in a mirror too
     central_offset: float = 0.22  # of a side, from the middle to the median of central inliers

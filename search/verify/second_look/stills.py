@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from cachetools import LRUCache
@@ -31,8 +31,10 @@ class Stills:
         self.cache: LRUCache[object, Picture] = LRUCache(_CACHE_BYTES, lambda p: p.pixels.nbytes)
         self.lock = threading.Lock()
 
-    def indexed(self, image: KnownImage, part: Part) -> "Still":
-        return Still(self, image.file.path, part.size, known=image, time=part.time, page=part.page)
+    def indexed(self, image: KnownImage, part: Part, boxed: bool = False) -> "Still":
+        """All of the part's page or frame, unless it is `boxed`."""
+        box = part.box if boxed else None
+        return Still(self, image.file.path, part.size, box, image, part.time, part.page)
 
     def given(self, source: ImageSource, working: Picture) -> "Still":
         """A query, or the box of it that `working` shows."""
@@ -78,10 +80,13 @@ class Still:
             stills.cache[self.key(side)] = picture
         return picture
 
-    def place(self, box: Box, side: int) -> Picture:
-        """A box, at a longer side of at most `side`. Boxes of like size share one decoding."""
+    def picture_for(self, box: Box, side: int) -> Picture:
+        """So large that a box in it has about `side` pixels. Like boxes share a decoding."""
         halvings = max(0, math.floor(math.log2(max(box[2:]) / side) + _NEARLY_HALF))
-        return cut(self.picture(min(math.prod(self.size) / 4**halvings, FULL_PIXELS)), box, side)
+        return self.picture(min(math.prod(self.size) / 4**halvings, FULL_PIXELS))
+
+    def place(self, box: Box, side: int) -> Picture:
+        return cut(self.picture_for(box, side), box, side)
 
     def pages(self, pixels: float) -> Iterator[Picture]:
         yield self.picture(pixels)
@@ -93,6 +98,8 @@ class Still:
         return math.ceil(max(width, height) * min(1, (pixels / (width * height)) ** 0.5))
 
     def _read(self, side: int) -> Picture:
+        if self.known and self.box:
+            return replace(self, box=None).place(self.box, side)
         # A video or a document may be too long to hash for every frame or page.
         if self.known and (self.time is not None or self.page):
             if is_as_indexed(self.known):
