@@ -56,6 +56,7 @@ MODULES = (
     "search.verify.geometry",
     "search.verify.overlap",
     "search.verify.agreement",
+    "search.verify.thorough.pairing",
     "search.duplicates.glances",
 )
 COMPILING = (

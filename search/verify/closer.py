@@ -19,6 +19,7 @@ from indexer.store.segment import StoredPart
 from indexer.store.snapshot import Snapshot
 from search.candidates.best import turns
 from search.query import Query
+from search.verify.copies import is_copy
 from search.verify.evidence import Evidence, verify
 from search.verify.framing import frame_around
 from search.verify.geometry import project
@@ -108,15 +109,24 @@ def _looked_at(
     each: Map,
 ) -> Verified:
     """What the file shows replaces the evidence, which stands if the file cannot be read."""
-    doubtful = [(at, e) for at in positions if (e := verified[at]) and not e.beyond_doubt][:most]
+    doubtful = [(at, e) for at in positions if (e := verified[at]) and not _is_settled(e)][:most]
 
     def attempt(case: tuple[int, Evidence]) -> tuple[int, Evidence | None]:
         with suppress(ImageError):
             closer = look(*case)
-            return case[0], closer and replace(closer, confirmed=closer.proven)
+            if closer and closer.proven:
+                return case[0], replace(closer, confirmed=True)
+            if not case[1].beyond_doubt:
+                return case[0], closer
         return case
 
     return {**verified, **dict(each(attempt, doubtful))}
+
+
+def _is_settled(evidence: Evidence) -> bool:
+    """A tile is too coarse to say that a picture is another shot, and no copy."""
+    content = evidence.content
+    return evidence.beyond_doubt and content is not None and is_copy(evidence.fit, content)
 
 
 def _at_place(

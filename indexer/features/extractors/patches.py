@@ -16,10 +16,59 @@ _COMPASS = 36  # bins in which a feature's direction is sought
 _COMPASS_SIDE, _COMPASS_STEP, _COMPASS_SIGMA = 15, 0.6, 1.5
 _SECOND_PEAK = 0.8  # of the highest, for a direction to make a feature of its own
 
+_SHAPE_SIDE, _SHAPE_STEP, _SHAPE_SIGMA = 19, 0.7, 2.8
+_MOST_ADAPTATIONS = 10
+_ROUND_ENOUGH = 0.998  # the geometric over the plain mean of the moments' two strengths
+_MOST_STRETCH = 6.0
+
 _CELLS, _DIRECTIONS, _CELL_SIGMAS = 4, 8, 3.0
 _SIDE = 18  # samples, less one all round for the gradients, over the cells and half a cell beyond
 _STEP = (_CELLS + 1) * _CELL_SIGMAS / (_SIDE - 2)
 _LARGEST_BIN = 0.2  # of a descriptor's length, so that one glint does not make all of it
+
+
+@kernel
+def adapted_shapes(levels: Floats3, places: Floats2, shapes: Floats3) -> Floats:
+    """Stretch each shape until its patch's gradients are as strong one way as any.
+
+    The method is Baumberg's (2000). One that does not settle lies on an edge. It becomes NaN,
+    and so has no main direction.
+    """
+    adapted, window = shapes.copy(), _window(_SHAPE_SIDE, _SHAPE_SIGMA / _SHAPE_STEP)
+    grid, work = _grid(_SHAPE_SIDE, _SHAPE_STEP), np.empty((4, _SHAPE_SIDE**2), np.float32)
+    for number in range(len(places)):
+        shape, settled = adapted[number], False
+        for _ in range(_MOST_ADAPTATIONS):
+            _sample(levels, places[number], shape, grid, work)
+            xx, xy, yy = _second_moments(work[0], _SHAPE_SIDE, window)
+            root = np.sqrt(xx * yy - xy * xy)
+            settled = 2 * root > _ROUND_ENOUGH * (xx + yy)
+            if settled or not root > 0:
+                break
+            # The inverse of the moments' square root, scaled so that the area stays.
+            scale = 1 / np.sqrt((xx + yy + 2 * root) * root)
+            a, b, d = (yy + root) * scale, -xy * scale, (xx + root) * scale
+            for row in range(2):
+                left, right = shape[row, 0], shape[row, 1]
+                shape[row, 0], shape[row, 1] = left * a + right * b, left * b + right * d
+        area = shape[0, 0] * shape[1, 1] - shape[0, 1] * shape[1, 0]
+        if not (settled and (shape * shape).sum() < (_MOST_STRETCH + 1 / _MOST_STRETCH) * area):
+            shape[:] = np.nan
+    return adapted
+
+
+@helper
+def _second_moments(patch: Floats, side: int, window: Floats) -> tuple[float, float, float]:
+    above, left, right, below = patch[1:], patch[side:], patch[side + 2 :], patch[2 * side + 1 :]
+    xx = xy = yy = np.float32(0)
+    for at in range(len(window)):
+        across, down = right[at] - left[at], below[at] - above[at]
+        is_inside = across * across + down * down > 0  # NaN is not.
+        across, down = across if is_inside else np.float32(0), down if is_inside else np.float32(0)
+        xx += window[at] * across * across
+        xy += window[at] * across * down
+        yy += window[at] * down * down
+    return float(xx), float(xy), float(yy)
 
 
 @kernel

@@ -2,22 +2,25 @@
 
 import ctypes
 import platform
+from collections.abc import Callable
 from functools import cache
 
 import cv2
 import numpy as np
 
-from indexer.arrays import Bytes, Floats
+from indexer.arrays import Bytes, Floats, Ints
 from indexer.features.extractors.extrema import LAYERS, SIGMA, find_extrema, octaves
 from indexer.features.extractors.patches import describe, main_directions
 from indexer.features.local import DESCRIPTOR_NORM, DESCRIPTOR_SIZE, LocalFeatures
 from indexer.features.quotas import in_turns
 from indexer.media.colour import to_grey
 
-_OWN_BLUR = 0.5  # the sigma that a sharp picture is taken to have already
+OWN_BLUR = 0.5  # the sigma that a sharp picture is taken to have already
 _CANDIDATES = 1.06  # strong extrema to choose from, for each feature; some make two features
 _FEWEST_CANDIDATES = 850
 _MOST_ENLARGED = 1.6  # Enlarging a small image further would find no finer features.
+
+Adapt = Callable[[Floats, Floats, Floats], Floats]  # levels, places and round shapes to new shapes
 
 
 def extract_sift(
@@ -28,43 +31,24 @@ def extract_sift(
     grey = to_grey(pixels).astype(np.float32)
     zoom = float(np.clip(side / max(grey.shape), 1, _MOST_ENLARGED))
     height, width = (round(zoom * length) for length in grey.shape)
-    stacks = list(octaves(np.asarray(cv2.resize(grey, (width, height))), _OWN_BLUR * zoom))
-    if not stacks:
-        return LocalFeatures(np.zeros((0, 4), np.float32), np.zeros((0, DESCRIPTOR_SIZE), np.uint8))
-    extrema, octave_of = _best_extrema(stacks, limit, quotas)
-
-    # An extremum makes a feature for each of its main directions.
-    sigmas, places = SIGMA * 2 ** (extrema[:, 2] / LAYERS), extrema[:, :3].copy()
-    places[:, 2] = np.rint(places[:, 2])
-    upright, turned = _shapes(sigmas, np.zeros_like(sigmas)), []
-    for octave, levels in enumerate(stacks):
-        own = np.flatnonzero(octave_of == octave)
-        owners, angles = main_directions(levels, places[own], upright[own])
-        turned.append((own[owners], angles))
-    owners, angles = map(np.concatenate, zip(*turned, strict=True))
-    kept = np.argsort(owners, kind="stable")[:limit]
-    places, sigmas, octave_of = places[owners[kept]], sigmas[owners[kept]], octave_of[owners[kept]]
-
-    shapes, descriptors = (
-        _shapes(sigmas, angles[kept]),
-        np.empty((len(kept), DESCRIPTOR_SIZE), np.uint8),
-    )
-    for octave, levels in enumerate(stacks):
-        own = np.flatnonzero(octave_of == octave)
-        descriptors[own] = describe(levels, places[own], shapes[own], DESCRIPTOR_NORM)
-    x, y, size = np.array([places[:, 0], places[:, 1], 2 * sigmas]) * 2**octave_of
-    x, y = (x + 0.5) * grey.shape[1] / width - 0.5, (y + 0.5) * len(grey) / height - 0.5
-    poses = np.stack([x, y, size / zoom, angles[kept]], axis=1, dtype=np.float32)
-    return LocalFeatures(poses, descriptors)
+    stacks = list(octaves(np.asarray(cv2.resize(grey, (width, height))), OWN_BLUR * zoom))
+    found = list(map(find_extrema, stacks))
+    extrema, octave_of = best_extrema(found, limit if quotas is None else sum(map(len, found)))
+    if quotas is not None:
+        order = in_turns(extrema[:, :2] * 2.0 ** octave_of[:, None] / (width, height), quotas)
+        extrema, octave_of = extrema[order[:limit]], octave_of[order[:limit]]
+    places, frames, descriptors = described(stacks, extrema, octave_of, limit)
+    places = (places + 0.5) * grey.shape[::-1] / (width, height) - 0.5
+    across, down = frames[:, :, 0].T
+    sizes, angles = 2 * np.hypot(across, down) / zoom, np.arctan2(down, across) % (2 * np.pi)
+    return LocalFeatures(np.column_stack([places, sizes, angles]).astype(np.float32), descriptors)
 
 
-def _best_extrema(
-    stacks: list[Floats], limit: int, quotas: Floats | None
-) -> tuple[Floats, "np.ndarray"]:
-    """In order, with the octave of each."""
-    found = [find_extrema(levels) for levels in stacks]
-    extrema, octave_of = np.concatenate(found), np.repeat(range(len(found)), list(map(len, found)))
-    count = max(round(_CANDIDATES * limit), _FEWEST_CANDIDATES) if quotas is None else None
+def best_extrema(found: list[Floats], limit: int) -> tuple[Floats, Ints]:
+    """Of those that were found in each octave: in order, with the octave of each."""
+    extrema = np.concatenate([np.zeros((0, 4), np.float32), *found])
+    octave_of = np.repeat(np.arange(len(found)), np.array(list(map(len, found)), int))
+    count = max(round(_CANDIDATES * limit), _FEWEST_CANDIDATES)
     strong = np.argsort(-extrema[:, 3], kind="stable")[:count]
     extrema, octave_of = extrema[strong], octave_of[strong]
     # Large, strong features are the ones that survive shrinking, blur and a new viewpoint.
@@ -73,16 +57,37 @@ def _best_extrema(
     # Two extrema can settle on one place.
     repeated = np.zeros(len(order), bool)
     repeated[1:] = (extrema[order[1:]] == extrema[order[:-1]]).all(axis=1)
-    order = order[~repeated]
-    if quotas is not None:
-        places = extrema[order, :2] * 2.0 ** octave_of[order, None] / stacks[0].shape[:0:-1]
-        order = order[in_turns(places, quotas)]
-    return extrema[order[:limit]], octave_of[order[:limit]]
+    order = order[~repeated][:limit]
+    return extrema[order], octave_of[order]
 
 
-def _shapes(sigmas: "np.ndarray", angles: "np.ndarray") -> Floats:
-    cosine, sine = sigmas * np.cos(angles), sigmas * np.sin(angles)
-    return np.stack([cosine, -sine, sine, cosine], axis=1).reshape(-1, 2, 2)
+def described(
+    stacks: list[Floats], extrema: Floats, octave_of: Ints, limit: int, adapt: Adapt | None = None
+) -> tuple[Floats, Floats, Bytes]:
+    """Places, frames and descriptors. An extremum makes a feature for each main direction."""
+    sigmas, places = SIGMA * 2 ** (extrema[:, 2] / LAYERS), extrema[:, :3].copy()
+    places[:, 2] = np.rint(places[:, 2])
+    shapes = sigmas[:, None, None] * np.eye(2, dtype=np.float32)
+    turned = [(np.zeros(0, np.int64), np.zeros(0, np.float32))]
+    for octave, levels in enumerate(stacks):
+        own = np.flatnonzero(octave_of == octave)
+        if adapt:
+            places[own, 2] = np.maximum(places[own, 2] - 1, 0)  # Its narrow axis needs less blur.
+            shapes[own] = adapt(levels, places[own], shapes[own])
+        owners, angles = main_directions(levels, places[own], shapes[own])
+        turned.append((own[owners], angles))
+    owners, angles = map(np.concatenate, zip(*turned, strict=True))
+    kept = np.argsort(owners, kind="stable")[:limit]
+    places, octave_of = places[owners[kept]], octave_of[owners[kept]]
+    cosine, sine = np.cos(angles[kept]), np.sin(angles[kept])
+    shapes = shapes[owners[kept]] @ np.stack([cosine, -sine, sine, cosine], 1).reshape(-1, 2, 2)
+
+    descriptors = np.empty((len(kept), DESCRIPTOR_SIZE), np.uint8)
+    for octave, levels in enumerate(stacks):
+        own = np.flatnonzero(octave_of == octave)
+        descriptors[own] = describe(levels, places[own], shapes[own], DESCRIPTOR_NORM)
+    zooms = (2**octave_of).astype(np.float32)[:, None]
+    return places[:, :2] * zooms, shapes * zooms[..., None], descriptors
 
 
 @cache

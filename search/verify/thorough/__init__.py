@@ -1,0 +1,1 @@
+"""What `thorough` adds: steep views, scenes with depth, small overlaps and negatives."""
