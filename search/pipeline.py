@@ -5,6 +5,9 @@ A still, a clip and no query at all take the same steps. A step that does not ap
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
 
 from indexer.choices import DETAILS
 from indexer.cores import Helpers, Map
@@ -17,6 +20,7 @@ from search.query import Describer, Query
 from search.rerank.boosts import Boosts
 from search.rerank.labels import label_profile
 from search.rerank.likeness import expanded, likeness_terms
+from search.rerank.neighbours import neighbours_term
 from search.results import Hit
 from search.shards import Shard
 from search.verify.closer import with_tiles_settled
@@ -25,6 +29,8 @@ from search.verify.marks import without_proofs_by_marks, without_shared_marks
 from search.verify.on_page import pictures_on_page
 from search.verify.rounds import Verified, proven, verify_candidates
 from search.verify.second_look.stills import Stills
+from search.verify.thorough.searching import proposed_by_tilts, verify_thoroughly
+from search.verify.thorough.sights import Sight
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,13 @@ class _Findings:
     boosts: Boosts
     candidates: Candidates
     verified: Verified
+
+
+class _HardQuery(NamedTuple):
+    """What a thorough search takes from the query besides."""
+
+    negative: Query
+    sight: Sight
 
 
 def search(
@@ -53,29 +66,38 @@ def search(
         query = describer.describe(source, options.box, options.focus, helpers, snapshots, *where)
 
     # Filter, shortlist and verify, in each shard.
-    found = [_find(shard, query, options, helpers.map if helpers else map) for shard in shards]
+    each, stills, hard = helpers.map if helpers else map, Stills(), None
+    if query and options.thorough and query.motion is None:
+        hard = _HardQuery(describer.negative(query), Sight.of(stills.given(query), True, each))
+    found = [_find(shard, query, hard, options.top, stills, each) for shard in shards]
 
     # Expand the query by the matches of all shards.
     if query:
-        query = expanded(query, zip(snapshots, (each.verified for each in found), strict=True))
+        query = expanded(query, zip(snapshots, (own.verified for own in found), strict=True))
 
     # Re-rank, and fold parts into files.
     hits = []
-    for snapshot, each in zip(snapshots, found, strict=True):
-        positions = each.candidates.positions
-        terms = each.boosts.terms(positions)
+    for snapshot, own in zip(snapshots, found, strict=True):
+        positions = own.candidates.positions
+        terms = own.boosts.terms(positions)
         if query:
-            terms |= likeness_terms(snapshot, query, each.candidates, each.verified)
-        ranked = best_parts(snapshot, query, positions, terms, each.verified, options.top)
-        hits.append(make_hits(snapshot, each.identical + ranked))
+            terms |= likeness_terms(snapshot, query, own.candidates, own.verified)
+        if hard:
+            terms["neighbours"] = neighbours_term(
+                snapshot, positions, np.sum(list(terms.values()), axis=0)
+            )
+        ranked = best_parts(snapshot, query, positions, terms, own.verified, options.top)
+        hits.append(make_hits(snapshot, own.identical + ranked))
 
     # Merge.
     best = merged(hits, query.own_paths if query else (), options.top)
     return [hit for hit in best if hit.verdict == "match" or not options.matches]
 
 
-def _find(shard: Shard, query: Query | None, options: SearchOptions, each: Map) -> _Findings:
-    (snapshot, allowed, boosts, fields), top, identical = shard, options.top, []
+def _find(
+    shard: Shard, query: Query | None, hard: _HardQuery | None, top: int, stills: Stills, each: Map
+) -> _Findings:
+    (snapshot, allowed, boosts, fields), identical = shard, []
 
     # Filter. Files with the query's very bytes need no searching for.
     if query:
@@ -89,12 +111,12 @@ def _find(shard: Shard, query: Query | None, options: SearchOptions, each: Map) 
     local = query_scores(snapshot, query) if query and query.motion is None else None
     if query:
         boosts = replace(boosts, labels=label_profile(snapshot, fields, query, twins))
-    depth = depth_for(top)
+    depth = depth_for(top, thorough=hard is not None)
     wide = worth_scoring(snapshot, query, allowed, boosts.favoured(query, allowed, depth), depth)
     longlist = Longlist(snapshot, allowed, wide, boosts.total(wide), depth)
     candidates = shortlist(longlist, query, local)
 
-    if query is None or local is None:
+    if query is None or local is None or not len(candidates.deviations):
         return _Findings(identical, boosts, candidates, {})
 
     # Verify. A watermark fills the shortlist with its other bearers, so look again without it.
@@ -106,10 +128,23 @@ def _find(shard: Shard, query: Query | None, options: SearchOptions, each: Map) 
         verified = verify_candidates(snapshot, clean, candidates, known, top, each)
 
     # Small pictures: the query on an indexed page, and indexed ones on a large query.
-    stills = Stills()
     verified = with_tiles_settled(snapshot, asked, verified, stills, each)
     if on_page := pictures_on_page(snapshot, query, allowed, verified, stills, each):
         verified = {**verified, **on_page}
         candidates = shortlist(longlist, asked, local, also=proven(verified))
     verified = confirm(snapshot, query, candidates, verified, top, stills, each)
+
+    # Hard matches: the query's negative, and then steep views and scenes with depth.
+    if hard:
+        rest = shard._replace(allowed=snapshot.without_files(allowed, list(proven(verified))))
+        verified = {
+            **verified,
+            **proven(_find(rest, hard.negative, None, top, stills, each).verified),
+        }
+        proposed = proposed_by_tilts(snapshot, hard.sight, rest.allowed, each)
+        candidates = shortlist(longlist, asked, local, also=[*proven(verified), *proposed])
+        more = verify_thoroughly(
+            snapshot, query, hard.sight, candidates, proposed, verified, stills, each
+        )
+        verified = {**verified, **confirm(snapshot, query, None, more, top, stills, each)}
     return _Findings(identical, boosts, candidates, verified)

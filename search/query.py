@@ -23,6 +23,7 @@ from indexer.features.extract import (
 from indexer.features.local import LocalFeatures
 from indexer.features.quotas import tile_quotas
 from indexer.media.images import naming, path_of
+from indexer.media.negatives import negative_of
 from indexer.media.parts import ImageSource, Picture
 from indexer.media.video import is_video
 from indexer.saliency.methods import method_named, subject_box
@@ -46,6 +47,7 @@ class Query:
     motion: Bytes | None = None  # A clip has one, and is ranked by it, with no proof.
     tiles: Sequence["Query"] = ()  # of a large page
     is_tile: bool = False
+    is_negative: bool = False  # Its tones are the inverse of its file's.
 
     @property
     def vector(self) -> SignedBytes:
@@ -122,6 +124,14 @@ class Describer:
         local = self.extractor.local(picture.pixels, self._settings.queried)
         query = Query(source, picture, local, embedding, self.extractor, box is not None, motion)
         return replace(query, tiles=self._tiles(query, helpers.map if helpers else map))
+
+    def negative(self, query: Query) -> Query:
+        picture = negative_of(query.picture)
+        vector = partial(np.asarray, self.extractor.embedding.embed(picture.pixels))
+        local = self.extractor.local(picture.pixels, self._settings.queried)
+        return replace(
+            query, picture=picture, local=local, embedding=vector, tiles=(), is_negative=True
+        )
 
     def _tiles(self, query: Query, each: Map) -> list[Query]:
         tiles = query.picture.tiles

@@ -25,6 +25,7 @@ class Explanation:
     feedback: float = 0.0
     text: float = 0.0
     motion: float = 0.0
+    neighbours: float = 0.0
 
     @property
     def total(self) -> float:

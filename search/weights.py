@@ -13,6 +13,7 @@ class ScoreWeights:
     best_of_rivals: float = 0.3  # about the most by which look-alikes' other terms differ
     identical: float = 30.0  # the whole score of a file with the query's bytes: above any other
     expansion: float = 0.5  # of each proven match's embedding, added to the query's
+    neighbours: float = 2.0  # in a thorough search, for the candidate most amid the best ones
     focus_background: float = 0.3  # of the whole picture's embedding, added to its subject's
     category: float = 1.0  # times the overlap of class probabilities in the main field
     other_fields: float = 0.15  # shared by the other fields, so that they only break near ties

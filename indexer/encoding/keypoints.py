@@ -28,6 +28,10 @@ class Keypoints:
     def __len__(self) -> int:
         return len(self.poses)
 
+    @classmethod
+    def none(cls) -> "Keypoints":
+        return cls(np.zeros((0, 4), np.float32), np.zeros((0, 8), np.uint8))
+
     def mirrored(self, width: int) -> "Keypoints":
         """The hash is made so that a mirror swaps the two halves of a code."""
         swapped = np.roll(self.codes, self.codes.shape[1] // 2, axis=1)

@@ -11,10 +11,16 @@ from lookalike.output.text import counted, label_summary, when
 
 
 def show_hits(
-    query: str | None, hits: Sequence[lookalike.Hit], as_json: bool, explain: bool = False
+    query: str | None,
+    hits: Sequence[lookalike.Hit],
+    as_json: bool,
+    explain: bool = False,
+    suggest_thorough: bool = False,
 ) -> None:
     if as_json:
         return show_json({"query": query, "hits": hits})
+    from indexer.media.video import is_video  # not loaded for --help
+
     proven = sum(hit.verdict == "match" for hit in hits)
     if query is None:
         show(counted(len(hits), "image") if hits else "No image meets the conditions.")
@@ -44,6 +50,8 @@ def show_hits(
         columns["labels"] = [label_summary(hit.labels) for hit in hits]
     if hits:
         show_table([list(columns), *zip(*columns.values(), strict=True)], indent="  ")
+    if suggest_thorough and query and hits and not proven and not is_video(query):
+        show("  --thorough also tries steep views, scenes with depth and negatives.")
     return show()
 
 

@@ -26,3 +26,6 @@ ModelDirOption = Annotated[
     Path | None,
     option("DIR", "A folder with the model's model.safetensors, instead of a download."),
 ]
+ThoroughOption = Annotated[
+    bool, flag("--thorough", "Spend seconds on steep views, scenes with depth and negatives.")
+]

@@ -22,6 +22,7 @@ from lookalike.cli.options import (
     ModelDirOption,
     ModelOption,
     RerankOption,
+    ThoroughOption,
     WorkersOption,
 )
 from lookalike.cli.output import progress_display, say, show_json, show_table
@@ -37,6 +38,8 @@ def search(
     top: Annotated[int, option("N", "Hits for each query.", min=1)] = 10,
     box: Annotated[Text, option("X,Y,W,H", "Search for this part of the query.")] = None,
     focus: Annotated[bool, flag("--focus", "Search for the query's subject.")] = False,
+    page: Annotated[int | None, option("N", "Search for this page of the query.", min=1)] = None,
+    thorough: ThoroughOption = False,
     matches: Annotated[bool, flag("--matches", "List proven matches only.")] = False,
     where: Annotated[Texts, option("F=V", "Keep only these, as in price<20.")] = None,
     prefer: Annotated[Texts, option("F=V", "Lift these, as in colour=Red.")] = None,
@@ -70,6 +73,8 @@ def search(
         "unlike": unlike or [],
         "text": text,
         "rerank": rerank,
+        "page": page,
+        "thorough": thorough,
     }
     if not (queries or where or prefer or avoid or like or unlike or text is not None):
         raise typer.BadParameter(
@@ -115,9 +120,9 @@ def search(
                 if as_json:
                     show_json({"query": query, "hits": [], "error": str(outcome)})
                 continue
-            show_hits(query, outcome, as_json, explain)
+            show_hits(query, outcome, as_json, explain, suggest_thorough=not thorough)
             if html:
-                results.append(lookalike.Result(query, outcome, region))
+                results.append(lookalike.Result(query, outcome, region, page))
     if html and results:
         lookalike.write_report(html, results)
         say(f"Wrote {html}")
@@ -129,6 +134,7 @@ def evaluate(
     queries: Annotated[str, argument("QUERIES.jsonl", "The ground truth.")],
     index: IndexesOption = None,
     rerank: RerankOption = True,
+    thorough: ThoroughOption = False,
     model_dir: ModelDirOption = None,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
@@ -138,7 +144,7 @@ def evaluate(
         lookalike.open(index, workers=workers, model_dir=model_dir) as opened,
         progress_display() as progress,
     ):
-        result = opened.evaluate(queries, progress, rerank=rerank)
+        result = opened.evaluate(queries, progress, rerank=rerank, thorough=thorough)
     if as_json:
         return show_json(result)
     rows: list[Sequence[object]] = [

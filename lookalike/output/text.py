@@ -58,12 +58,16 @@ def standing(file: DuplicateFile, group: Duplicates) -> str:
 
 
 def when(hit: Hit) -> str:
-    """Where in a video a hit is; nothing for a still."""
-    if hit.time is None:
+    """Where in a video or a document a hit is; nothing for a still."""
+    if hit.page:
+        lead, (first, *others) = "on page", map(str, (hit.page, *hit.pages))
+    elif hit.time is not None:
+        times = hit.time, *hit.moments
+        lead, (first, *others) = "at", (f"{time // 60:.0f}:{time % 60:04.1f}" for time in times)
+    else:
         return ""
-    first, *others = (f"{time // 60:.0f}:{time % 60:04.1f}" for time in (hit.time, *hit.moments))
     more = f" (also {', '.join(others[:3])}{', ...' * (len(others) > 3)})" if others else ""
-    return f" at {first}{more}"
+    return f" {lead} {first}{more}"
 
 
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}

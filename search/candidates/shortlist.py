@@ -27,8 +27,8 @@ class Candidates(NamedTuple):
     )
 
 
-def depth_for(top: int) -> int:
-    return max(2 * top, 100)
+def depth_for(top: int, thorough: bool = False) -> int:
+    return max(2 * top, 300 if thorough else 100)
 
 
 def worth_scoring(

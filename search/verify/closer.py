@@ -68,7 +68,7 @@ def with_places_settled(
     snapshot: Snapshot, query: Query, found: Verified, stills: Stills, each: Map
 ) -> Verified:
     """The same for the pictures that the tiles of a large query have found."""
-    asked = stills.given(query.source, query.picture)
+    asked = stills.given(query)
 
     def look(position: int, evidence: Evidence) -> Evidence | None:
         width, height = evidence.image.part.size

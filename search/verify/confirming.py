@@ -34,24 +34,25 @@ _MOST_PAGES = 48
 def confirm(
     snapshot: Snapshot,
     query: Query,
-    candidates: Candidates,
+    candidates: Candidates | None,
     verified: Verified,
     top: int,
     stills: Stills,
     each: Map,
 ) -> Verified:
-    """Gives each match its relation, and withdraws or adds matches as the files show."""
-    if not len(candidates.deviations):
-        return verified
+    """Gives each match its relation, and withdraws or adds matches as the files show.
+
+    Matches are added only from among the `candidates`.
+    """
     doubts, matches = Doubts(query), proven(verified)
-    unproven = doubts.of_unproven(snapshot, candidates, verified)
+    unproven = doubts.of_unproven(snapshot, candidates, verified) if candidates else []
     positions = [*matches, *(case.position for case in unproven)]
     images = dict(zip(positions, snapshot.images(positions), strict=True))
     ranked = sorted(matches, key=lambda at: (-len(matches[at].fit.inliers), images[at].digest))
     ranked = files_in_turns(snapshot, ranked)
     cases = [doubts.of_match(at, matches[at], images[at].taken) for at in ranked] + unproven
 
-    looks = _looks(cases, stills.given(query.source, query.picture), images, top, each)
+    looks = _looks(cases, stills.given(query), images, top, each)
     judged = dict(verified)
     for case in cases:
         if evidence := _judged(case, looks.get(case.position), query):
@@ -117,6 +118,8 @@ def _judged(case: Case, found: Look | None, query: Query) -> Evidence | None:
         relation = "edited"
     if not found and case.needs_look and relation != "same-template":
         relation = None
+    if query.is_negative and relation in COPIES:
+        relation = "edited"
     blank = found and found.residue and is_blank(query.picture.pixels)
     finding = (
         Finding.PROVEN if relation in (*COPIES, "other-shot") and not blank else Finding.DOUBTED

@@ -86,16 +86,16 @@ def _verify_view(view: View, image: StoredPart, cosine: float, is_region: bool) 
     pairs = correspond(view.keypoints, image.keypoints)
     if (fit := fit_transform(pairs)) is None:
         return None
-    evidence = _weigh(view, image, fit, cosine, is_region)
+    evidence = weigh(view, image, fit, cosine, is_region)
     if not evidence.proven and len(fit.inliers) >= THRESHOLDS.sure_inliers:
         # A mark stamped on both can outvote the picture that they also share.
         rest = fit_transform(pairs[~near(pairs.source, fit.inliers.source)])
-        if rest and (second := _weigh(view, image, rest, cosine, is_region)).proven:
+        if rest and (second := weigh(view, image, rest, cosine, is_region)).proven:
             return second
     return evidence
 
 
-def _weigh(view: View, image: StoredPart, fit: Fit, cosine: float, is_region: bool) -> Evidence:
+def weigh(view: View, image: StoredPart, fit: Fit, cosine: float, is_region: bool) -> Evidence:
     """Tries the five routes to a match, in the order in which Thresholds lists them."""
     least, inliers = THRESHOLDS, fit.inliers
     depth = fit.transform[2] @ [*inliers.source[0, :2], 1]

@@ -57,9 +57,7 @@ def views_of_query(query: Query, encoder: Encoder) -> tuple[View, View]:
 
 
 def featureless_view(picture: Picture) -> View:
-    return view_of_picture(
-        picture, Keypoints(np.zeros((0, 4), np.float32), np.zeros((0, 8), np.uint8))
-    )
+    return view_of_picture(picture, Keypoints.none())
 
 
 def view_of_stored(image: StoredPart) -> View:

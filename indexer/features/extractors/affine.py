@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from indexer.arrays import Bytes, Doubles, Floats
+from indexer.arrays import Bools, Bytes, Doubles, Floats
 from indexer.features.extractors.extrema import LAYERS, SIGMA, find_extrema, octaves
 from indexer.features.extractors.patches import adapted_shapes
 from indexer.features.extractors.sift import OWN_BLUR, best_extrema, described
@@ -29,6 +29,9 @@ class FramedFeatures:
 
     def __len__(self) -> int:
         return len(self.places)
+
+    def __getitem__(self, chosen: Bools) -> "FramedFeatures":
+        return FramedFeatures(self.places[chosen], self.frames[chosen], self.descriptors[chosen])
 
     @classmethod
     def joined(cls, several: Iterable["FramedFeatures"]) -> "FramedFeatures":
@@ -91,5 +94,5 @@ def tilted_features(grey: Bytes, limit: int, tilt: tuple[float, float]) -> Frame
     stretch: Doubles = np.array([1, height / rows])
     places = ((found.places + 0.5) * stretch - 0.5 - shift) @ turn
     inside = ((places >= 0) & (places <= np.array(grey.shape[::-1]) - 1)).all(axis=1)
-    frames = (turn.T * stretch).astype(np.float32) @ found.frames[inside]
-    return FramedFeatures(places[inside].astype(np.float32), frames, found.descriptors[inside])
+    frames = (turn.T * stretch).astype(np.float32) @ found.frames
+    return FramedFeatures(places.astype(np.float32), frames, found.descriptors)[inside]

@@ -37,7 +37,7 @@ def look(
     """None if a file cannot be read as it was indexed."""
     with suppress(ImageError):
         found = _first_pages(one, other, claim, pixels)
-        if found.relation in COPIES and one.box is None:
+        if found.relation in COPIES and one.box is None and not one.is_negative:
             return _with_later_pages(one, other, claim, found, pixels, most_pages)
         return found
     return None

@@ -10,6 +10,7 @@ from cachetools import LRUCache
 
 from indexer.aliases import Box, Size
 from indexer.errors import ImageError
+from indexer.media.negatives import negative_of
 from indexer.media.pages import load_later_pages, load_picture
 from indexer.media.parts import ImageSource, Part, PartKind, Picture
 from indexer.media.reading import read_picture
@@ -17,6 +18,7 @@ from indexer.media.tiles import cut
 from indexer.media.traits import Traits, read_traits
 from indexer.sources.changes import is_as_indexed
 from indexer.store.records import KnownImage
+from search.query import Query
 
 FULL_PIXELS = 64_000_000  # Larger pictures are never compared pixel for pixel.
 
@@ -36,12 +38,16 @@ class Stills:
         box = part.box if boxed else None
         return Still(self, image.file.path, part.size, box, image, part.time, part.page)
 
-    def given(self, source: ImageSource, working: Picture) -> "Still":
-        """A query, or the box of it that `working` shows."""
-        box = None if working.part.is_whole else working.part.box
-        still = Still(self, source, working.size, box, page=working.part.page)
-        if working.grid == working.size and not box and working.part.kind is PartKind.STILL:
-            self.cache[still.key(max(working.size))] = working
+    def given(self, query: Query) -> "Still":
+        """Its page, or the box of it that was asked for."""
+        working, part = query.picture, query.picture.part
+        box = None if part.is_whole else part.box
+        still = Still(
+            self, query.source, part.size, box, page=part.page, is_negative=query.is_negative
+        )
+        if working.grid == part.size and not box and part.kind is PartKind.STILL:
+            with self.lock:
+                self.cache[still.key(max(part.size))] = working
         return still
 
 
@@ -56,6 +62,7 @@ class Still:
     known: KnownImage | None = None
     time: float | None = None  # for a frame of a video
     page: int | None = None
+    is_negative: bool = False
 
     @property
     def is_whole_file(self) -> bool:
@@ -67,7 +74,7 @@ class Still:
 
     def key(self, side: int) -> object:
         file = self.known.file.path if self.known else id(self.source)
-        return file, self.box, self.time, self.page, side
+        return file, self.box, self.time, self.page, self.is_negative, side
 
     def picture(self, pixels: float) -> Picture:
         """Reduced to about so many pixels, if it has more."""
@@ -75,7 +82,7 @@ class Still:
         with stills.lock:
             if cached := stills.cache.get(self.key(side)):
                 return cached
-        picture = self._read(side)
+        picture = negative_of(self._read(side)) if self.is_negative else self._read(side)
         with stills.lock:
             stills.cache[self.key(side)] = picture
         return picture
