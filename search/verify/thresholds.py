@@ -148,6 +148,7 @@ class ThoroughThresholds:
     """A thorough search. It has ten times the features, so chance gives more inliers."""
 
     # A plane. Its fit then takes one of the five routes.
+    plane_support: int = 1  # neighbours that must lie where a pair's frames put them
     plane_pixels: float = 4.0
     frame_radians: float = 0.6  # by which a pair's own turn may stray from the fit's
     frame_zoom: float = 1.8  # and the factor for its size
@@ -155,14 +156,20 @@ class ThoroughThresholds:
     plane_inliers: int = 18
     settled_inliers: int = 40  # With fewer, the pictures are laid over each other and paired anew.
 
-    # Route 6: the two overlap less than a match usually needs.
+    # Route 6: a flat thing from a steep angle.
+    steep_stretch: float = 2.0
+    steep_inliers: int = 30
+    steep_spread: float = 0.08  # of either picture, that the inliers' hull fills
+
+    # Route 7: the two overlap less than a match usually needs.
     overlap: float = 0.08
     strip_agreeing: float = 0.7
     strip_cosine: float = 0.2
 
-    # Route 7: a scene with depth. Unrelated scenes gave up to 17 epipolar inliers.
+    # Route 8: a scene with depth. A line asks less of a pair than a point does, so it takes more.
+    scene_support: int = 2
     epipolar_pixels: float = 2.0
-    scene_inliers: int = 32
+    scene_inliers: int = 48
     scene_spread: float = 0.05  # of each picture, that the inliers' hull fills
     scene_cosine: float = 0.5
 

@@ -18,7 +18,7 @@ from indexer.features.extractors.sift import OWN_BLUR, best_extrema, described
 
 _HESSIAN_GAIN = 0.5  # makes a blob's response about that of a difference of Gaussians
 _TILT_DEGREES = 72  # divided by the tilt, between two directions of tilting
-_TILT_BLUR = 0.6  # times sqrt(tilt² - 1), against aliasing
+_TILT_BLUR = 0.4  # times sqrt(tilt² - 1), against aliasing
 
 
 @dataclass(frozen=True)

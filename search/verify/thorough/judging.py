@@ -17,7 +17,7 @@ from search.verify.overlap import share_covered
 from search.verify.second_look.drawing import SHADING_SIDE, shading
 from search.verify.second_look.planes import hull_mask, reduced
 from search.verify.thorough.fits import fit_depth, fit_plane
-from search.verify.thorough.pairing import FramedPairs, supported_pairs
+from search.verify.thorough.pairing import FramedPairs, supported, tentative_pairs
 from search.verify.thorough.sights import Sight
 from search.verify.thresholds import LOOK, THOROUGH, THRESHOLDS
 from search.verify.view import View, featureless_view
@@ -25,17 +25,27 @@ from search.verify.view import View, featureless_view
 
 def judge(query: Sight, image: Sight, cosine: float, is_region: bool) -> Evidence | None:
     """None unless it is a match."""
-    pairs = supported_pairs(query.features, image.features)
-    view, plane = featureless_view(query.picture), fit_plane(pairs)
+    pairs = tentative_pairs(query.features, image.features)
+    view, plane = (
+        featureless_view(query.picture),
+        fit_plane(supported(pairs, THOROUGH.plane_support)),
+    )
     if plane and len(plane.inliers) < THOROUGH.settled_inliers:
-        plane = fit_plane(_once_laid_over(query, image, plane)) or plane
+        more = _once_laid_over(query, image, plane) + pairs
+        plane = fit_plane(supported(more, THOROUGH.plane_support)) or plane
     if plane and len(plane.inliers) >= THOROUGH.plane_inliers:
         evidence = weigh(view, _as_stored(image.picture), plane, cosine, is_region)
-        if evidence.proven or _is_narrow_overlap(evidence, query.picture, cosine):
+        if (
+            evidence.proven
+            or _is_steep_view(evidence)
+            or _is_narrow_overlap(evidence, query.picture, cosine)
+        ):
             return replace(evidence, finding=Finding.PROVEN, confirmed=True)
         if is_exact(plane):  # One viewpoint shows no depth: this is a mark on two pictures.
             return None
-    depth = fit_depth(pairs) if cosine >= THOROUGH.scene_cosine else None
+    if cosine < THOROUGH.scene_cosine:
+        return None
+    depth = fit_depth(supported(pairs, THOROUGH.scene_support))
     return _as_scene(view, query.picture, image.picture, depth) if depth else None
 
 
@@ -43,9 +53,20 @@ def _once_laid_over(query: Sight, image: Sight, fit: Fit) -> FramedPairs:
     """A right fit undoes the tilt, and many more features then pair. A wrong one gains none."""
     centre = fit.inliers.source[:, :2].mean(axis=0, keepdims=True)
     if abs(np.linalg.det(jacobians(fit.transform, centre)[0])) < 1:  # onto the coarser of the two
-        return supported_pairs(query.as_seen_in(image, fit.transform), image.round)
+        return tentative_pairs(query.as_seen_in(image, fit.transform), image.round)
     back = np.asarray(np.linalg.inv(fit.transform), np.float64)
-    return supported_pairs(query.round, image.as_seen_in(query, back))
+    return tentative_pairs(query.round, image.as_seen_in(query, back))
+
+
+def _is_steep_view(evidence: Evidence) -> bool:
+    """Of a flat thing. No mark is stamped so askew, and what lies around it cannot agree."""
+    fit, sizes = evidence.fit, (evidence.view.size, evidence.image.working_size)
+    centre = fit.inliers.source[:, :2].mean(axis=0, keepdims=True)
+    spread = max(map(share_covered, (fit.inliers.source, fit.inliers.target), sizes))
+    is_steep = np.linalg.cond(jacobians(fit.transform, centre)[0]) >= THOROUGH.steep_stretch
+    return bool(
+        is_steep and len(fit.inliers) >= THOROUGH.steep_inliers and spread >= THOROUGH.steep_spread
+    )
 
 
 def _is_narrow_overlap(evidence: Evidence, query: Picture, cosine: float) -> bool:

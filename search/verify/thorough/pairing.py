@@ -1,21 +1,21 @@
-"""Pairs framed features by their full descriptors, and keeps the pairs that neighbours support."""
+"""Pairs framed features by their descriptors, and keeps the pairs that neighbours support."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from indexer.arrays import Bools, Floats, Ints
+from indexer.arrays import Bools, Bytes, Floats, Ints
 from indexer.features.extractors.affine import FramedFeatures
 from indexer.kernels import Floats1, Floats2, Floats3, kernel
 
 _BLOCK = 256  # rows of similarities at a time, which stay in the cache
+_DIMENSIONS, _SAMPLED = 48, 2000
 _SAME_PLACE = 10.0  # pixels. Several views find one feature, and it is no rival of itself.
 _RATIO = 0.9  # of the distance to the nearest, over that to the nearest elsewhere
 _MOST_PAIRS = 1500
 _REPEATED = 3.0  # pixels, within which two pairs are one
 _REACH = 200.0  # pixels, within which a surface is taken to be flat
 _SLACK, _SLACK_PIXELS = 0.3, 3.0  # of a neighbour's distance, by which a frame may misplace it
-_LEAST_SUPPORT = 2
 
 
 @dataclass(frozen=True)
@@ -32,21 +32,29 @@ class FramedPairs:
     def __getitem__(self, chosen: Bools | Ints) -> "FramedPairs":
         return FramedPairs(self.source[chosen], self.target[chosen], self.maps[chosen])
 
+    def __add__(self, more: "FramedPairs") -> "FramedPairs":
+        return FramedPairs(
+            *map(np.concatenate, zip(vars(self).values(), vars(more).values(), strict=True))
+        )
 
-def supported_pairs(query: FramedFeatures, image: FramedFeatures) -> FramedPairs:
-    """Each has neighbours that lie where its own frames put them. Few chance pairs do."""
+
+def tentative_pairs(query: FramedFeatures, image: FramedFeatures) -> FramedPairs:
     asked, nearest = _distinctive(query, image)
     maps = image.frames[nearest] @ np.linalg.inv(query.frames[asked])
-    pairs = FramedPairs(query.poses[asked], image.poses[nearest], maps)
+    return FramedPairs(query.poses[asked], image.poses[nearest], maps)
+
+
+def supported(pairs: FramedPairs, least: int) -> FramedPairs:
+    """Those with so many neighbours that lie where their own frames put them, one at a place."""
     pairs = pairs[_first_at_each_place(pairs.source, pairs.target, _REPEATED)]
     support = _support(pairs.source, pairs.target, pairs.maps, _REACH, _SLACK, _SLACK_PIXELS)
-    return pairs[support >= _LEAST_SUPPORT]
+    return pairs[support >= least]
 
 
 def _distinctive(query: FramedFeatures, image: FramedFeatures) -> tuple[Ints, Ints]:
     if not len(query) or not len(image):
         return np.zeros(0, np.int64), np.zeros(0, np.int64)
-    asked, stored = (each.descriptors.astype(np.float32) for each in (query, image))
+    asked, stored = _shortened(query.descriptors, image.descriptors)
     own, lengths = (np.einsum("ij,ij->i", each, each) for each in (asked, stored))
     (x, y), found = np.ascontiguousarray(image.places.T), []
     for start in range(0, len(asked), _BLOCK):
@@ -56,6 +64,15 @@ def _distinctive(query: FramedFeatures, image: FramedFeatures) -> tuple[Ints, In
     ratios = np.sqrt((least + own + 1) / (second + own + 1))
     chosen = np.argsort(ratios, kind="stable")[: min(_MOST_PAIRS, int((ratios < _RATIO).sum()))]
     return chosen, nearest[chosen]
+
+
+def _shortened(one: Bytes, other: Bytes) -> tuple[Floats, Floats]:
+    """Along the directions in which they vary most, as whole numbers, so products are exact."""
+    both = np.concatenate([one, other]).astype(np.float32)
+    both -= (sample := both[:: 1 + len(both) // _SAMPLED]).mean(axis=0)
+    directions = np.linalg.eigh(sample.T @ sample)[1][:, -_DIMENSIONS:]
+    short = np.rint(both @ directions)
+    return short[: len(one)], short[len(one) :]
 
 
 @kernel

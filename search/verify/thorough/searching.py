@@ -22,7 +22,7 @@ from search.verify.thorough.judging import judge
 from search.verify.thorough.sights import Sight
 
 _PROPOSED = 2  # by the query's tilts, beside those that the query itself ranks highest
-_TILTED = 4  # of those. Tilts take most of the time, so the others go without.
+_TILTED = 3  # of those. Tilts take most of the time, so the others go without.
 # In features of the query, since each is paired with all of a candidate's.
 _BUDGET = 90_000
 _READING_COST = 2500

@@ -25,7 +25,7 @@ from search.verify.second_look.stills import Still
 
 PIXELS = 640_000  # about 900 on the longer side
 ROUND_FEATURES, AFFINE_FEATURES = 2000, 2500
-TILTS = (2.0, 4.0)
+TILTS = (2.8, 5.6)
 
 _TILTED_FEATURES = 2000  # for each direction, divided by its tilt
 _MOST_ENLARGED = 2.0  # A small logo has its features at under a pixel.
