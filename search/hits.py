@@ -82,7 +82,8 @@ def make_hits(snapshot: Snapshot, ranked: Sequence[Ranked]) -> list[Hit]:
             raise ArithmeticError(f"The score of {path} is {why}.")  # as from a damaged number
         hit = Hit(id_, path, why.total, part.size, copy=item.relation in COPIES, time=part.time)
         hit = replace(hit, relation=item.relation, confirmed=item.confirmed, page=part.page)
-        hit = replace(hit, labels=labels, boxes=boxes.get(id_, {}), explanation=why)
+        found = boxes.get(id_, {}) if part.page in (None, 1) else {}  # Detectors scan the first.
+        hit = replace(hit, labels=labels, boxes=found, explanation=why)
         hits.append(_with_proof(hit, item.proof, item.others) if item.proof else hit)
     return hits
 

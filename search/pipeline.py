@@ -83,9 +83,7 @@ def search(
         if query:
             terms |= likeness_terms(snapshot, query, own.candidates, own.verified)
         if hard:
-            terms["neighbours"] = neighbours_term(
-                snapshot, positions, np.sum(list(terms.values()), axis=0)
-            )
+            terms["neighbours"] = neighbours_term(snapshot, positions, terms)
         ranked = best_parts(snapshot, query, positions, terms, own.verified, options.top)
         hits.append(make_hits(snapshot, own.identical + ranked))
 

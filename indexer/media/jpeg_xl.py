@@ -29,7 +29,7 @@ def open_jpeg_xl(file: IO[bytes]) -> Image.Image:
             stream = body[4 * (kind == b"jxlp") :]
         elif kind == b"Exif":
             exif = bytes(body)
-        elif kind == b"brob" and body[:4] == b"Exif":
+        elif kind == b"brob" and bytes(body[:4]) == b"Exif":
             with suppress(imagecodecs.BrotliError):
                 exif = bytes(imagecodecs.brotli_decode(bytes(body[4:]), out=_MOST_EXIF_BYTES))
     require_size(*_size(stream))  # before the decoder takes the memory for it

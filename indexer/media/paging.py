@@ -1,6 +1,6 @@
 """Picks the pages of a file that are worth indexing, and cuts the large ones into tiles."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Generator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -44,7 +44,7 @@ class PageReader:
     thinned: bool = False
     unread: tuple[int, ...] = ()
 
-    def pictures(self, done: Container[float] = ()) -> Iterator[Picture]:
+    def pictures(self, done: Container[float] = ()) -> Generator[Picture, None, None]:
         """In order, less the pages that are `done`. Only the first page has to be readable."""
         with open_pages(self.source) as pages:
             if len(pages) > MOST_PAGES:

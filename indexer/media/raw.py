@@ -2,7 +2,7 @@
 
 import io
 from contextlib import suppress
-from typing import IO, Any
+from typing import IO, Any, BinaryIO, cast
 
 from PIL import ExifTags, Image
 
@@ -22,7 +22,7 @@ def open_raw(file: IO[bytes]) -> Image.Image | None:
 
     file.seek(0)
     try:
-        with rawpy.imread(file) as raw:
+        with rawpy.imread(cast(BinaryIO, file)) as raw:
             return _image_of(raw)
     except rawpy.LibRawFileUnsupportedError:
         return None

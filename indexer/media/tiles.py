@@ -57,5 +57,5 @@ def cut(picture: Picture, box: Box, side: int | None = None) -> Picture:
     if side and (scale := side / max(end - start)) < 1:
         width, height = (max(1, round(length * scale)) for length in (end - start).tolist())
         pixels = resized(pixels, (width, height))
-    x, y, width, height = (*(corner + start / zoom).tolist(), *((end - start) / zoom).tolist())
+    x, y, width, height = np.concatenate([corner + start / zoom, (end - start) / zoom]).tolist()
     return Picture(pixels, replace(picture.part, box=(x, y, width, height)), picture.taken)

@@ -18,7 +18,7 @@ from fastapi.staticfiles import StaticFiles
 import lookalike
 from indexer.aliases import StrPath
 from indexer.errors import ImageError, InputError, LookalikeError
-from indexer.media.formats import suffix_of
+from indexer.media.formats import is_raw, suffix_of
 from indexer.media.parts import ImageSource
 from indexer.media.reading import read_picture
 from indexer.media.video import is_video
@@ -33,7 +33,9 @@ _STATIC = Path(__file__).parent / "static"
 _REFRESH_SECONDS = 2.0
 _PREVIEW_SIDE = 1280
 _FULL_SIDE = 1 << 14
-_PASSED_ON = {"focus", "matches", "where", "prefer", "avoid", "min_confidence", "text", "rerank"}
+_PASSED_ON = set(
+    "focus matches where prefer avoid min_confidence text rerank page thorough".split()
+)
 
 Where = Annotated[list[str] | None, Query(max_length=50)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
@@ -129,7 +131,7 @@ def _searching(index: Index, thumbnails: Thumbnails) -> APIRouter:
         with _query(index, form) as (_, source):
             if source is None:
                 raise InputError("There is no image. Send one, or an id.")
-            return Json({"box": index.subject(_as_still(source, None))})
+            return Json({"box": index.subject(_as_still(source, None), form.page or 1)})
 
     @router.post("/preview", response_class=Response)
     def preview(image: UploadFile) -> Response:
@@ -168,9 +170,11 @@ def _browsing(
         image_id: ImageId,
         side: Annotated[int, Query(ge=16, le=2048)] = 320,
         time: Annotated[float | None, Query(ge=0, le=1e7)] = None,
+        page: Annotated[int | None, Query(ge=1, le=2**31)] = None,
     ) -> Response:
         """A JPEG whose longer side is at most `side`, or a placeholder if the file is missing."""
-        return _picture(thumbnails.of(_known(index, image_id), side, time))
+        image = _known(index, image_id)
+        return _picture(thumbnails.of(image, side, time if is_video(image.path) else page))
 
     @router.get("/facets")
     def facets(where: Where = None) -> Json:
@@ -218,9 +222,9 @@ def _as_still(source: ImageSource, time: float | None) -> ImageSource:
 
 @contextmanager
 def _uploaded(upload: UploadFile) -> Iterator[ImageSource]:
-    """The name says only whether it is a still; other kinds are read from a file."""
+    """A video or a RAW file is known by its name, and so is read from a file of that kind."""
     name = f"upload{suffix_of(upload.filename or '')}"
-    if not is_video(name):
+    if not (is_video(name) or is_raw(name)):
         yield upload.file.read()
         return
     with tempfile.TemporaryDirectory() as scratch:

@@ -21,6 +21,8 @@ class Options(BaseModel):
 
     id: ImageId | None = Field(None, description="Search from this indexed image.")
     time: float | None = Field(None, ge=0, le=1e7, description="With a video's id: this frame.")
+    page: int | None = Field(None, ge=1, description="Search for this page of the query.")
+    thorough: bool = False
     top: int = Field(10, ge=1, le=MOST_HITS)
     box: str | None = Field(None, description="X,Y,W,H")
     focus: bool = False

@@ -30,23 +30,24 @@ class Thumbnails:
         self._lock = threading.Lock()
         self._decoders = threading.Semaphore(worker_count(None))  # A large scan takes a gigabyte.
 
-    def of(self, image: Hit, side: int, time: float | None) -> Thumbnail:
+    def of(self, image: Hit, side: int, at: float | None) -> Thumbnail:
+        """`at` is a page or a time."""
         try:
             status = os.stat(image.path)
-            key = (image.path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, side, time)
+            key = (image.path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, side, at)
             with self._lock:
                 if known := self._cache.get(key):
                     return known
-            made = self.render(image.path, side, time)
+            made = self.render(image.path, side, at)
         except (OSError, ImageError):
             return _placeholder(image.size, side)
         with self._lock:
             self._cache[key] = made
         return made
 
-    def render(self, source: ImageSource, side: int, time: float | None = None) -> Thumbnail:
+    def render(self, source: ImageSource, side: int, at: float | None = None) -> Thumbnail:
         with self._decoders:
-            picture = read_picture(source, side, time)
+            picture = read_picture(source, side, at)
         return Thumbnail(encoded(Image.fromarray(picture.pixels), "JPEG", quality=85), picture.size)
 
 

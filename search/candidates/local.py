@@ -64,7 +64,7 @@ class LocalScores:
 
 def _may_be_unrelated(snapshot: Snapshot) -> Bools:
     """A video's frames are so alike that one stands for all. Pages and tiles are not."""
-    return snapshot.leads | (snapshot.live & (snapshot.kinds != PartKind.FRAME))
+    return np.asarray(snapshot.leads | (snapshot.live & (snapshot.kinds != PartKind.FRAME)))
 
 
 def query_scores(snapshot: Snapshot, query: Query, each: Map = map) -> LocalScores:

@@ -5,7 +5,7 @@ A logo on a van is nothing like the bare logo, but it is like the next van, whic
 
 import numpy as np
 
-from indexer.arrays import Doubles, Ints, unit
+from indexer.arrays import Arrays, Floats, Ints, unit
 from indexer.store.snapshot import Snapshot
 from search.weights import WEIGHTS
 
@@ -16,9 +16,10 @@ _SHARPNESS = 3
 _PASSED_ON = 0.9  # the share of a score that flows on at each step
 
 
-def neighbours_term(snapshot: Snapshot, positions: Ints, scores: Doubles) -> Doubles:
-    """`scores` are the sums of the other terms. A tile has no embedding, and takes no part."""
-    term, order = np.zeros(len(positions)), np.lexsort((snapshot.digests[positions], -scores))
+def neighbours_term(snapshot: Snapshot, positions: Ints, terms: Arrays) -> Floats:
+    """From the other `terms`. A tile has no embedding of its own, and takes no part."""
+    term, scores = np.zeros(len(positions), np.float32), np.sum(list(terms.values()), axis=0)
+    order = np.lexsort((snapshot.digests[positions], -scores))
     best = order[~snapshot.tiles[positions[order]]][:_MOST]
     vectors = unit(snapshot.vectors(positions[best])).astype(np.float64)
     if len(best) <= _SEEDS or not vectors.size:

@@ -41,7 +41,8 @@ def with_tiles_settled(
     tiles = [at for at, evidence in verified.items() if evidence and snapshot.tiles[at]]
     if not tiles:
         return verified
-    settled, best = {**verified, **dict.fromkeys(tiles)}, {}
+    settled = {**verified, **dict.fromkeys(tiles)}
+    best: dict[int, int] = {}
     for position in _strongest_first(snapshot, verified, tiles):
         whole = verified.get(page := int(snapshot.wholes[position]))
         if not (whole and whole.proven):

@@ -67,7 +67,7 @@ def described(
     """Places, frames and descriptors. An extremum makes a feature for each main direction."""
     sigmas, places = SIGMA * 2 ** (extrema[:, 2] / LAYERS), extrema[:, :3].copy()
     places[:, 2] = np.rint(places[:, 2])
-    shapes = sigmas[:, None, None] * np.eye(2, dtype=np.float32)
+    shapes = np.asarray(sigmas[:, None, None] * np.eye(2), np.float32)
     turned = [(np.zeros(0, np.int64), np.zeros(0, np.float32))]
     for octave, levels in enumerate(stacks):
         own = np.flatnonzero(octave_of == octave)

@@ -30,5 +30,5 @@ export const send = (path, values = {}, signal = undefined) =>
 
 export const post = async (...request) => (await send(...request)).json();
 
-export const thumbnail = ({ id, time }, side = 400) =>
-  `/api/images/${id}/thumbnail?${parameters({ side, time })}`;
+export const thumbnail = ({ id, time, page }, side = 400) =>
+  `/api/images/${id}/thumbnail?${parameters({ side, time, page })}`;

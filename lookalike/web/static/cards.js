@@ -22,12 +22,13 @@ function labels(hit) {
 
 export function card(hit, { query, badge } = {}) {
   const name = baseName(hit.path);
-  const changes = { ...NO_QUERY, id: hit.id, time: query?.clip ? null : hit.time };
+  const changes = { ...NO_QUERY, id: hit.id, time: query?.clip ? null : hit.time, page: hit.page > 1 ? hit.page : null };
   const proven = hit.verdict === "match";
   const facts = proven
     ? [hit.relation, hit.inliers && `${hit.inliers} points`, hit.mirrored && "mirrored"]
     : [hit.relation, hit.size?.join(" × ")];
   if (hit.time != null) facts.push(`at ${[hit.time, ...hit.moments].slice(0, 4).map(clock).join(", ")}`);
+  if (hit.page) facts.push(`page ${[hit.page, ...hit.pages].slice(0, 4).join(", ")}`);
   const steer = (list, label, sign) =>
     html("button", { class: list, title: label, "aria-label": `${label}: ${name}`, onclick: () => toggle(list, String(hit.id)) }, sign);
   badge ??= proven && (hit.copy ? "Copy" : "Match");

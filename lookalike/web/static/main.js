@@ -1,6 +1,6 @@
 // Draws the page from its state, and takes queries in.
 
-import { get, post, send, thumbnail } from "./api.js";
+import { call, get, post, send, thumbnail } from "./api.js";
 import { card, grid } from "./cards.js";
 import { showQuery } from "./crop.js";
 import { $, baseName, counted, html, notice } from "./dom.js";
@@ -17,21 +17,23 @@ const results = $("#results");
 const previews = new WeakMap();
 let drawing = new AbortController();
 
+const sizeOf = (response) => response.headers.get("X-Image-Size").split(",").map(Number);
+
 // The server decodes every upload, so that the page shows formats that the browser cannot.
-async function pictureOf({ upload, id, time }, signal) {
+async function pictureOf({ upload, id, time, page }, signal) {
   if (upload && upload.size >= MOST_UPLOAD_BYTES) {
     throw new Error(`${upload.name} is larger than 50 MB. Scale it down, or use the command line.`);
   }
   if (upload && !previews.has(upload)) {
     const response = await send("preview", { image: upload }, signal);
-    const size = response.headers.get("X-Image-Size").split(",").map(Number);
     const url = URL.createObjectURL(await response.blob());
-    previews.set(upload, { url, size, name: upload.name, clip: VIDEO.test(upload.name) });
+    previews.set(upload, { url, size: sizeOf(response), name: upload.name, clip: VIDEO.test(upload.name) });
   }
   if (upload || !id) return previews.get(upload);
   const image = await get(`images/${encodeURIComponent(id)}`, {}, signal);
-  const url = thumbnail({ id: image.id, time }, 1600);
-  return { url, size: image.size, name: baseName(image.path), id: image.id, clip: image.time != null && !time };
+  const url = thumbnail({ id: image.id, time, page }, 1600);
+  const size = page ? sizeOf(await call(url.replace("/api/", ""), { signal })) : image.size;
+  return { url, size, name: baseName(image.path), id: image.id, clip: image.time != null && !time };
 }
 
 const moreButton = (action) => html("button", { class: "more", onclick: action }, "Show more");
@@ -65,6 +67,8 @@ async function search(state, query, signal, top = PAGE) {
     !hits.length && notice("", "Nothing here", "No other image meets all the filters."),
     provable && hits.length > 0 && !matches.length &&
       notice("slim", "No match", "Nothing here is proven to show the same thing. Try a box around the subject."),
+    provable && hits.length > 0 && !matches.length && !state.thorough &&
+      html("button", { id: "thorough", onclick: () => go({ thorough: "true" }) }, "Search thoroughly, for a few seconds"),
     section("matches", "Matches", "proven by geometry", matches),
     section("similar", provable ? "Similar" : "Results", provable ? "not proven" : "", similar),
     line.hits.length === top && top < MOST_HITS &&
@@ -108,7 +112,7 @@ const draw = () => busy(async (signal) => {
   });
   showQuery(query, state.box);
   const steered = state.text || ["prefer", "avoid", "like", "unlike"].some((list) => state[list].length);
-  return query || steered ? search(query ? state : { ...state, box: null }, query, signal) : browse(state, signal);
+  return query || steered ? search(query ? state : { ...state, box: null, page: null, thorough: null }, query, signal) : browse(state, signal);
 });
 
 const upload = (file) => file && go({ ...NO_QUERY, upload: file });
@@ -136,8 +140,8 @@ $("#to-duplicates").addEventListener("click", follow({ view: "duplicates" }));
 $("#clear").addEventListener("click", () => go(NO_QUERY));
 $("#whole").addEventListener("click", () => go({ box: null }));
 $("#subject").addEventListener("click", () => busy(async (signal) => {
-  const { upload: image, id, time } = current();
-  go({ box: (await post("subject", { image, id, time }, signal)).box.map(Math.round).join(",") });
+  const { upload: image, id, time, page } = current();
+  go({ box: (await post("subject", { image, id, time, page }, signal)).box.map(Math.round).join(",") });
 }));
 $("#words").addEventListener("submit", (event) => {
   event.preventDefault();

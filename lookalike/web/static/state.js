@@ -2,7 +2,7 @@
 
 import { parameters } from "./api.js";
 
-const SINGLE = ["view", "id", "time", "box", "text"];
+const SINGLE = ["view", "id", "time", "page", "box", "text", "thorough"];
 export const LISTS = ["where", "prefer", "avoid", "like", "unlike"];
 
 const uploads = new Map(); // by a number in the history, so that Back finds them again
@@ -31,7 +31,7 @@ export function go(changes) {
   dispatchEvent(new PopStateEvent("popstate"));
 }
 
-export const NO_QUERY = { view: null, id: null, time: null, box: null, upload: null };
+export const NO_QUERY = { view: null, id: null, time: null, page: null, box: null, thorough: null, upload: null };
 export const NOTHING = { ...NO_QUERY, text: null, ...Object.fromEntries(LISTS.map((n) => [n, []])) };
 
 // Put a value in one list, or take it out, and out of the lists that it would contradict.

@@ -40,9 +40,10 @@ def fit_depth(pairs: FramedPairs) -> Fit | None:
     if len(pairs) < _FEWEST_PAIRS:
         return None
     with suppress(cv2.error):  # as it says that the pairs fix no cameras
-        points = pairs.source[:, :2], pairs.target[:, :2]
-        limits = THOROUGH.epipolar_pixels, _CONFIDENCE, _DRAWS
-        found, agreeing = cv2.findFundamentalMat(*points, cv2.USAC_MAGSAC, *limits)
+        source, target, reach = pairs.source[:, :2], pairs.target[:, :2], THOROUGH.epipolar_pixels
+        found, agreeing = cv2.findFundamentalMat(
+            source, target, cv2.USAC_MAGSAC, reach, _CONFIDENCE, _DRAWS
+        )
         if found is not None and len(inliers := pairs[agreeing.ravel() > 0]) >= _FEWEST_PAIRS:
             known = np.column_stack([inliers.source[:, :2], np.ones(len(inliers))])
             rows = np.linalg.lstsq(known, inliers.target[:, :2], rcond=None)[0].T

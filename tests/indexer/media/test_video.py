@@ -92,7 +92,7 @@ def test_broken_videos_are_reported(folder, index, tmp_path):
 
 def test_a_long_video_keeps_a_bounded_number_of_frames(tmp_path):
     path = save_video(tmp_path / "long.mp4", slides(range(40), 1), rate=1)
-    times = sorted(read_parts(path, 64, lambda picture: picture.part.time, most=10).parts)
+    times = sorted(read_parts(path, 64, lambda picture: picture.part.time, sample=10).parts)
     assert times == list(range(0, 40, 4))
     assert abs(load_frame(path, 256, 33).pixels - np.asarray(drawing(33), int)).mean() < 8
 
