@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from indexer.choices import DETAILS
 from indexer.cores import Helpers, Map
 from indexer.media.parts import ImageSource
@@ -113,36 +111,32 @@ def _find(
     wide = worth_scoring(snapshot, query, allowed, boosts.favoured(query, allowed, depth), depth)
     longlist = Longlist(snapshot, allowed, wide, boosts.total(wide), depth)
     candidates = shortlist(longlist, query, local)
-
     if query is None or local is None or not len(candidates.deviations):
         return _Findings(identical, boosts, candidates, {})
 
     # Verify. A watermark fills the shortlist with its other bearers, so look again without it.
-    verified, asked = verify_candidates(snapshot, query, candidates, {}, top, each), query
+    verified, unmarked = verify_candidates(snapshot, query, candidates, {}, top, each), query
     if clean := without_shared_marks(query, verified):
-        asked, local = clean, query_scores(snapshot, clean, each)
+        unmarked, local = clean, query_scores(snapshot, clean, each)
         candidates = shortlist(longlist, clean, local, also=proven(verified))
         known = without_proofs_by_marks(verified, clean)
         verified = verify_candidates(snapshot, clean, candidates, known, top, each)
 
     # Small pictures: the query on an indexed page, and indexed ones on a large query.
-    verified = with_tiles_settled(snapshot, asked, verified, stills, each)
+    verified = with_tiles_settled(snapshot, unmarked, verified, stills, each)
     if on_page := pictures_on_page(snapshot, query, allowed, verified, stills, each):
         verified = {**verified, **on_page}
-        candidates = shortlist(longlist, asked, local, also=proven(verified))
+        candidates = shortlist(longlist, unmarked, local, also=proven(verified))
     verified = confirm(snapshot, query, candidates, verified, top, stills, each)
+    if hard is None:
+        return _Findings(identical, boosts, candidates, verified)
 
     # Hard matches: the query's negative, and then steep views and scenes with depth.
-    if hard:
-        rest = shard._replace(allowed=snapshot.without_files(allowed, list(proven(verified))))
-        verified = {
-            **verified,
-            **proven(_find(rest, hard.negative, None, top, stills, each).verified),
-        }
-        proposed = proposed_by_tilts(snapshot, hard.sight, rest.allowed, each)
-        candidates = shortlist(longlist, asked, local, also=[*proven(verified), *proposed])
-        more = verify_thoroughly(
-            snapshot, query, hard.sight, candidates, proposed, verified, stills, each
-        )
-        verified = {**verified, **confirm(snapshot, query, None, more, top, stills, each)}
+    negative, sight = hard
+    rest = shard._replace(allowed=snapshot.without_files(allowed, list(proven(verified))))
+    verified = {**verified, **proven(_find(rest, negative, None, top, stills, each).verified)}
+    proposed = proposed_by_tilts(snapshot, sight, rest.allowed, each)
+    candidates = shortlist(longlist, unmarked, local, also=[*proven(verified), *proposed])
+    more = verify_thoroughly(snapshot, query, sight, candidates, proposed, verified, stills, each)
+    verified = {**verified, **confirm(snapshot, query, None, more, top, stills, each)}
     return _Findings(identical, boosts, candidates, verified)

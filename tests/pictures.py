@@ -4,6 +4,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+import tifffile
 from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 from lookalike.demonstration import bundled_photo
@@ -110,6 +111,50 @@ def invoice(seed, total=None):
         fill="black",
     )
     return page
+
+
+def printed_page(pictures, size=(2000, 2800), seed=0):
+    """Columns of words, with each picture pasted into its box of x, y, width and height."""
+    page, random = Image.new("RGB", size, (238, 232, 216)), np.random.default_rng(seed)
+    pen, font = ImageDraw.Draw(page), ImageFont.load_default(26)
+    words = "mill lane fair orchard vestry quarter ferry tithe beacon a by it or we up".split()
+    for x in range(50, size[0] - 500, 640):
+        for y in range(50, size[1] - 70, 38):
+            pen.text((x, y), " ".join(random.choice(words, 8)), "black", font)
+    for picture, (x, y, width, height) in pictures:
+        pen.rectangle((x - 15, y - 15, x + width + 15, y + height + 15), page.getpixel((0, 0)))
+        page.paste(picture.resize((width, height), Image.Resampling.LANCZOS), (x, y))
+    return page
+
+
+def save_pages(path, pages, **options):
+    """A PDF is saved at the resolution at which it is read, so that pixels keep their places."""
+    options |= {"resolution": 300, "quality": 92} if path.suffix == ".pdf" else {}
+    pages[0].save(path, save_all=True, append_images=pages[1:], **options)
+    return str(path)
+
+
+def save_dng(path, image, preview=None, orientation=1):
+    """What a camera's sensor would have recorded, below a preview if one is given."""
+    linear = (np.asarray(image) / 255) ** 2.2 * 60_000
+    down, across = np.indices(linear.shape[:2])
+    mosaic = linear[down, across, down % 2 + across % 2].astype(np.uint16)
+    from_xyz = (32406, -15372, -4986, -9689, 18758, 415, 557, -2040, 10570)
+    camera = [
+        (271, "s", 0, "Example"),
+        (272, "s", 0, "One"),
+        (274, "H", 1, orientation),
+        (306, "s", 0, "2021:06:01 10:00:00"),
+        (50706, "B", 4, (1, 4, 0, 0)),
+        (50721, "2i", 9, [number for value in from_xyz for number in (value, 10_000)]),
+        (50728, "2I", 3, (1,) * 6),
+    ]
+    sensor = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2)), (50717, "I", 1, 65535)]
+    with tifffile.TiffWriter(path) as file:
+        shown = np.asarray(preview or image.resize((96, 64)))
+        file.write(shown, subfiletype=1, subifds=1, extratags=camera, metadata=None)
+        file.write(mosaic, photometric="cfa", extratags=sensor, metadata=None)
+    return str(path)
 
 
 def rescan(page):

@@ -18,15 +18,19 @@ class Exif(NamedTuple):
 
 
 def read_exif(image: Image.Image) -> Exif:
-    tags: dict[int, object] = {}
-    orientation = 1
     with suppress(Exception):  # Broken metadata does not spoil good pixels.
         exif = image.getexif()
-        if (stated := exif.get(_Tag.Orientation, 1)) in range(1, 9):
-            orientation = int(stated)
+        stated = exif.get(_Tag.Orientation, 1)
+        return Exif(int(stated) if stated in range(1, 9) else 1, date_in(exif))
+    return Exif(1, None)
+
+
+def date_in(exif: Image.Exif) -> str | None:
+    tags: dict[int, object] = {}
+    with suppress(Exception):
         tags |= {tag: exif.get(tag) for tag in _DATES}
         tags |= exif.get_ifd(ExifTags.IFD.Exif)
-    return Exif(orientation, next(filter(None, (_valid(tags.get(tag)) for tag in _DATES)), None))
+    return next(filter(None, (_valid(tags.get(tag)) for tag in _DATES)), None)
 
 
 def _valid(date: object) -> str | None:

@@ -7,7 +7,9 @@ from typing import IO, Any, BinaryIO, cast
 from PIL import ExifTags, Image
 
 from indexer.errors import ImageError
+from indexer.media.exif import date_in
 from indexer.media.formats import FULL_SIZE, require_size
+from indexer.media.tiff import first_tags
 
 _Tag = ExifTags.Base
 _LEAST_PREVIEW_SIDE = 640  # Features are found at up to this size.
@@ -23,20 +25,21 @@ def open_raw(file: IO[bytes]) -> Image.Image | None:
     file.seek(0)
     try:
         with rawpy.imread(cast(BinaryIO, file)) as raw:
-            return _image_of(raw)
+            return _image_of(raw, file)
     except rawpy.LibRawFileUnsupportedError:
         return None
     except rawpy.LibRawError:
         raise ImageError("the RAW file is truncated or damaged; copy it again") from None
 
 
-def _image_of(raw: Any) -> Image.Image:
-    sizes, taken = raw.sizes, raw.other.timestamp
+def _image_of(raw: Any, file: IO[bytes]) -> Image.Image:
+    sizes, image = raw.sizes, _preview(raw)
+    taken = date_in(first_tags(file)) or (image and date_in(image.getexif()))
     width = round(sizes.width * max(sizes.pixel_aspect, 1))
     height = round(sizes.height / min(sizes.pixel_aspect, 1))
     require_size(width, height)
     orientation = _ORIENTATIONS[sizes.flip % len(_ORIENTATIONS)]
-    if (image := _preview(raw)) is None:
+    if image is None or max(image.size) < _LEAST_PREVIEW_SIDE:
         is_halved = max(width, height) > _HALVED_SIDE
         image = Image.fromarray(
             raw.postprocess(half_size=is_halved, use_camera_wb=True, user_flip=0).squeeze()
@@ -48,8 +51,8 @@ def _image_of(raw: Any) -> Image.Image:
         image.info[FULL_SIZE] = max(image.size, (width, height))
     exif = image.getexif()
     exif[_Tag.Orientation] = orientation
-    if taken and taken.year > 1970:  # The preview's own date, if it has one, hides this.
-        exif[_Tag.DateTimeOriginal] = f"{taken:%Y:%m:%d %H:%M:%S}"
+    if taken:
+        exif[_Tag.DateTimeOriginal] = taken.replace("-", ":").replace("T", " ")
     image.format = "RAW"
     return image
 
@@ -60,9 +63,6 @@ def _preview(raw: Any) -> Image.Image | None:
     with suppress(rawpy.LibRawError, OSError):
         kind, data = raw.extract_thumb()
         if kind == rawpy.ThumbFormat.JPEG:
-            image: Image.Image = Image.open(io.BytesIO(data), formats=["JPEG"])
-        else:
-            image = Image.fromarray(data.squeeze())
-        if max(image.size) >= _LEAST_PREVIEW_SIDE:
-            return image
+            return Image.open(io.BytesIO(data), formats=["JPEG"])
+        return Image.fromarray(data.squeeze())
     return None

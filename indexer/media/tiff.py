@@ -32,12 +32,18 @@ def is_tiff(file: IO[bytes]) -> bool:
     return file.read(4) in PREFIXES
 
 
-def may_be_raw(file: IO[bytes]) -> bool:
-    """Many cameras write a TIFF whose first page is a thumbnail, with the sensor's data below."""
+def first_tags(file: IO[bytes]) -> Image.Exif:
+    """Those of the first page, even if Pillow cannot open that. Empty if it is no TIFF."""
     file.seek(0)
     tags = Image.Exif()
     with suppress(Exception):  # The decoder will say what is wrong with it.
         tags.load_from_fp(file)
+    return tags
+
+
+def may_be_raw(file: IO[bytes]) -> bool:
+    """Many cameras write a TIFF whose first page is a thumbnail, with the sensor's data below."""
+    tags = first_tags(file)
     return _Tag.DNGVersion in tags or (_Tag.Make in tags and _Tag.SubIFDs in tags)
 
 
