@@ -70,6 +70,20 @@ def identical_files(
     ]
 
 
+def with_identical(
+    snapshot: Snapshot, identical: list[Ranked], ranked: list[Ranked]
+) -> list[Ranked]:
+    """The query's own file is one hit too, even if the query is also on its other pages."""
+    others = {snapshot.ids[item.position]: item for item in ranked}
+
+    def with_pages(own: Ranked) -> Ranked:
+        if (item := others.pop(snapshot.ids[own.position], None)) and item.proof:
+            return own._replace(others=[snapshot.part(item.position), *item.others])
+        return own
+
+    return [*map(with_pages, identical), *others.values()]
+
+
 def make_hits(snapshot: Snapshot, ranked: Sequence[Ranked]) -> list[Hit]:
     positions = np.array([item.position for item in ranked], np.int64)
     ids, hits = snapshot.ids[positions].tolist(), []

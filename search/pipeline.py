@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from indexer.choices import DETAILS
 from indexer.cores import Helpers, Map
 from indexer.media.parts import ImageSource
 from search.candidates.local import query_scores
 from search.candidates.shortlist import Candidates, Longlist, depth_for, shortlist, worth_scoring
-from search.hits import Ranked, best_parts, identical_files, make_hits, merged
+from search.hits import Ranked, best_parts, identical_files, make_hits, merged, with_identical
 from search.options import SearchOptions
 from search.query import Describer, Query
 from search.rerank.boosts import Boosts
@@ -21,7 +23,7 @@ from search.rerank.likeness import expanded, likeness_terms
 from search.rerank.neighbours import neighbours_term
 from search.results import Hit
 from search.shards import Shard
-from search.verify.closer import with_tiles_settled
+from search.verify.closer import with_best_tile_enlarged, with_tiles_settled
 from search.verify.confirming import confirm
 from search.verify.marks import without_proofs_by_marks, without_shared_marks
 from search.verify.on_page import pictures_on_page
@@ -83,7 +85,7 @@ def search(
         if hard:
             terms["neighbours"] = neighbours_term(snapshot, positions, terms)
         ranked = best_parts(snapshot, query, positions, terms, own.verified, options.top)
-        hits.append(make_hits(snapshot, own.identical + ranked))
+        hits.append(make_hits(snapshot, with_identical(snapshot, own.identical, ranked)))
 
     # Merge.
     best = merged(hits, query.own_paths if query else (), options.top)
@@ -101,7 +103,7 @@ def _find(
         identical = identical_files(
             snapshot, query, {p: twins[p] for p in twins if allowed[p]}, top
         )
-        allowed = snapshot.without_files(allowed, list(twins))
+        allowed = snapshot.without_files(allowed, list(twins), query.picture.part.page)
 
     # Shortlist. Local features come first, since the embedding may still be on its way.
     local = query_scores(snapshot, query) if query and query.motion is None else None
@@ -123,7 +125,8 @@ def _find(
         verified = verify_candidates(snapshot, clean, candidates, known, top, each)
 
     # Small pictures: the query on an indexed page, and indexed ones on a large query.
-    verified = with_tiles_settled(snapshot, unmarked, verified, stills, each)
+    verified = with_best_tile_enlarged(snapshot, unmarked, candidates, verified, stills)
+    verified = with_tiles_settled(snapshot, unmarked, verified, top, stills, each)
     if on_page := pictures_on_page(snapshot, query, allowed, verified, stills, each):
         verified = {**verified, **on_page}
         candidates = shortlist(longlist, unmarked, local, also=proven(verified))
@@ -137,6 +140,9 @@ def _find(
     verified = {**verified, **proven(_find(rest, negative, None, top, stills, each).verified)}
     proposed = proposed_by_tilts(snapshot, sight, rest.allowed, each)
     candidates = shortlist(longlist, unmarked, local, also=[*proven(verified), *proposed])
-    more = verify_thoroughly(snapshot, query, sight, candidates, proposed, verified, stills, each)
+    scores = np.sum(list(likeness_terms(snapshot, query, candidates, verified).values()), axis=0)
+    more = verify_thoroughly(
+        snapshot, query, sight, candidates, scores, proposed, verified, stills, each
+    )
     verified = {**verified, **confirm(snapshot, query, None, more, top, stills, each)}
     return _Findings(identical, boosts, candidates, verified)

@@ -144,6 +144,7 @@ class Ingest:
             self._record([outcome for _, outcome in batch if isinstance(outcome, Problem)])
             encoded = [(file, o) for file, o in batch if isinstance(o, Contents)]
             replaced = list(self._catalog.images_with("path", (file.path for file, _ in encoded)))
+            self._catalog.mark_current([image.id for image in replaced])
             self._commit(generation, encoded)
             self._tally.updated += len(replaced)
             self._tally.added += len(encoded) - len(replaced)
@@ -190,10 +191,11 @@ class Ingest:
         merge_segments(self.writer, generation, self.progress)
 
     def _record(self, problems: list[Problem]) -> None:
-        """Note failures. An image whose file is now known to be bad leaves the index."""
+        """Note failures. An image leaves the index if its file has changed into a bad one."""
         self._tally.problems.update((problem.path, problem) for problem in problems)
         self._catalog.add_problems(problems)
-        bad = (problem.path for problem in problems if problem.stamp)
-        stale = [image.id for image in self._catalog.images_with("path", bad)]
+        bad = {problem.path: problem.stamp for problem in problems if problem.stamp}
+        known = self._catalog.images_with("path", bad)
+        stale = [image.id for image in known if image.file.stamp != bad[image.file.path]]
         self._catalog.delete_images(stale, unreadable=True)
         self._tally.dropped += len(stale)

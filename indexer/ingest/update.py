@@ -118,8 +118,6 @@ def build_index(
         run = Run(writer, pool, workers, progress)
         plan.read_again(find_outdated(run, scan))
         tally = Ingest(run, extractor.embedding).apply(plan)
-        read = (file.path for file in plan.changed if file.path not in tally.problems)
-        catalog.mark_current([image.id for image in catalog.images_with("path", read)])
         catalog.hand_over_labels()
         writer.commit()
 

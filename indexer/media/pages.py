@@ -13,6 +13,7 @@ from PIL.TiffImagePlugin import TiffImageFile
 from indexer.aliases import Box
 from indexer.errors import InputError
 from indexer.media import tiff
+from indexer.media.deep import has_deep_colour
 from indexer.media.formats import DOCUMENT_FORMATS, PAGED_FORMATS
 from indexer.media.images import content_digest, explained, first_page, open_image
 from indexer.media.parts import ImageSource, PartKind, Picture
@@ -24,7 +25,7 @@ class Pages:
 
     def __init__(self, image: Image.Image, file: IO[bytes] | None) -> None:
         self.image, self._file = image, file
-        self._first, self._is_drafted = image.tell(), False
+        self._first, self._is_spent = image.tell(), False
 
     def __len__(self) -> int:
         return len(self._frames)
@@ -43,13 +44,14 @@ class Pages:
             last = f"has pages 1 to {len(self)}" if len(self) > 1 else "has only one"
             raise InputError(f"There is no page {page}: the file {last}.")
         with explained(self.image.width * self.image.height):
-            if self._file and self._is_drafted and isinstance(self.image, JpegImageFile):
+            if self._file and self._is_spent:
                 self.image = first_page(self._file, self.image.format == "RAW")
-            elif self._is_numbered:
+            if self._is_numbered:
                 self.image.seek(self._frames[page - 1])
-            size = self.image.size
+            # Pillow reduces these as it loads them: the one in size, and the other in depth.
+            is_deep_png = self.image.format == "PNG" and has_deep_colour(self.image)
+            self._is_spent = is_deep_png or isinstance(self.image, JpegImageFile)
             picture = reduced_picture(self.image, side, box, self._file)
-            self._is_drafted = self.image.size != size or isinstance(self.image, JpegImageFile)
         if not self._is_numbered:
             return picture
         return replace(picture, part=replace(picture.part, kind=PartKind.PAGE, page_or_time=page))

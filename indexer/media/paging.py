@@ -47,7 +47,7 @@ class PageReader:
     def pictures(self, done: Container[float] = ()) -> Generator[Picture, None, None]:
         """In order, less the pages that are `done`. Only the first page has to be readable."""
         with open_pages(self.source) as pages:
-            if len(pages) > MOST_PAGES:
+            if len(pages) > MOST_PAGES and not pages.is_animation:
                 raise ImageError(f"it has more than the limit of {MOST_PAGES:,} pages; split it")
             numbers = self._numbers(pages)
             most_tiles = min(MOST_TILES, MOST_ROWS // len(pages) - 1)

@@ -73,6 +73,9 @@ class Catalog:
         """Which new files get tiles."""
         return str(self.setting(schema.DETAIL) or AUTO_DETAIL)
 
+    def outdated_count(self) -> int:
+        return self.connection.scalar(select(func.count()).select_from(schema.outdated)) or 0
+
     def large_untiled(self, generation: Generation) -> tuple[int, int]:
         """How many large images have one part, and how many pixels they have in all."""
         lone = (placements.c.generation == generation.id) & (placements.c.span == 1)

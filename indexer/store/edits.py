@@ -8,6 +8,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, Executable, bindparam, delete, insert, select, update
 
 from indexer.media.parts import FileFacts
+from indexer.media.video import is_video
 from indexer.settings import FeatureSettings
 from indexer.store import schema
 from indexer.store.catalog import IS_LARGE, Catalog, under
@@ -101,9 +102,9 @@ class EditableCatalog(Catalog):
         if detail != self.setting(schema.DETAIL):
             self.set_setting(schema.DETAIL, detail)
             has_parts = images.c.id.in_(select(placements.c.image).where(placements.c.span > 1))
-            chosen = select(images.c.id).where(IS_LARGE | has_parts)
-            statement = insert(schema.outdated).prefix_with("OR IGNORE")
-            self.connection.execute(statement.from_select(["image"], chosen))
+            chosen = self._images(IS_LARGE | has_parts)
+            rows = [{"image": image.id} for image in chosen if not is_video(image.file.path)]
+            self._for_each(insert(schema.outdated).prefix_with("OR IGNORE"), rows)
 
     def mark_current(self, ids: Sequence[int]) -> None:
         for chunk in chunked(ids):

@@ -163,12 +163,17 @@ class Snapshot:
             found[here] = segment.arrays["motions"][np.searchsorted(segment.moving, rows[here])]
         return found
 
-    def without_files(self, mask: Bools, positions: Sequence[int]) -> Bools:
-        """The mask less these positions, and less all other parts of their files."""
+    def without_files(
+        self, mask: Bools, positions: Sequence[int], page: int | None = None
+    ) -> Bools:
+        """The mask less all parts of these positions' files, or only those of one page of them."""
         if not positions:
             return mask
         if self.has_parts:
-            return np.asarray(mask & ~np.isin(self.ids, self.ids[list(positions)]))
+            theirs = np.isin(self.ids, self.ids[list(positions)])
+            if page:  # An earlier release kept only the first, and gave it no number.
+                theirs &= self._joined("pages_or_times", np.float32).clip(1) == page
+            return np.asarray(mask & ~theirs)
         mask = mask.copy()
         mask[list(positions)] = False
         return mask

@@ -7,8 +7,9 @@ import hashlib
 import io
 import json
 import os
-import shutil
+import time
 import zlib
+from contextlib import suppress
 from dataclasses import astuple, dataclass
 from itertools import chain
 from pathlib import Path
@@ -27,6 +28,7 @@ from indexer.store.journal import Journal
 from indexer.store.records import SourceFile
 
 _CHECKSUM_BYTES = 4
+_JOURNAL_SECONDS = 7 * 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,12 @@ class Staging:
         return Journal(self._path(file).with_suffix(f".{encoder.sha256[:16]}.parts"))
 
     def clear(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        """All but recent journals. Their files failed or were left out, and may be tried again."""
+        with suppress(OSError):
+            for path in self.folder.iterdir():
+                if path.suffix != ".parts" or time.time() - path.stat().st_mtime > _JOURNAL_SECONDS:
+                    path.unlink()
+            self.folder.rmdir()
 
     def _path(self, file: SourceFile) -> Path:
         key = os.fsencode(file.path) + repr((file.stamp, self.settings, self.detail)).encode()

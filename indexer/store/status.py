@@ -69,9 +69,16 @@ def read_status(folder: IndexFolder) -> Status:
 
 
 def tiling_advice(catalog: Catalog) -> list[str]:
-    """For an upgraded index, until its user chooses a detail."""
-    if catalog.setting(DETAIL) or not (active := catalog.generation()):
+    """While a change of detail is unfinished, or an upgraded index's user has yet to choose one."""
+    if not (active := catalog.generation()):
         return []
+    if detail := catalog.setting(DETAIL):
+        waiting = catalog.outdated_count()
+        unfinished = (
+            f"{waiting:,} of the images may not have --detail {detail} yet. "
+            "Run 'lookalike index' while all their folders can be read."
+        )
+        return [unfinished] if waiting else []
     count, pixels = catalog.large_untiled(active)
     advice = (
         f"Tiles find small pictures on scans, pages and strips, and {count:,} of this index's "

@@ -6,8 +6,8 @@ from indexer.arrays import Bools, Ints
 from indexer.kernels import Bools1, Floats1, kernel
 from indexer.store.snapshot import Snapshot
 
-_PARTS_A_FILE = 48
-_PARTS_A_PAGE = 3
+_PAGES_A_FILE = 48  # or frames
+_PARTS_A_PAGE = 6
 
 
 def best(scores: "np.ndarray", positions: Ints, digests: Ints, count: int) -> Ints:
@@ -45,9 +45,10 @@ def best_files(snapshot: Snapshot, scores: "np.ndarray", among: Bools | Ints, co
     wanted, ids_at = count, snapshot.ids
     while len(positions := ranked(wanted)) == wanted and len(np.unique(ids_at[positions])) < count:
         wanted *= 4
-    positions = positions[turns(snapshot.wholes[positions])[1] < _PARTS_A_PAGE]
-    files, parts = turns(ids_at[positions])
-    return np.asarray(positions[(files < count) & (parts < _PARTS_A_FILE)])
+    page_of, part_of_page = turns(snapshot.wholes[positions])
+    file_of_page, page_of_file = turns(ids_at[positions[part_of_page == 0]])
+    is_wanted = (file_of_page < count) & (page_of_file < _PAGES_A_FILE)
+    return np.asarray(positions[is_wanted[page_of] & (part_of_page < _PARTS_A_PAGE)])
 
 
 def turns(owners: Ints) -> tuple[Ints, Ints]:

@@ -15,6 +15,7 @@ from indexer.media.video import is_video
 from indexer.store.records import KnownImage
 from indexer.store.snapshot import Snapshot
 from search.results import Relation
+from search.verify.second_look.aligning import LOOK_PIXELS
 from search.verify.second_look.looks import Claim, Look
 from search.verify.second_look.relating import look
 from search.verify.second_look.stills import FULL_PIXELS, Still, Stills
@@ -113,6 +114,8 @@ class Comparer:
             pair = replace(pair, claim=Claim(relation="identical"))
             return replace(pair, look=Look("identical")) if one.present and other.present else pair
         if not one.is_video and not other.is_video:
+            if pixels > LOOK_PIXELS and (one.traits.is_rendered or other.traits.is_rendered):
+                pixels = LOOK_PIXELS  # Neither can be spare, and a PDF may have thousands of pages.
             return replace(pair, look=look(one.still, other.still, claim, pixels))
         clips = [self._clip(m.path) if m.present and m.is_video else None for m in (one, other)]
         if not (clips[0] and clips[1]):

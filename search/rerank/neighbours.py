@@ -11,6 +11,7 @@ from search.weights import WEIGHTS
 
 _MOST = 500  # of the best candidates, since the work grows with the cube
 _SEEDS = 10
+_LEADERS = 3  # These keep their places: where one image is right, it has no crowd around it.
 _NEIGHBOURS = 5
 _SHARPNESS = 3
 _PASSED_ON = 0.9  # the share of a score that flows on at each step
@@ -32,4 +33,5 @@ def neighbours_term(snapshot: Snapshot, positions: Ints, terms: Arrays) -> Float
     seeds = np.where(np.arange(len(best)) < _SEEDS, scores[best].clip(0, 1) ** _SHARPNESS, 0)
     flow = np.linalg.solve(np.eye(len(best)) - _PASSED_ON * links * scales * scales[:, None], seeds)
     term[best] = WEIGHTS.neighbours * flow / max(flow.max(), 1e-9)
+    term[order[:_LEADERS]] = WEIGHTS.neighbours
     return term

@@ -12,30 +12,53 @@ from indexer.arrays import Doubles
 from indexer.cores import Map
 from indexer.errors import ImageError
 from indexer.features.extract import enlarged
+from indexer.features.local import LocalFeatures
+from indexer.features.quotas import tile_quotas
 from indexer.features.thumbnail import encode_thumbnail
 from indexer.media.parts import Picture
-from indexer.media.tiles import cut
+from indexer.media.tiles import TILE_PIXELS, cut
 from indexer.store.segment import StoredPart
 from indexer.store.snapshot import Snapshot
 from search.candidates.best import turns
+from search.candidates.shortlist import Candidates
 from search.query import Query
 from search.verify.copies import is_copy
 from search.verify.evidence import Evidence, verify
 from search.verify.framing import frame_around
 from search.verify.geometry import project
 from search.verify.proof import matched_region
-from search.verify.rounds import Verified
+from search.verify.rounds import Verified, proven
 from search.verify.second_look.stills import Still, Stills
 from search.verify.thresholds import THRESHOLDS
 from search.verify.view import view_of_picture, views_of_query
 
-_MOST_FILES_READ = 8  # for one query in one index; each look decodes a page
+_PAGES_READ = (8, 32)  # for one query in one index: as many as the hits asked for, within these
 _MOST_QUERY_PLACES = 48  # These cost less, since the query is decoded once.
+_PROMISING = 6.0  # deviations above unrelated images
 _MARGIN = 0.08  # of each side, since a fit on part of a picture misplaces the rest
 
 
+def with_best_tile_enlarged(
+    snapshot: Snapshot, query: Query, candidates: Candidates, verified: Verified, stills: Stills
+) -> Verified:
+    """If the best candidate is a tile that has no fit, its picture may be too small for one."""
+    number = int(candidates.local.argmax())
+    position = int(candidates.positions[number])
+    if not snapshot.tiles[position] or verified.get(position) or proven(verified):
+        return verified
+    if candidates.deviations[number].max() < _PROMISING:
+        return verified
+    [image], part = snapshot.images([position]), snapshot.part(position)
+    with suppress(ImageError):
+        place = stills.indexed(image, part).place(part.box, 2 * TILE_PIXELS)
+        [quotas] = tile_quotas([place], snapshot.settings.queried)
+        stored = _as_stored(snapshot, place, query.extractor.local_of_tile(place, quotas))
+        return {**verified, position: verify(views_of_query(query, snapshot.encoder), stored, 0)}
+    return verified
+
+
 def with_tiles_settled(
-    snapshot: Snapshot, query: Query, verified: Verified, stills: Stills, each: Map
+    snapshot: Snapshot, query: Query, verified: Verified, top: int, stills: Stills, each: Map
 ) -> Verified:
     """Keeps the best evidence for each page, and looks closer where that is a doubtful tile's."""
     tiles = [at for at, evidence in verified.items() if evidence and snapshot.tiles[at]]
@@ -44,10 +67,13 @@ def with_tiles_settled(
     settled = {**verified, **dict.fromkeys(tiles)}
     best: dict[int, int] = {}
     for position in _strongest_first(snapshot, verified, tiles):
-        whole = verified.get(page := int(snapshot.wholes[position]))
-        if not (whole and whole.proven):
-            best.setdefault(page, position)
-    settled |= {position: verified[position] for position in best.values()}
+        best.setdefault(int(snapshot.wholes[position]), position)
+    for page, position in list(best.items()):
+        whole, tile = verified.get(page), verified[position]
+        if whole and whole.proven and not (tile and tile.proven and is_small(whole.shares[1])):
+            del best[page]
+        else:
+            settled |= {page: None, position: tile} if whole and whole.proven else {position: tile}
     views = views_of_query(query, snapshot.encoder)
 
     def look(position: int, evidence: Evidence) -> Evidence | None:
@@ -55,14 +81,15 @@ def with_tiles_settled(
         view, side = views[evidence.view.mirrored], snapshot.settings.side
 
         def judge(place: Picture, is_framed: bool) -> Evidence | None:
-            stored = replace(_as_stored(snapshot, query, place), is_framed=is_framed)
+            local = query.extractor.local(place.pixels, snapshot.settings.queried)
+            stored = replace(_as_stored(snapshot, place, local), is_framed=is_framed)
             return verify([view], stored, 0, query.is_region)
 
         region = matched_region(evidence, query.picture)
         return _at_place(stills.indexed(image, part), region, side, judge, lambda e: e.pairs[:, 2:])
 
     in_turns = files_in_turns(snapshot, best.values())
-    return _looked_at(settled, in_turns, look, _MOST_FILES_READ, each)
+    return _looked_at(settled, in_turns, look, int(np.clip(top, *_PAGES_READ)), each)
 
 
 def with_places_settled(
@@ -85,6 +112,11 @@ def with_places_settled(
 
     ranked = _strongest_first(snapshot, found, [at for at in found if found[at]])
     return _looked_at(found, ranked, look, _MOST_QUERY_PLACES, each)
+
+
+def is_small(share: float) -> bool:
+    """Of a page. A tile then shows the picture better than the whole page does."""
+    return share < THRESHOLDS.overlap
 
 
 def files_in_turns(snapshot: Snapshot, positions: Iterable[int]) -> list[int]:
@@ -155,7 +187,6 @@ def _around(corners: Doubles, size: Size) -> Box:
     return left, top, max(right - left, 1), max(bottom - top, 1)
 
 
-def _as_stored(snapshot: Snapshot, query: Query, place: Picture) -> StoredPart:
-    local = query.extractor.local(place.pixels, snapshot.settings.queried)
+def _as_stored(snapshot: Snapshot, place: Picture, local: LocalFeatures) -> StoredPart:
     keypoints = snapshot.encoder.keypoints(local)
     return StoredPart(place.part, place.grid, keypoints, encode_thumbnail(place.pixels))

@@ -1,13 +1,11 @@
 """Gives a query's doubtful candidates a second look, within a budget."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from indexer.cores import Map
-from indexer.errors import ImageError
 from indexer.sources.changes import is_as_indexed
 from indexer.store.records import KnownImage
 from indexer.store.snapshot import Snapshot
@@ -28,7 +26,7 @@ from search.verify.second_look.stills import Still, Stills
 _BUDGET_PIXELS = 24 * LOOK_PIXELS  # for one query in one index
 _LEAST_COST = LOOK_PIXELS // 4
 _DECODING_COST = 0.1  # of comparing a pixel
-_MOST_PAGES = 48
+_LATER_PAGES = 48  # shared by all the files whose first page is that of the query
 
 
 def confirm(
@@ -77,34 +75,29 @@ def _looks(
             image, stored = images[case.position], case.evidence.image
             if found is None:
                 other = asked.stills.indexed(image, stored.part, stored.is_framed)
-                looks[case.position] = found = look(
-                    asked, other, case.claim, most_pages=_MOST_PAGES
-                )
+                looks[case.position] = found = look(asked, other, case.claim, most_pages=most_pages)
             else:
                 looks[case.position] = replace(
                     found, complete=found.complete and is_as_indexed(image)
                 )
         return looks
 
-    afforded = _within_budget(list(twins.values()), asked, top)
+    afforded = _within_budget(list(twins.values()), top)
+    first_pages = sum(same[0].evidence.image.part.page == 1 for same in afforded)
+    most_pages = max(_LATER_PAGES // max(first_pages, 1), 2)
     return {
         position: found for looks in each(look_at, afforded) for position, found in looks.items()
     }
 
 
-def _within_budget(twins: list[list[Case]], asked: Still, top: int) -> list[list[Case]]:
+def _within_budget(twins: list[list[Case]], top: int) -> list[list[Case]]:
     """The strongest candidates come first, and the first is always afforded."""
-    pages, chosen, spent, optional = 1, [], 0.0, 0
-    with suppress(ImageError):
-        pages = min(asked.traits.pages, _MOST_PAGES) if twins else 1
+    chosen, spent, optional = [], 0.0, 0
     for same in twins:
         optional += not same[0].needs_look
         if spent < _BUDGET_PIXELS and (same[0].needs_look or optional <= top):
-            part = same[0].evidence.image.part
-            pixels, compared = np.prod(part.size, dtype=float), pages if part.page == 1 else 1
-            spent += compared * (
-                np.clip(pixels, _LEAST_COST, LOOK_PIXELS) + _DECODING_COST * pixels
-            )
+            pixels = np.prod(same[0].evidence.image.part.size, dtype=float)
+            spent += np.clip(pixels, _LEAST_COST, LOOK_PIXELS) + _DECODING_COST * pixels
             chosen.append(same)
     return chosen
 

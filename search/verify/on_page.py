@@ -9,7 +9,7 @@ from search.candidates.best import best_files
 from search.candidates.local import query_scores
 from search.candidates.shortlist import Candidates
 from search.query import Query
-from search.verify.closer import with_places_settled
+from search.verify.closer import is_small, with_places_settled
 from search.verify.evidence import Evidence
 from search.verify.rounds import Verified, proven, verify_candidates
 from search.verify.second_look.stills import Stills
@@ -20,13 +20,16 @@ _A_TILE = 40  # candidates, which is more pictures than a tile can show
 def pictures_on_page(
     snapshot: Snapshot, query: Query, allowed: Bools, known: Verified, stills: Stills, each: Map
 ) -> Verified:
-    """The matches among the files that the whole query has not proven.
+    """The matches among the files that the whole query has not proven, or only coarsely.
 
     Tiles are not compared with tiles: two pages that share a letterhead are not the same page.
     """
     if not query.tiles:
         return {}
-    wholes = snapshot.without_files(allowed & ~snapshot.tiles, list(proven(known)))
+    settled = [
+        at for at, e in proven(known).items() if e.is_of_a_piece or not is_small(e.shares[0])
+    ]
+    wholes = snapshot.without_files(allowed & ~snapshot.tiles, settled)
 
     def search(tile: Query) -> Verified:
         scores = query_scores(snapshot, tile)

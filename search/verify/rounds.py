@@ -18,7 +18,7 @@ Verified = Mapping[int, Evidence | None]
 _FIRST_BY_LOCAL = 16
 _FIRST_BY_BOTH = 14
 _NEXT_ROUND = 10
-_PARTS_A_FILE = 4  # until one of them matches
+_PARTS_A_FILE = 6  # until one of them matches
 # Local scores are in deviations above those of unrelated images.
 _ALWAYS = 6  # of each ranking. Past them, a candidate needs some hope, unless matches keep coming:
 _HOPEFUL_DEVIATIONS, _HOPEFUL_COSINE = 3.0, 0.3

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from indexer.arrays import Bools
+from indexer.arrays import Bools, Doubles, Ints
 from indexer.cores import Map
 from indexer.errors import ImageError
 from indexer.features.extractors.affine import FramedFeatures
@@ -17,6 +17,7 @@ from search.candidates.shortlist import Candidates
 from search.query import Query
 from search.verify.evidence import Evidence, Finding
 from search.verify.rounds import Verified, proven
+from search.verify.second_look.cut_outs import subject_on_ground
 from search.verify.second_look.stills import Stills
 from search.verify.thorough.judging import judge
 from search.verify.thorough.sights import Sight
@@ -26,6 +27,7 @@ _TILTED = 3  # of those. Tilts take most of the time, so the others go without.
 # In features of the query, since each is paired with all of a candidate's.
 _BUDGET = 90_000
 _READING_COST = 2500
+_MOST_COMPARED = 100  # more than the budget affords
 _DECODED_PIXELS = 4000  # that cost as much as a feature
 
 
@@ -48,15 +50,18 @@ def verify_thoroughly(
     query: Query,
     sight: Sight,
     candidates: Candidates,
+    scores: Doubles,
     proposed: list[int],
     known: Verified,
     stills: Stills,
     each: Map,
 ) -> Verified:
     """The new matches. What a second look has refuted is not tried again."""
+    order = np.lexsort((snapshot.digests[candidates.positions], -scores))
+    positions = candidates.positions[order]
     refuted = [at for at, e in known.items() if e and e.finding is Finding.DOUBTED]
-    is_open = ~np.isin(snapshot.ids[candidates.positions], snapshot.ids[[*proven(known), *refuted]])
-    positions = candidates.positions[is_open]
+    closed = [*proven(known), *refuted, *_lesser_rivals(snapshot, positions)]
+    positions = positions[~np.isin(snapshot.ids[positions], snapshot.ids[closed])]
     ranked = positions[turns(snapshot.ids[positions])[1] == 0].tolist()
     tilted = {*ranked[:_TILTED], *(at for at in proposed if at in positions)}
     others = np.array([at for at in ranked if at not in tilted], np.int64)
@@ -73,3 +78,11 @@ def verify_thoroughly(
 
     chosen = [*sorted(tilted), *others.tolist()]
     return proven(dict(zip(chosen, each(compare, chosen), strict=True)))
+
+
+def _lesser_rivals(snapshot: Snapshot, ranked: Ints) -> list[int]:
+    """All catalogue pictures but the best. With enough features, every flavour would fit a snap."""
+    stills = ranked[snapshot.leads[ranked]][:_MOST_COMPARED].tolist()
+    return [
+        at for at in stills if subject_on_ground(snapshot.stored(at).picture.pixels) is not None
+    ][1:]

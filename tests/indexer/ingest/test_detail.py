@@ -50,10 +50,36 @@ def test_a_folder_that_is_left_out_gets_its_tiles_at_its_next_update(
     large, folder, index, tmp_path
 ):
     lookalike.build(folder, index, detail="low")
-    lookalike.build(save_drawings(tmp_path / "more", [9]), index, detail="auto")
-    assert not is_found(index)
+    report = lookalike.build(save_drawings(tmp_path / "more", [9]), index, detail="auto")
+    assert not is_found(index) and "2 of the images may not have --detail auto" in report.notes[0]
     assert counts(lookalike.build(index=index)) == {"updated": 1, "unchanged": 10}
     assert is_found(index)
+
+
+def test_an_image_whose_tiles_fail_stays_as_it_was(large, folder, index, monkeypatch):
+    lookalike.build(folder, index, detail="low")
+
+    def fail(*_):
+        raise lookalike.ImageError("it took too long")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("indexer.media.paging.with_tiles", fail)
+        report = lookalike.build(index=index, detail="auto")
+    assert (len(report.failed), report.removed, report.images) == (1, 0, 10)
+    assert lookalike.build(index=index).updated == 1 and is_found(index)
+
+
+def test_a_stopped_change_does_not_read_again_what_it_had_committed(
+    folder, index, decoded, monkeypatch
+):
+    save_pages(folder / "book.tif", [drawing(20), drawing(21)])
+    lookalike.build(folder, index)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("indexer.ingest.adding.merge_segments", lambda *_: 1 / 0)
+        lookalike.build(index=index, detail="high")
+    decoded.clear()
+    lookalike.build(index=index)
+    assert decoded == []
 
 
 def test_tiles_outlast_merges_and_retraining(large, folder, index):

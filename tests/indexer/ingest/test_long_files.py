@@ -47,6 +47,23 @@ def test_a_stopped_file_goes_on_and_ends_the_same(suffix, torn, folder, index, m
     assert not (index / "staging").exists()
 
 
+def test_a_file_that_failed_late_goes_on_when_it_is_tried_again(folder, index, monkeypatch):
+    save_long(folder, ".pdf")
+    extract, seen = FeatureExtractor.of_page, []
+
+    def failing_once(self, picture):
+        seen.append(picture.part.page)
+        if len(seen) == 5:
+            raise lookalike.ImageError("it took too long")
+        return extract(self, picture)
+
+    monkeypatch.setattr(journal, "_SECONDS", 0)
+    monkeypatch.setattr(FeatureExtractor, "of_page", failing_once)
+    assert len(lookalike.build(folder, index).failed) == 1
+    assert lookalike.build(folder, index, retry_failed=True).added == 1
+    assert seen == [1, 2, 3, 4, 5, 5, 6]
+
+
 def test_what_was_kept_of_a_file_is_not_used_once_it_has_changed(folder, index, monkeypatch):
     path = save_long(folder, ".pdf")
     monkeypatch.setattr(journal, "_SECONDS", 0)

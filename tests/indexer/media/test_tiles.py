@@ -1,5 +1,6 @@
 """Which pages get tiles, where those lie, and how features are shared between them."""
 
+import imagecodecs
 import numpy as np
 import pytest
 from hypothesis import given
@@ -83,6 +84,14 @@ def test_a_tile_shows_its_box_of_the_upright_page(kind, orientation):
         assert tile.size == page.size and abs(max(tile.grid) - TILE_PIXELS) <= 1
         expected = page.resize(tile.grid, box=(x, y, min(x + width, 1500), min(y + height, 2100)))
         assert np.abs(tile.pixels - np.asarray(expected, float)).mean() < 2
+
+
+def test_the_tiles_of_twelve_bit_colour_are_as_bright_as_the_whole():
+    values = np.asarray(photo("astronaut.png").resize((1500, 1500))).astype(np.uint16) * 16
+    whole = first_page(imagecodecs.png_encode(values, level=1), "high")
+    assert np.mean([t.pixels.mean() for t in whole.tiles]) == pytest.approx(
+        whole.pixels.mean(), abs=10
+    )
 
 
 def test_a_picture_among_print_gets_more_than_its_share_of_features_and_blank_tiles_go():

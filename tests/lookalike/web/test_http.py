@@ -3,16 +3,17 @@
 import io
 import os
 import socket
+from pathlib import Path
 
 import httpx
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 import lookalike
 from lookalike.web import thumbnails
 from lookalike.web.guard import MOST_UPLOAD_BYTES
 
-from pictures import drawing, save_drawings, swatch, trimmed
+from pictures import drawing, save_dng, save_drawings, save_pages, swatch, trimmed
 from support import json_lines, needs_posix, run, serving
 
 
@@ -148,3 +149,30 @@ def test_the_thumbnail_cache_is_bounded(folder, index, monkeypatch):
     made = [cache.of(image, 256, None) for image in images]
     assert cache.of(images[-1], 256, None) is made[-1]
     assert cache.of(images[0], 256, None) is not made[0]
+
+
+def test_pages_raw_files_and_thorough_searches(folder, index, tmp_path):
+    book = save_pages(folder / "book.pdf", [drawing(20), drawing(3, (300, 200))])
+    drawing(3, (300, 200)).save(folder / "leaf.png")
+    lookalike.build(folder, index)
+    with (
+        serving(index) as address,
+        httpx.Client(base_url=address, trust_env=False, timeout=60) as client,
+    ):
+
+        def found(**request):
+            hits = client.post("/api/search", params={"matches": True}, **request).json()["hits"]
+            return [(os.path.basename(hit["path"]), hit["page"]) for hit in hits]
+
+        both = [("book.pdf", 2), ("leaf.png", None)]
+        [image] = (i for i in client.get("/api/images").json()["images"] if i["path"] == book)
+        assert found(data={"id": image["id"], "page": 2}) == both
+        assert found(files={"image": ("b.pdf", Path(book).read_bytes())}, data={"page": 2}) == both
+        second = client.get(f"/api/images/{image['id']}/thumbnail", params={"page": 2})
+        assert second.headers["X-Image-Size"] == "300,200"
+        assert client.get(f"/api/images/{image['id']}/thumbnail?page=3").status_code == 400
+        raw = Path(save_dng(tmp_path / "a.dng", drawing(5).resize((768, 576))))
+        assert found(files={"image": ("a.DNG", raw.read_bytes())}) == [("5.png", None)]
+        negative = png(ImageOps.invert(drawing(6)))
+        assert found(files=negative) == []
+        assert found(files=negative, data={"thorough": True}) == [("6.png", None)]

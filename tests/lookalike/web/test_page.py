@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import lookalike
 
-from pictures import photo
+from pictures import drawing, photo, save_pages
 from support import serving, write_table
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -140,3 +140,25 @@ def test_reviewing_duplicates(page):
     page.get_by_role("link", name="Duplicates").click()
     expect(page.locator(".group .caption b")).to_have_text(["rocket.jpg", f"{HOSTILE}.jpg"])
     expect(page.locator(".card", has_text="Keep")).to_contain_text("rocket.jpg")
+
+
+def test_no_match_offers_a_thorough_search(page):
+    upload(page, ImageOps.invert(photo("coffee.png")))
+    page.click("#thorough")
+    expect(names(page, "matches")).to_have_text(["coffee.jpg"])
+    expect(page.locator("#thorough")).to_have_count(0)
+
+
+def test_a_hit_shows_its_page_and_is_searched_from_by_that(browser, folder, index):
+    save_pages(folder / "book.pdf", [drawing(20), drawing(3).resize((600, 450))])
+    lookalike.build(folder, index)
+    with serving(index) as address:
+        page = browser.new_page(base_url=address)
+        page.goto("/")
+        page.click("a[title='Search from 3.png']")
+        expect(page.locator("#matches small").last).to_contain_text("page 2")
+        assert "page=2" in page.locator("#matches img").get_attribute("src")
+        page.click("#matches .picture")
+        expect(names(page, "matches")).to_have_text(["3.png"])
+        expect(page.locator("#query-name")).to_contain_text("book.pdf")
+        page.close()

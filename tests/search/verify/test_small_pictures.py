@@ -12,7 +12,7 @@ import lookalike
 from indexer.media.tiles import tile_boxes
 from search.verify.geometry import project
 
-from pictures import drawing, photo, printed_page, save_pages, trimmed, watermark
+from pictures import drawing, invoice, photo, printed_page, save_pages, trimmed, watermark
 from support import json_lines, run
 
 SIZE = (2000, 2800)
@@ -36,7 +36,7 @@ def extent(points):
 
 @pytest.fixture(scope="module")
 def archive(tmp_path_factory):
-    """A page, another with the same banner, a strip, a book, and a page with a watermarked photo."""
+    """A page, another with the same banner, a strip, a book, and a watermarked photo."""
     root = tmp_path_factory.mktemp("archive")
     (images := root / "images").mkdir()
     banner = drawing(50, (800, 800)), (1150, 900, 800, 800)
@@ -96,9 +96,9 @@ def test_a_snap_is_proven_by_a_look_at_its_place_and_a_copy_even_offline(archive
     query = snap(photo("astronaut.png"))
     [hit] = opened.search(query, matches=True)
     assert hit.confirmed and hit.path.endswith("page.jpg")
-    assert extent(hit.polygon) == pytest.approx(corners(PLACES["astronaut.png"]), abs=25)
+    landed = project(np.array(hit.homography), np.array([[230.0, 130], [560, 490]]))
+    assert landed == pytest.approx(corners(PLACES["astronaut.png"]), abs=5)
     index = shutil.copytree(archive / "index", tmp_path / "index")
-    (tmp_path / "away").mkdir()
     lookalike.relocate(
         archive / "images", shutil.copytree(archive / "images", tmp_path / "gone"), index
     )
@@ -138,6 +138,22 @@ def test_a_book_is_one_hit_with_its_other_pages_and_crowds_out_no_other(opened):
     book = hits["book.pdf"]
     assert len(hits) == 2 and sorted([book.page, *book.pages]) == [1, 3, 4, 5, 6, 7, 8]
     assert book.size == (1400, 1800) and book.time is None
+
+
+def test_a_box_on_an_indexed_page_finds_the_other_pages_of_its_own_file(archive, opened):
+    hits = opened.search(archive / "images" / "book.pdf", page=3, box=(200, 300, 360, 240))
+    assert (hits[0].relation, hits[0].page, hits[0].pages) == ("identical", 3, [1, 4, 5, 6, 7, 8])
+    assert len({hit.path for hit in hits}) == len(hits) == 5
+
+
+def test_a_long_query_finds_every_copy_of_its_first_page(folder, index, tmp_path):
+    for number in range(4):
+        invoice(1).save(folder / f"copy{number}.pdf", resolution=100, title=str(number))
+    lookalike.build(folder, index)
+    pages = [invoice(1), *[drawing(30)] * 60]
+    pages[0].save(tmp_path / "long.pdf", save_all=True, append_images=pages[1:], resolution=100)
+    with lookalike.open(index) as opened:
+        assert len(opened.search(tmp_path / "long.pdf", matches=True)) == 4
 
 
 def test_tiles_and_pages_show_in_no_count_or_list(archive, opened):
@@ -203,4 +219,4 @@ def test_a_pdf_is_spare_only_beside_its_very_bytes_and_makes_no_picture_spare(fo
     twin = shutil.copy(save_pages(folder / "d.pdf", [drawing(22)]), folder / "d again.pdf")
     lookalike.build(folder, index)
     report = lookalike.duplicates(index)
-    assert (len(report.groups), report.spare) == (3, [str(twin)])
+    assert (len(report.groups), [file.path for file in report.spare]) == (3, [str(twin)])

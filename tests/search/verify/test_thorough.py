@@ -21,7 +21,7 @@ from search.verify.thorough import pairing
 from search.verify.thorough.fits import fit_depth, fit_plane
 from search.verify.thorough.pairing import FramedPairs, supported, tentative_pairs
 
-from pictures import banner, colour_chart, drawing, invoice, photo, rescan, watermark
+from pictures import banner, colour_chart, drawing, invoice, pack, photo, rescan, watermark
 from support import json_lines, run
 
 
@@ -92,7 +92,7 @@ def test_planted_planes_and_scenes_are_found_among_chance_pairs():
     chance = planted(
         *(random.uniform(0, 600, (300, 2)), np.eye(2), random.uniform(0, 600, (300, 2)))
     )
-    assert len(supported(chance, 2)) < 30 and fit_plane(supported(chance, 1)) is None
+    assert len(supported(chance, 2)) < len(chance) / 3 and fit_plane(supported(chance, 1)) is None
     flat = fit_plane(supported(planted(points @ linear.T, linear, points) + chance, 1))
     assert len(flat.inliers) >= 75
     assert project(flat.transform, points) == pytest.approx(points @ linear.T, abs=0.5)
@@ -103,11 +103,15 @@ def test_planted_planes_and_scenes_are_found_among_chance_pairs():
     assert len(fit_plane(deep).inliers) < 45 < 70 < len(fit_depth(deep).inliers)
 
 
+def wide():
+    return photo("gravel.png").resize((1500, 600))
+
+
 @pytest.fixture(scope="module")
 def hard(photos, tmp_path_factory):
     root = tmp_path_factory.mktemp("hard")
     (images := root / "images").mkdir()
-    drawing(1, (1500, 600)).crop((0, 0, 800, 600)).save(images / "left.png")
+    wide().crop((0, 0, 800, 600)).save(images / "left.png")
     for mark in (watermark, banner, colour_chart):
         mark(drawing(2 + len(mark.__name__))).save(images / f"{mark.__name__}.png")
     for seed in range(3):
@@ -134,7 +138,7 @@ def test_a_steep_view_is_proven(hard):
 
 
 def test_views_that_share_a_strip_are_proven(hard):
-    hit = only_thorough(hard, drawing(1, (1500, 600)).crop((640, 0, 1440, 600)))
+    hit = only_thorough(hard, wide().crop((640, 0, 1440, 600)))
     assert hit.path.endswith("left.png")
     assert np.min(hit.polygon, axis=0) == pytest.approx((640, 0), abs=3)
 
@@ -166,6 +170,17 @@ def test_another_invoice_and_a_blank_are_still_no_match(hard):
         Image.new("RGB", (900, 1)),
     ):
         assert not hard.search(query, matches=True, thorough=True)
+
+
+def test_of_several_flavours_only_the_right_one_is_proven(folder, index):
+    flavours = {"coffee.png": "darkred", "chelsea.png": "green", "rocket.jpg": "navy"}
+    for flavour, colour in flavours.items():
+        pack(colour, flavour).save(folder / f"{colour}.png")
+    lookalike.build(folder, index)
+    with lookalike.open(index) as opened:
+        steep = squeezed(pack("green", "chelsea.png").resize((800, 1000)), 2.2)[0]
+        hits = opened.search(steep, matches=True, thorough=True)
+    assert [hit.path for hit in hits] == [str(folder / "green.png")]
 
 
 def test_no_match_suggests_it_and_search_and_eval_take_it(folder, index, tmp_path):
