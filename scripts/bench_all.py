@@ -21,6 +21,8 @@ def full_runs(work: Path, real: list[Path], earlier: Path | None) -> Iterator[Ru
     keep, among_real = ["--keep", work], work / "standard-real"
     yield "Accuracy", "bench_accuracy", keep
     yield "Accuracy", "bench_accuracy", [*keep, "--preset", "compact", "--models", "dinov2-small"]
+    yield "Tiles", "bench_tiles", []
+    yield "Thorough searches", "bench_thorough", keep
     yield "The second look", "bench_second_look", keep
     yield "The second look", "bench_second_look", [*keep, "--absent", *real] if real else None
     yield "The second look", "choose_thresholds", []
@@ -49,6 +51,7 @@ def quick_runs(work: Path) -> Iterator[Run]:
         "bench_accuracy",
         [*keep, "--sets", "landmarks", "groceries", "--models", "dinov2-small"],
     )
+    yield "Tiles", "bench_tiles", ["--photos", 20, "--pages", 20]
     yield "The second look", "choose_thresholds", ["--photos", 4]
     yield "Ablation", "bench_ablation", [*keep, "--sets", "landmarks", "--colmap"]
     yield "Speed", "bench_speed", ["--index", work / "landmarks-dinov2-small"]

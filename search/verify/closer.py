@@ -34,7 +34,7 @@ from search.verify.view import view_of_picture, views_of_query
 
 _PAGES_READ = (8, 32)  # for one query in one index: as many as the hits asked for, within these
 _MOST_QUERY_PLACES = 48  # These cost less, since the query is decoded once.
-_PROMISING = 6.0  # deviations above unrelated images
+_PROMISING = 16.0  # deviations above unrelated images; the best of many tiles reaches 15 by chance
 _MARGIN = 0.08  # of each side, since a fit on part of a picture misplaces the rest
 
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import lookalike
-from search.evaluation import read_truth
+from search.evaluation import measure, read_truth, summarise
 
 from support import ROOT
 
@@ -90,3 +90,30 @@ def test_a_masthead_does_not_match_other_headings(data, index):
             opened.search(forms / "queries" / "newspaper.jpg", box=(0, 0, 1050, 120), matches=True)
             == []
         )
+
+
+def test_small_pictures_on_scanned_pages(data, tmp_path):
+    maker = data.parent / "tools" / "make_scans.py"
+    if not maker.exists():
+        pytest.skip("needs the maker of the scans, in tools/ beside the benchmark sets")
+    subprocess.run([sys.executable, maker, data / "photos", tmp_path, "2"], check=True)
+    lookalike.build(tmp_path / "images", tmp_path / "index")
+    status = lookalike.status(tmp_path / "index")
+    assert (status.bytes - status.model_bytes) / status.images <= 400_000
+    with lookalike.open(tmp_path / "index") as index:
+        present, absent = (index.evaluate(tmp_path / f"{n}.jsonl") for n in ("details", "absent"))
+    assert present.proven >= 95 and min(kind.proven for kind in present.kinds.values()) >= 85
+    assert present.homography_within_8px == 100
+    assert present.false_matches == absent.false_matches == 0
+
+
+def test_a_thorough_search_proves_steep_views_and_streets(data, tmp_path):
+    truths = read_truth(data / "views" / "queries.jsonl")
+    tilts, streets = ([t for t in truths if t.kind == kind] for kind in ("tilt", "street"))
+    truths = tilts + streets[1::5]
+    lookalike.build(data / "views" / "images", tmp_path)
+    with lookalike.open(tmp_path) as index:
+        found = index.search_many([truth.query for truth in truths], thorough=True)
+        result = summarise(truths, list(map(measure, truths, found)))
+    assert result.kinds["tilt"].proven >= 50 and result.kinds["street"].proven >= 70
+    assert result.false_matches <= 1
