@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from indexer.arrays import Bools, Bytes, Floats
+from indexer.arrays import Bools, Bytes, Floats, Ints
 
 DESCRIPTOR_SIZE = 128
 # Whole-number descriptors of this length make float32 dot products exact, so that no result
@@ -25,7 +25,7 @@ class LocalFeatures:
     def __len__(self) -> int:
         return len(self.poses)
 
-    def __getitem__(self, chosen: slice | Bools) -> "LocalFeatures":
+    def __getitem__(self, chosen: slice | Bools | Ints) -> "LocalFeatures":
         return LocalFeatures(self.poses[chosen], self.descriptors[chosen])
 
     def mirrored(self, width: int) -> "LocalFeatures":

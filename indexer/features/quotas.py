@@ -4,6 +4,7 @@ Print has the strongest features, and would take them all. So each small cell ge
 is larger where the cell looks unlike the rest of the page.
 """
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -19,9 +20,10 @@ _STEPS = np.array([16, 6, 6, 12], np.float32)  # of brightness, two colours and 
 _BINS = 48
 _BLANK_CONTRAST = 2.0  # grey levels of deviation
 _COMMON_SHARE = 0.15  # Cells whose look has this share of the page are its ordinary matter.
-_MOST_WEIGHT = 5.0  # of a rare cell, where an ordinary one has 1
+_MOST_WEIGHT = 12.0  # of a rare cell, where an ordinary one has 1
 _ORDINARY = 0.7  # of the mean quota, at most. A page of plain print needs no more.
-_MOST_A_CELL = 4.0  # times the mean quota
+_MOST_A_CELL = 9.0  # times the mean quota
+_USUAL_COVER = 1.45  # times that tiles cover their page. More overlap earns no more features.
 
 
 def tile_quotas(tiles: Sequence[Picture], features: float) -> list[Floats]:
@@ -34,7 +36,8 @@ def tile_quotas(tiles: Sequence[Picture], features: float) -> list[Floats]:
     if (detailed := cells[:, 3] >= _BLANK_CONTRAST).any():
         rarity = _COMMON_SHARE / _shares_alike(cells[detailed])
         weights[detailed] = np.sqrt(rarity).clip(1, _MOST_WEIGHT)
-    mean = features * (CELL / TILE_PIXELS) ** 2
+    covered = sum(math.prod(tile.part.box[2:]) for tile in tiles) / math.prod(tiles[0].size)
+    mean = features * (CELL / TILE_PIXELS) ** 2 * min(1, _USUAL_COVER / covered)
     quotas = mean * (weights * min(_ORDINARY, 1 / max(weights.mean(), 1e-9))).clip(max=_MOST_A_CELL)
     ends = np.cumsum([look[..., 0].size for look in looks])
     return [

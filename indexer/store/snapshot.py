@@ -131,6 +131,10 @@ class Snapshot:
         return np.asarray(np.concatenate(cut) & self.live)
 
     @cached_property
+    def has_tiles(self) -> bool:
+        return bool(self.tiles.any())
+
+    @cached_property
     def wholes(self) -> Ints:
         """For each position, that of its whole still, frame or page. The tiles follow that one."""
         return np.maximum.accumulate(np.where(self.tiles, 0, np.arange(len(self.live))))

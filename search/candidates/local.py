@@ -25,6 +25,7 @@ NORM_FLOOR_WORDS = 50
 _UNRELATED_RANKS = (20, 200)
 _TRUSTED_IMAGES = 5  # The spread of only so many unrelated scores is taken to be their mean.
 _MIRRORED_SHARE = 0.4  # of a query's features
+_LARGEST_FEATURES = 150  # about those that are left at a quarter of the size
 _POSTINGS_A_FEATURE = 2500  # At a million images, 900 saved a little time and lost first hits.
 
 
@@ -68,11 +69,20 @@ def _may_be_unrelated(snapshot: Snapshot) -> Bools:
 
 
 def query_scores(snapshot: Snapshot, query: Query, each: Map = map) -> LocalScores:
-    """A mirror image is rare, and its best features are enough to find it."""
+    """A mirror image is rare, and its best features are enough to find it.
+
+    A picture that is small on its tile has only the query's largest features. The others would
+    drown their votes, so tiles are also scored by those alone.
+    """
     plain, mirrored = query.both_ways
-    sides = plain, mirrored[: round(_MIRRORED_SHARE * snapshot.settings.queried)]
-    scores = list(each(partial(feature_scores, snapshot), sides))
-    return LocalScores.of(snapshot, [scores[0], as_part(scores[1], len(sides[1]), len(plain))])
+    sides = [plain, mirrored[: round(_MIRRORED_SHARE * snapshot.settings.queried)]]
+    if snapshot.has_tiles and not query.is_tile:
+        sides.append(plain[np.argsort(-plain.poses[:, 2], kind="stable")[:_LARGEST_FEATURES]])
+    found = each(partial(feature_scores, snapshot), sides)
+    scores = [as_part(own, len(side), len(plain)) for own, side in zip(found, sides, strict=True)]
+    if len(scores) > 2:
+        np.maximum(scores[0], scores.pop(), out=scores[0], where=snapshot.tiles)
+    return LocalScores.of(snapshot, scores)
 
 
 def as_part(scores: Floats, features: int, out_of: int) -> Floats:

@@ -41,7 +41,7 @@ def worth_scoring(
         return np.flatnonzero(allowed & snapshot.leads & (snapshot.kinds == PartKind.FRAME))
     if not len(query.vector):
         return np.flatnonzero(allowed)
-    wholes = allowed & ~snapshot.tiles if snapshot.has_parts else allowed  # A tile has its page's.
+    wholes = allowed & ~snapshot.tiles if snapshot.has_tiles else allowed  # A tile has its page's.
     return np.union1d(nearest_by_code(snapshot, query.vector, wholes, count), favoured)
 
 

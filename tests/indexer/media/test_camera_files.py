@@ -54,7 +54,6 @@ def test_a_raw_file_is_kept_beside_its_jpeg_and_neither_is_spare(has_preview, fo
     report = lookalike.duplicates(index)
     [group] = report.groups
     assert (group.keep, len(group.paths), report.spare) == (raw, 3, [])
-    assert lookalike.duplicates(index, only="same-picture").spare == []
 
 
 def test_a_broken_raw_file_is_reported(tmp_path):

@@ -42,6 +42,7 @@ def test_every_file_is_accounted_for_and_bad_ones_shift_nothing(folder, index, t
     (folder / "page.jpg").write_text("<!DOCTYPE html><html>404</html>")
     (folder / "notes.txt").write_text("BMW service dates, and other notes")
     drawing(20).save(folder / "shot.NEF", "TIFF")
+    (folder / "logo.svg").write_text("<svg/>")
     shutil.copy(folder / "0.png", folder / ".hidden.png")
     (folder / "._0.png").write_bytes(b"\0\5\26\7")
     os.mkfifo(folder / "pipe.jpg")
@@ -50,11 +51,12 @@ def test_every_file_is_accounted_for_and_bad_ones_shift_nothing(folder, index, t
         report = lookalike.build(folder, inside, model="none")
         for seen in (report, lookalike.status(inside)):
             failed, skipped = reasons(seen.failed), reasons(seen.skipped)
-            assert (len(failed), len(skipped), seen.images) == (3, 5, 8)
+            assert (len(failed), len(skipped), seen.images) == (4, 5, 8)
             assert "truncated" in failed["half.jpg"]
             assert "empty" in failed["empty.jpg"]
             assert "HTML" in failed["page.jpg"]
-            assert "RAW files are unsupported" in skipped["shot.NEF"]
+            assert "from a camera that is unknown" in failed["shot.NEF"]
+            assert ".svg files are unsupported" in skipped["logo.svg"]
     assert results(inside, [1, 5]) == results(index, [1, 5])
 
 

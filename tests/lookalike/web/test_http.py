@@ -152,8 +152,8 @@ def test_the_thumbnail_cache_is_bounded(folder, index, monkeypatch):
 
 
 def test_pages_raw_files_and_thorough_searches(folder, index, tmp_path):
-    book = save_pages(folder / "book.pdf", [drawing(20), drawing(3, (300, 200))])
-    drawing(3, (300, 200)).save(folder / "leaf.png")
+    book = save_pages(folder / "book.pdf", [drawing(20), drawing(21, (300, 200))])
+    drawing(21, (300, 200)).save(folder / "leaf.png")
     lookalike.build(folder, index)
     with (
         serving(index) as address,

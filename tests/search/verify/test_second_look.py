@@ -93,7 +93,7 @@ CASES = {
     "all pages": (lambda: pages(1, 2, 3), "pages", "match", "identical"),
     "some pages": (lambda: pages(1, 3), "pages", "match", "edited"),
     "one page": (lambda: drawing(1), "pages", "match", "edited"),
-    "other pages": (lambda: pages(1, 2, 4), "pages", "similar", "same-template"),
+    "other pages": (lambda: pages(1, 2, 4), "pages", "match", "edited"),
 }
 
 

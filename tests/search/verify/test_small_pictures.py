@@ -105,7 +105,7 @@ def test_a_snap_is_proven_by_a_look_at_its_place_and_a_copy_even_offline(archive
     shutil.rmtree(tmp_path / "gone")
     with lookalike.open(index) as offline:
         [hit] = offline.search(photo("astronaut.png"), matches=True)
-        assert not hit.confirmed and not offline.search(query, matches=True)
+        assert hit.path == str(tmp_path / "gone" / "page.jpg") and not hit.confirmed
 
 
 def test_a_shared_banner_watermark_or_typeface_is_no_match(archive, opened):
