@@ -1,5 +1,6 @@
 """Lays two pictures over each other, on the grid of the coarser."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from search.verify.second_look.planes import resized, scaled, shrunk, size_of
 LOOK_PIXELS = 1_500_000  # Small print on an A4 page is legible at this, about 125 dots an inch.
 
 _LEAST_SIDE = 16
+_SMALL_PLACE, _MARGIN = 0.1, 16  # a share of a picture, and pixels around it
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ def shared_polygon(transform: Doubles, source: Size, target: Size) -> Doubles:
 
 def warped(pixels: Bytes, transform: Doubles, size: Size) -> tuple[Bytes, Bools]:
     """The pixels on another grid, without aliasing, and where on that grid they fall."""
+    pixels, transform = _needed(pixels, transform, size)
     middle = project(np.linalg.inv(transform), np.array([size]) / 2)
     zooms = np.linalg.norm(jacobians(transform, middle)[0], axis=0).clip(0.02, 1)
     if zooms.min() < 0.8:
@@ -74,6 +77,20 @@ def warped(pixels: Bytes, transform: Doubles, size: Size) -> tuple[Bytes, Bools]
     ones = np.ones(pixels.shape[:2], np.uint8)
     inside = cv2.warpPerspective(ones, transform, size, flags=cv2.INTER_NEAREST)
     return np.asarray(moved, np.uint8), inside > 0
+
+
+def _needed(pixels: Bytes, transform: Doubles, size: Size) -> tuple[Bytes, Doubles]:
+    """If the grid shows only a small place on a page, that place, and the transform from it."""
+    corners = shared_polygon(
+        np.asarray(np.linalg.inv(transform), np.float64), size, size_of(pixels)
+    )
+    if len(corners) < 3 or np.ptp(corners, axis=0).prod() > _SMALL_PLACE * math.prod(
+        pixels.shape[:2]
+    ):
+        return pixels, transform
+    left, top = (corners.min(axis=0) - _MARGIN).clip(0).astype(int)
+    right, bottom = (corners.max(axis=0) + _MARGIN).astype(int)
+    return pixels[top:bottom, left:right], transform @ [[1, 0, left], [0, 1, top], [0, 0, 1]]
 
 
 def _zoom(transform: Doubles, polygon: Doubles) -> float:
