@@ -14,7 +14,8 @@ _PRINT_PIXELS = 7  # No stroke is so thick at the working size.
 _INK_LEVELS = 30
 _DARKEST_PAPER, _PAPER_TINT = 140, 70  # levels; yellowed paper, photographed indoors
 _PAPER_AND_INK = ((0.5, 0.015), (0.3, 0.05))  # shares of the picture; less paper needs more print
-_FEWEST_MARKS = 60
+_FEWEST_MARKS = 80
+_ON_PAPER = 0.3  # of all thin marks; with fewer, they are the edges of a thing on a white ground
 _LEAST_PICTURE, _LONE_PICTURE = 0.001, 0.25  # of the page. A larger lone one needs no tiles.
 _RECTANGULAR = 0.9  # of the rectangle around it, that a picture fills
 _PICTURED = 0.15  # of all that is not ground, which may include the scanner's black border
@@ -32,9 +33,11 @@ def _has_print(pixels: Bytes, grey: Bytes) -> bool:
     if (ground := _ground(paper)) is None:
         return False
     inside = _morphed(ground, cv2.MORPH_ERODE, _PRINT_PIXELS)
-    ink = inside & (cv2.subtract(paper, grey) >= _INK_LEVELS)
+    marks = (cv2.subtract(paper, grey) >= _INK_LEVELS).view(np.uint8)
+    ink = inside & marks
     return (
         any(_share(inside) >= least[0] and _share(ink) >= least[1] for least in _PAPER_AND_INK)
+        and _share(ink) >= _ON_PAPER * _share(marks)
         and cv2.mean(paper, inside)[0] >= _DARKEST_PAPER
         and bool(np.ptp(cv2.mean(pixels, inside)[:3]) <= _PAPER_TINT)
         and cv2.connectedComponents(ink)[0] > _FEWEST_MARKS
