@@ -53,6 +53,7 @@ def negatives(data: Path, work: Path) -> Iterator[list[object]]:
     films = [np.asarray(ImageOps.invert(Image.open(path).convert("RGB"))) for path in paths]
     films[::2] = [(film * [0.6, 0.5, 0.35] + [90, 45, 20]).astype(np.uint8) for film in films[::2]]
     with lookalike.open(indexed(data, work, "photos")) as index:
+        index.search(films[0])  # loads the model
         for thorough in (False, True):
             began = time.perf_counter()
             found = [index.search(film, matches=True, thorough=thorough) for film in films]
