@@ -27,6 +27,7 @@ from search.verify.closer import with_best_tile_enlarged, with_tiles_settled
 from search.verify.confirming import confirm
 from search.verify.marks import without_proofs_by_marks, without_shared_marks
 from search.verify.on_page import pictures_on_page
+from search.verify.other_pages import on_other_pages
 from search.verify.rounds import Verified, proven, verify_candidates
 from search.verify.second_look.stills import Stills
 from search.verify.thorough.searching import proposed_by_tilts, verify_thoroughly
@@ -126,8 +127,10 @@ def _find(
 
     # Small pictures: the query on an indexed page, and indexed ones on a large query.
     verified = with_best_tile_enlarged(snapshot, unmarked, candidates, verified, stills)
-    verified = with_tiles_settled(snapshot, unmarked, verified, top, stills, each)
-    if on_page := pictures_on_page(snapshot, query, allowed, verified, stills, each):
+    later = on_other_pages(snapshot, unmarked, local, allowed, verified, each)
+    verified = with_tiles_settled(snapshot, unmarked, {**verified, **later}, top, stills, each)
+    on_page = pictures_on_page(snapshot, query, allowed, verified, stills, each)
+    if later or on_page:
         verified = {**verified, **on_page}
         candidates = shortlist(longlist, unmarked, local, also=proven(verified))
     verified = confirm(snapshot, query, candidates, verified, top, stills, each)

@@ -17,6 +17,7 @@ _PAPER_AND_INK = ((0.5, 0.015), (0.3, 0.05))  # shares of the picture; less pape
 _FEWEST_MARKS = 80
 _ON_PAPER = 0.3  # of all thin marks; with fewer, they are the edges of a thing on a white ground
 _LEAST_PICTURE, _LONE_PICTURE = 0.001, 0.25  # of the page. A larger lone one needs no tiles.
+_LARGEST_PICTURE = 0.6  # A larger rectangle is a border.
 _RECTANGULAR = 0.9  # of the rectangle around it, that a picture fills
 _PICTURED = 0.15  # of all that is not ground, which may include the scanner's black border
 
@@ -54,6 +55,7 @@ def _has_pictures(grey: Bytes) -> bool:
         if parent >= 0 and (area := cv2.contourArea(outline)) >= _LEAST_PICTURE * grey.size:
             width, height = cv2.minAreaRect(outline)[1]
             shares += [area / grey.size] * (area >= _RECTANGULAR * width * height)
+    shares = [share for share in shares if share <= _LARGEST_PICTURE]
     is_wanted = len(shares) > 1 or 0 < sum(shares) <= _LONE_PICTURE
     return is_wanted and sum(shares) >= _PICTURED * (1 - _share(ground))
 

@@ -50,7 +50,9 @@ def show_hits(
         columns["labels"] = [label_summary(hit.labels) for hit in hits]
     if hits:
         show_table([list(columns), *zip(*columns.values(), strict=True)], indent="  ")
-    if suggest_thorough and query and hits and not proven and not is_video(query):
+    if query and hits and not proven and hits[0].relation == "identical":
+        show("  It is blank, and so proves nothing." + " Try --page." * bool(hits[0].page))
+    elif suggest_thorough and query and hits and not proven and not is_video(query):
         show("  --thorough also tries steep views, scenes with depth and negatives.")
     return show()
 

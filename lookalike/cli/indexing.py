@@ -123,7 +123,7 @@ def status(
         ("Images", f"{state.images:,}{parts}"),
         ("Size", megabytes(state.bytes) + (f", {each:.1f} KB an image" if state.images else "")),
         ("Model", f"{state.model}, {state.preset} preset"),
-        ("Detail", state.detail),
+        ("Detail", f"{state.detail}, for new files" if state.notes else state.detail),
         ("Words", f"{state.words:,}" + (" (retraining is unfinished)" * state.retraining)),
         ("Segments", state.segments),
         ("Format", state.format_version),

@@ -6,7 +6,7 @@ from indexer.arrays import Bools, Ints
 from indexer.kernels import Bools1, Floats1, kernel
 from indexer.store.snapshot import Snapshot
 
-_PAGES_A_FILE = 48  # or frames
+_PAGES_A_FILE = 24  # or frames
 _PARTS_A_PAGE = 6
 
 

@@ -43,6 +43,8 @@ def _objection(pair: Pair, options: DuplicateOptions) -> str | None:
     if pair.same_bytes:
         return None
     if pair.relation not in ("identical", "same-picture"):
+        if file.traits.pages != kept.traits.pages:
+            return "it and the kept file differ in their number of pages"
         return "it is an edit, and not only a resized or converted copy"
     if kept.traits.is_rendered:
         return f"the kept file is {kept.traits.format}, which does not open as this very picture"

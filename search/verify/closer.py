@@ -61,7 +61,9 @@ def with_tiles_settled(
     snapshot: Snapshot, query: Query, verified: Verified, top: int, stills: Stills, each: Map
 ) -> Verified:
     """Keeps the best evidence for each page, and looks closer where that is a doubtful tile's."""
-    tiles = [at for at, evidence in verified.items() if evidence and snapshot.tiles[at]]
+    tiles = [
+        at for at, evidence in verified.items() if evidence and _is_coarse(snapshot, at, evidence)
+    ]
     if not tiles:
         return verified
     settled = {**verified, **dict.fromkeys(tiles)}
@@ -112,6 +114,13 @@ def with_places_settled(
 
     ranked = _strongest_first(snapshot, found, [at for at in found if found[at]])
     return _looked_at(found, ranked, look, _MOST_QUERY_PLACES, each)
+
+
+def _is_coarse(snapshot: Snapshot, position: int, evidence: Evidence) -> bool:
+    """A tile's, or a tiled page's own, if that shows the place too small to prove anything."""
+    is_tiled = snapshot.tiles[position + 1 : position + 2].any()
+    is_unclear = is_tiled and not evidence.proven and is_small(evidence.shares[1])
+    return bool(snapshot.tiles[position] or is_unclear)
 
 
 def is_small(share: float) -> bool:

@@ -62,7 +62,7 @@ def verify_candidates(
             break
         wanted[:] = True
         depths = [depth + _NEXT_ROUND * more for depth, more in zip(depths, coming, strict=True)]
-    if snapshot.has_parts:  # A file that matches once may do so on other pages, or at other times.
+    if snapshot.has_parts:  # A file that matches once may do so at other times, or on other pages.
         verify_new(np.flatnonzero(hopeful & np.isin(ids, list(matched))).tolist())
     return found
 

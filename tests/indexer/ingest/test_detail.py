@@ -108,7 +108,7 @@ def test_an_upgraded_index_says_what_tiles_would_add_until_one_chooses(
 ):
     lookalike.build(folder, index, detail="low")
     as_upgraded(index)
-    assert "2 of this index's large images" in run("status", "--index", index).stdout
+    assert "none for 2 of its large images" in run("status", "--index", index).stdout
     report = lookalike.build(index=index)
     assert not report.updated and "lookalike index --detail auto" in report.notes[0]
     assert lookalike.build(index=index, detail=choice).notes == lookalike.status(index).notes == []

@@ -140,6 +140,17 @@ def test_a_book_is_one_hit_with_its_other_pages_and_crowds_out_no_other(opened):
     assert book.size == (1400, 1800) and book.time is None
 
 
+def test_a_picture_is_followed_through_all_the_pages_of_a_long_file(folder, index):
+    pages = [drawing(100 + number, (400, 300)) for number in range(70)]
+    for page in pages[2:]:
+        page.paste(photo("astronaut.png").resize((150, 150)), (20, 20))
+    save_pages(folder / "long.tif", pages)
+    lookalike.build(folder, index)
+    with lookalike.open(index) as opened:
+        [hit] = opened.search(photo("astronaut.png"), matches=True)
+    assert sorted([hit.page, *hit.pages]) == list(range(3, 71))
+
+
 def test_a_box_on_an_indexed_page_finds_the_other_pages_of_its_own_file(archive, opened):
     hits = opened.search(archive / "images" / "book.pdf", page=3, box=(200, 300, 360, 240))
     assert (hits[0].relation, hits[0].page, hits[0].pages) == ("identical", 3, [1, 4, 5, 6, 7, 8])
