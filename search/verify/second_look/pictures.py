@@ -53,6 +53,16 @@ def as_aligned(one: Picture, other: Picture, claim: Claim) -> Look:
     pair, found = _closest(pair, claim.exact, one_outline)
     if found is None:
         return stored
+    if (
+        claim.exact
+        and not claim.whole
+        and found.noise <= LOOK.clean_noise
+        and found.has_other_content
+    ):
+        # A crop's fit is a pixel out where it had no inliers, and so clean a pair shows that.
+        followed = differences(flat := unbent(pair))
+        if followed and not followed.has_other_content:
+            pair, found = flat, followed
     if claim.relation is None:
         marked = abs(found.surplus) >= LOOK.marked_surplus and found.share < LOOK.unrelated_share
         return Look("edited", surplus=found.surplus) if marked and not found.is_drawn else stored

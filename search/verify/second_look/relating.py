@@ -21,6 +21,7 @@ from search.verify.second_look.pictures import (
     as_edited_page,
     as_wholes,
 )
+from search.verify.second_look.sameness import is_blank
 from search.verify.second_look.stills import FULL_PIXELS, Still
 from search.verify.thresholds import LOOK
 
@@ -76,7 +77,7 @@ def _with_later_pages(
     if longer.traits.pages == 1 and other.is_whole_file:
         return first
     if shorter.traits.pages == 1 or not (one.is_whole_file and other.is_whole_file):
-        return Look("edited")
+        return Look(None if is_blank(one.picture(pixels).pixels) else "edited")
     skips, compared = longer.traits.pages - shorter.traits.pages, 0
     relations = [first.relation, COPIES[-1] if skips else COPIES[0]]
     ahead = islice(longer.pages(pixels), 1, None)

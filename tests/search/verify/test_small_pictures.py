@@ -222,6 +222,17 @@ def test_books_that_share_a_cover_match_on_it_and_are_no_copies(folder, index, t
     assert lookalike.duplicates(index).groups == []
 
 
+def test_a_blank_first_page_makes_no_copy_and_a_search_says_so(folder, index):
+    (blank := Image.new("RGB", (256, 192), "white")).save(folder / "blank.png")
+    book = save_pages(folder / "book.tif", [blank, drawing(20)])
+    lookalike.build(folder, index)
+    assert lookalike.duplicates(index).groups == []
+    assert (
+        "It is blank, and so proves nothing. Try --page."
+        in run("search", book, "--index", index).stdout
+    )
+
+
 def test_a_pdf_is_spare_only_beside_its_very_bytes_and_makes_no_picture_spare(folder, index):
     pages = [drawing(20), drawing(21)]
     save_pages(folder / "a.pdf", pages, title="One")
