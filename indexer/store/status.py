@@ -81,9 +81,9 @@ def tiling_advice(catalog: Catalog) -> list[str]:
         return [unfinished] if waiting else []
     count, pixels = catalog.large_untiled(active)
     advice = (
-        f"Tiles find small pictures on scans, pages and strips, and this index has none for "
-        f"{count:,} of its large images. 'lookalike index --detail auto' adds them to those that need "
-        f"them, which takes up to about {math.ceil(pixels * _TILE_BYTES_A_PIXEL / 1e6):,} MB. "
+        "Tiles find small pictures on scans, pages and strips, and this index has none for "
+        f"{count:,} of its large images. 'lookalike index --detail auto' adds them where they are "
+        f"needed, which takes up to about {math.ceil(pixels * _TILE_BYTES_A_PIXEL / 1e6):,} MB. "
         "'--detail low' does without tiles."
     )
     return [advice] if count else []
