@@ -91,5 +91,7 @@ FeatureExtractor.of_page = lambda *both: time.sleep(1) or extract(*both)
 def test_the_timeout_is_for_each_page(folder, index, tmp_path):
     save_long(folder, ".pdf")
     slowly = with_startup_code(tmp_path / "startup", SLOW_PAGES)
-    [report] = json_lines("index", "--index", index, "--timeout", 4, "--workers", 1, env=slowly)
+    options = "--index", index, "--timeout", 4, "--workers", 1
+    # Away from the checkout, so that the startup code and the command import one copy.
+    [report] = json_lines("index", *options, env=slowly, cwd=tmp_path)
     assert (report["added"], report["failed"]) == (1, [])
