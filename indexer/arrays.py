@@ -24,3 +24,10 @@ def to_int8(vector: Floats | Doubles) -> SignedBytes:
     """A vector's direction, scaled to fill int8."""
     scaled: SignedBytes = np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8)
     return scaled
+
+
+def ranks_within(owners: Ints) -> Ints:
+    """For each item, how many before it have the same owner."""
+    order, ranks = np.argsort(owners, kind="stable"), np.empty(len(owners), np.int64)
+    ranks[order] = np.arange(len(owners)) - np.searchsorted(owners[order], owners[order])
+    return ranks

@@ -10,18 +10,16 @@ import numpy as np
 from indexer.aliases import Box, StrPath
 from indexer.arrays import Bytes, SignedBytes, to_int8, unit
 from indexer.choices import LOW_DETAIL, NO_MODEL
-from indexer.cores import Helpers, Map, lending_cores
+from indexer.cores import Helpers, lending_cores
 from indexer.errors import InputError
 from indexer.features.embeddings.siglip import TextTower
 from indexer.features.extract import (
-    FEWEST_TILE_FEATURES,
     FeatureExtractor,
     enlarged,
     read_with_motion,
     working_picture,
 )
 from indexer.features.local import LocalFeatures
-from indexer.features.quotas import tile_quotas
 from indexer.media.images import naming, path_of
 from indexer.media.negatives import negative_of
 from indexer.media.parts import ImageSource, Picture
@@ -123,7 +121,10 @@ class Describer:
             embedding = partial(np.asarray, embed())
         local = self.extractor.local(picture.pixels, self._settings.queried)
         query = Query(source, picture, local, embedding, self.extractor, box is not None, motion)
-        return replace(query, tiles=self._tiles(query, helpers.map if helpers else map))
+        features = _TILE_FEATURES * self._settings.queried
+        found = self.extractor.of_tiles(picture, features, helpers.map if helpers else map)
+        tiles = [replace(query, picture=tile, local=own, is_tile=True) for tile, own in found]
+        return replace(query, tiles=tiles)
 
     def negative(self, query: Query) -> Query:
         picture = negative_of(query.picture)
@@ -132,18 +133,6 @@ class Describer:
         return replace(
             query, picture=picture, local=local, embedding=vector, tiles=(), is_negative=True
         )
-
-    def _tiles(self, query: Query, each: Map) -> list[Query]:
-        tiles = query.picture.tiles
-        quotas = tile_quotas(tiles, _TILE_FEATURES * self._settings.queried)
-        found = each(
-            lambda pair: self.extractor.local_of_tile(*pair), zip(tiles, quotas, strict=True)
-        )
-        return [
-            replace(query, picture=tile, local=local, is_tile=True)
-            for tile, local in zip(tiles, found, strict=True)
-            if len(local) >= FEWEST_TILE_FEATURES
-        ]
 
     def _stored_vector(self, picture: Picture, indexes: Sequence[Snapshot]) -> SignedBytes | None:
         for index in indexes if picture.digest else ():

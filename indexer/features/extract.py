@@ -10,6 +10,7 @@ import numpy as np
 from indexer.aliases import Box, Size, StrPath, T
 from indexer.arrays import Bytes, Floats, SignedBytes
 from indexer.choices import LOW_DETAIL
+from indexer.cores import Map
 from indexer.errors import ModelError
 from indexer.features.embeddings import EMBEDDINGS
 from indexer.features.extractors import EXTRACTORS
@@ -26,7 +27,7 @@ from indexer.media.tiles import TILE_PIXELS
 from indexer.media.video import is_video
 from indexer.settings import FeatureSettings
 
-FEWEST_TILE_FEATURES = 8  # A tile with fewer is blank, and could prove nothing.
+_FEWEST_TILE_FEATURES = 8  # A tile with fewer is blank, and could prove nothing.
 _SMALLEST_SIDE = 256  # SIFT finds next to nothing in an icon until it is enlarged.
 
 
@@ -53,17 +54,21 @@ class FeatureExtractor:
     def local_of_tile(self, tile: Picture, quotas: Floats) -> LocalFeatures:
         return self._extract(tile.pixels, round(float(quotas.sum())), TILE_PIXELS, quotas)
 
+    def of_tiles(
+        self, page: Picture, features: float, each: Map = map
+    ) -> list[tuple[Picture, LocalFeatures]]:
+        """The tiles that are not blank, with up to so many `features` on average."""
+        pairs = zip(page.tiles, tile_quotas(page.tiles, features), strict=True)
+        found = zip(page.tiles, each(lambda pair: self.local_of_tile(*pair), pairs), strict=True)
+        return [(tile, local) for tile, local in found if len(local) >= _FEWEST_TILE_FEATURES]
+
     def of_page(self, picture: Picture) -> list[PartFeatures]:
         """The whole, and then its tiles. These share its embedding, the costliest step."""
-        parts = [whole := self.of_picture(picture)]
-        quotas = tile_quotas(picture.tiles, self.settings.tile_features)
-        for tile, local in zip(
-            picture.tiles, map(self.local_of_tile, picture.tiles, quotas), strict=True
-        ):
-            if len(local) >= FEWEST_TILE_FEATURES:
-                thumbnail = encode_thumbnail(tile.pixels)
-                parts.append(PartFeatures(tile.part, tile.grid, local, whole.vector, thumbnail))
-        return parts
+        whole = self.of_picture(picture)
+        return [whole] + [
+            PartFeatures(tile.part, tile.grid, local, whole.vector, encode_thumbnail(tile.pixels))
+            for tile, local in self.of_tiles(picture, self.settings.tile_features)
+        ]
 
     def of_picture(self, picture: Picture) -> PartFeatures:
         picture, settings = enlarged(picture), self.settings

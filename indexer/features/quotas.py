@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from indexer.arrays import Bytes, Floats, Ints
+from indexer.arrays import Bytes, Floats, Ints, ranks_within
 from indexer.media.parts import Picture
 from indexer.media.tiles import TILE_PIXELS
 
@@ -53,10 +53,7 @@ def in_turns(places: "np.ndarray", quotas: Floats) -> Ints:
     """
     across, down = (places * quotas.shape[::-1]).astype(np.int64).T
     cells = np.ravel_multi_index((down, across), quotas.shape, mode="clip")
-    order = np.argsort(cells, kind="stable")
-    ranks = np.empty(len(cells))
-    ranks[order] = np.arange(len(cells)) - np.searchsorted(cells[order], cells[order])
-    return np.argsort((ranks + 0.5) / (quotas.ravel()[cells] + 1e-3), kind="stable")
+    return np.argsort((ranks_within(cells) + 0.5) / (quotas.ravel()[cells] + 1e-3), kind="stable")
 
 
 def _looks(pixels: Bytes) -> Floats:

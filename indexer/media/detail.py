@@ -5,7 +5,7 @@ from contextlib import suppress
 from PIL import ExifTags, Image
 
 from indexer.aliases import Size
-from indexer.choices import AUTO_DETAIL, HIGH_DETAIL, LARGE_PIXELS, LONG_ASPECT, LONG_SIDE
+from indexer.choices import HIGH_DETAIL, LARGE_PIXELS, LONG_ASPECT, LONG_SIDE, LOW_DETAIL
 from indexer.media.formats import DOCUMENT_FORMATS
 from indexer.media.paper import looks_like_a_page
 from indexer.media.parts import Picture
@@ -25,9 +25,10 @@ def is_large(size: Size) -> bool:
 
 def needs_tiles(page: Picture, image: Image.Image, detail: str) -> bool:
     """`image` is what the page was decoded from, which knows how it was made."""
-    if detail != AUTO_DETAIL or not is_large(page.size):
-        return detail == HIGH_DETAIL and is_large(page.size)
-    return is_strip(page.size) or _is_scanned(image) or looks_like_a_page(page.pixels)
+    if detail == LOW_DETAIL or not is_large(page.size):
+        return False
+    is_wanted = detail == HIGH_DETAIL or is_strip(page.size)
+    return is_wanted or _is_scanned(image) or looks_like_a_page(page.pixels)
 
 
 def _is_scanned(image: Image.Image) -> bool:

@@ -25,7 +25,7 @@ _WATCHED_SECONDS = 40  # A longer video is watched in bursts that add up to abou
 _BURST_SECONDS = 2
 _GLANCE_SIDE = 48
 _CHANGED_LEVELS = 16
-_CHANGED_SHARE = 0.01
+CHANGED_SHARE = 0.01
 
 
 def read_frames(
@@ -43,7 +43,7 @@ def read_frames(
             due = (math.floor(time / interval + 1e-6) + 1) * interval
             picture = video.picture(time, frame, side)
             glance = glance_at(picture)
-            if last is None or changed_share(last, glance) > _CHANGED_SHARE:
+            if last is None or changed_share(last, glance) > CHANGED_SHARE:
                 kept.append((picture.part.page_or_time, use(picture)))
                 last, size = glance, picture.size
             if len(kept) > most:  # It did not say how long it is.

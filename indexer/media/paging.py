@@ -10,7 +10,7 @@ from indexer.arrays import Bytes
 from indexer.choices import LOW_DETAIL
 from indexer.errors import ImageError
 from indexer.media.detail import needs_tiles
-from indexer.media.frames import FRAME_SECONDS, changed_share, glance_at
+from indexer.media.frames import CHANGED_SHARE, FRAME_SECONDS, changed_share, glance_at
 from indexer.media.images import UnreadableFileError
 from indexer.media.pages import Pages, open_pages
 from indexer.media.parts import FileFacts, ImageSource, Picture
@@ -21,7 +21,7 @@ MOST_ROWS = 16_000  # of one file, which bounds its memory. A longer file has fe
 MOST_ANIMATION_FRAMES = 120
 
 _SAMPLED_ROWS_A_PAGE = 4
-_MOVED_SHARE, _CUT_SHARE = 0.01, 0.4  # of a frame, that differs from the last one that was kept
+_CUT_SHARE = 0.4  # of a frame, that differs from the last one that was kept
 
 
 def read_page(pages: Pages, page: int, side: int, detail: str, most: int = MOST_TILES) -> Picture:
@@ -100,7 +100,7 @@ class _Scenes:
         pace = (self._pages.image.info.get("duration") or 1000 * FRAME_SECONDS) / 1000
         self._seconds += pace * (frame.part.page_or_time - self._page)
         self._page, glance = frame.part.page_or_time, glance_at(frame)
-        least = _MOVED_SHARE if self._seconds >= FRAME_SECONDS else _CUT_SHARE
+        least = CHANGED_SHARE if self._seconds >= FRAME_SECONDS else _CUT_SHARE
         if self._kept is not None and changed_share(self._kept, glance) <= least:
             return False
         self._kept, self._seconds = glance, 0.0

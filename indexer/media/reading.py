@@ -45,7 +45,7 @@ def read_parts(
 
         if is_video(source):
             return read_frames(source, side, start_frame, sample or MOST_FRAMES, watch)
-        reader, started = PageReader(source, side, detail, sample), {}
+        reader = PageReader(source, side, detail, sample)
         with closing(reader.pictures(done)) as pictures:
             started = {picture.part.page_or_time: start(picture) for picture in pictures}
         started |= {page: _finished(made) for page, made in done.items()}

@@ -14,7 +14,7 @@ from indexer.encoding.keypoints import Keypoints, unpack_poses
 from indexer.encoding.signatures import Signatures
 from indexer.errors import IndexDamagedError
 from indexer.features.motion import MOTION_SIZE
-from indexer.features.thumbnail import THUMBNAIL_BYTES, decode_thumbnail
+from indexer.features.thumbnail import THUMBNAIL_BYTES, decode_thumbnail, encode_thumbnail
 from indexer.media.parts import Part, PartKind, Picture, scaling
 from indexer.store.array_file import read_file, write_arrays
 from indexer.store.files import REPAIR, IndexFolder
@@ -34,6 +34,12 @@ class StoredPart:
     keypoints: Keypoints
     thumbnail: bytes
     is_framed: bool = False  # It is one picture, which was cut out of its page along its edges.
+
+    @classmethod
+    def of(cls, picture: Picture, keypoints: Keypoints, is_framed: bool = False) -> "StoredPart":
+        """As the index would hold a picture that has just been read."""
+        thumbnail = encode_thumbnail(picture.pixels)
+        return cls(picture.part, picture.grid, keypoints, thumbnail, is_framed)
 
     @property
     def to_full(self) -> Doubles:

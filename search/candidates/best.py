@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from indexer.arrays import Bools, Ints
+from indexer.arrays import Bools, Ints, ranks_within
 from indexer.kernels import Bools1, Floats1, kernel
 from indexer.store.snapshot import Snapshot
 
@@ -45,18 +45,16 @@ def best_files(snapshot: Snapshot, scores: "np.ndarray", among: Bools | Ints, co
     wanted, ids_at = count, snapshot.ids
     while len(positions := ranked(wanted)) == wanted and len(np.unique(ids_at[positions])) < count:
         wanted *= 4
-    page_of, part_of_page = turns(snapshot.wholes[positions])
-    file_of_page, page_of_file = turns(ids_at[positions[part_of_page == 0]])
+    page_of, part_of_page = _turns(snapshot.wholes[positions])
+    file_of_page, page_of_file = _turns(ids_at[positions[part_of_page == 0]])
     is_wanted = (file_of_page < count) & (page_of_file < _PAGES_A_FILE)
     return np.asarray(positions[is_wanted[page_of] & (part_of_page < _PARTS_A_PAGE)])
 
 
-def turns(owners: Ints) -> tuple[Ints, Ints]:
+def _turns(owners: Ints) -> tuple[Ints, Ints]:
     """For each item of a ranking: its owner's rank among the owners, and its own within that."""
     _, firsts, owner_of = np.unique(owners, return_index=True, return_inverse=True)
-    order, within = np.argsort(owner_of, kind="stable"), np.empty(len(owners), np.int64)
-    within[order] = np.arange(len(owners)) - np.searchsorted(owner_of[order], owner_of[order])
-    return np.argsort(np.argsort(firsts))[owner_of], within
+    return np.argsort(np.argsort(firsts))[owner_of], ranks_within(owners)
 
 
 @kernel

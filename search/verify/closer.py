@@ -8,18 +8,15 @@ from typing import Any
 import numpy as np
 
 from indexer.aliases import Box, Size
-from indexer.arrays import Doubles
+from indexer.arrays import Doubles, ranks_within
 from indexer.cores import Map
 from indexer.errors import ImageError
 from indexer.features.extract import enlarged
-from indexer.features.local import LocalFeatures
 from indexer.features.quotas import tile_quotas
-from indexer.features.thumbnail import encode_thumbnail
 from indexer.media.parts import Picture
 from indexer.media.tiles import TILE_PIXELS, cut
 from indexer.store.segment import StoredPart
 from indexer.store.snapshot import Snapshot
-from search.candidates.best import turns
 from search.candidates.shortlist import Candidates
 from search.query import Query
 from search.verify.copies import is_copy
@@ -52,7 +49,8 @@ def with_best_tile_enlarged(
     with suppress(ImageError):
         place = stills.indexed(image, part).place(part.box, 2 * TILE_PIXELS)
         [quotas] = tile_quotas([place], snapshot.settings.queried)
-        stored = _as_stored(snapshot, place, query.extractor.local_of_tile(place, quotas))
+        local = query.extractor.local_of_tile(place, quotas)
+        stored = StoredPart.of(place, snapshot.encoder.keypoints(local))
         return {**verified, position: verify(views_of_query(query, snapshot.encoder), stored, 0)}
     return verified
 
@@ -84,7 +82,7 @@ def with_tiles_settled(
 
         def judge(place: Picture, is_framed: bool) -> Evidence | None:
             local = query.extractor.local(place.pixels, snapshot.settings.queried)
-            stored = replace(_as_stored(snapshot, place, local), is_framed=is_framed)
+            stored = StoredPart.of(place, snapshot.encoder.keypoints(local), is_framed)
             return verify([view], stored, 0, query.is_region)
 
         region = matched_region(evidence, query.picture)
@@ -131,7 +129,9 @@ def is_small(share: float) -> bool:
 def files_in_turns(snapshot: Snapshot, positions: Iterable[int]) -> list[int]:
     """Every file's first position before any file's second, so that none takes a whole budget."""
     ranked = np.fromiter(positions, np.int64)
-    ordered: list[int] = ranked[np.argsort(turns(snapshot.ids[ranked])[1], kind="stable")].tolist()
+    ordered: list[int] = ranked[
+        np.argsort(ranks_within(snapshot.ids[ranked]), kind="stable")
+    ].tolist()
     return ordered
 
 
@@ -194,8 +194,3 @@ def _around(corners: Doubles, size: Size) -> Box:
     margin = _MARGIN * (high - low)
     (left, top), (right, bottom) = np.clip([low - margin, high + margin], 0, size).tolist()
     return left, top, max(right - left, 1), max(bottom - top, 1)
-
-
-def _as_stored(snapshot: Snapshot, place: Picture, local: LocalFeatures) -> StoredPart:
-    keypoints = snapshot.encoder.keypoints(local)
-    return StoredPart(place.part, place.grid, keypoints, encode_thumbnail(place.pixels))

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from indexer.arrays import Bools
+from indexer.arrays import Bools, ranks_within
 from indexer.cores import Map
 from indexer.media.parts import PartKind
 from indexer.store.snapshot import Snapshot
-from search.candidates.best import turns
 from search.candidates.local import LocalScores
 from search.query import Query
 from search.verify.evidence import Evidence, verify
@@ -43,7 +42,7 @@ def on_other_pages(
         parts = np.setdiff1d(parts, list(known))
         parts = parts[np.argsort(-local.best[parts], kind="stable")]
         # Each page's best part comes before any page's second.
-        parts = parts[np.argsort(turns(snapshot.wholes[parts])[1], kind="stable")]
+        parts = parts[np.argsort(ranks_within(snapshot.wholes[parts]), kind="stable")]
         while len(found) < _MOST_PARTS:
             parts = parts[~np.isin(snapshot.wholes[parts], list(pages))]
             batch, parts = parts[:_ROUND].tolist(), parts[_ROUND:]

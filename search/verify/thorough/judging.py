@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from indexer.encoding.keypoints import Keypoints
-from indexer.features.thumbnail import encode_thumbnail
 from indexer.media.colour import to_grey
 from indexer.media.parts import Picture
 from indexer.store.segment import StoredPart
@@ -34,7 +33,9 @@ def judge(query: Sight, image: Sight, cosine: float, is_region: bool) -> Evidenc
         more = _once_laid_over(query, image, plane) + pairs
         plane = fit_plane(supported(more, THOROUGH.plane_support)) or plane
     if plane and len(plane.inliers) >= THOROUGH.plane_inliers:
-        evidence = weigh(view, _as_stored(image.picture), plane, cosine, is_region)
+        evidence = weigh(
+            view, StoredPart.of(image.picture, Keypoints.none()), plane, cosine, is_region
+        )
         if (
             evidence.proven
             or _is_steep_view(evidence)
@@ -88,16 +89,11 @@ def _as_scene(view: View, query: Picture, image: Picture, fit: Fit) -> Evidence 
     if _is_drawn(query, fit) or not image.part.is_whole:
         return None
     hull = cv2.convexHull(np.ascontiguousarray(inliers.target[:, :2]))[:, 0].astype(np.float64)
-    return Evidence(Finding.PROVEN, view, _as_stored(image), fit, hull, shares, confirmed=True)
+    stored = StoredPart.of(image, Keypoints.none())
+    return Evidence(Finding.PROVEN, view, stored, fit, hull, shares, confirmed=True)
 
 
 def _is_drawn(query: Picture, fit: Fit) -> bool:
     shaded = shading(reduced(to_grey(query.pixels), SHADING_SIDE))
     blocks = shaded.blocks(hull_mask(fit.inliers.source[:, :2].astype(np.float64), query.grid))
     return shaded.over(blocks) <= LOOK.drawn_shading
-
-
-def _as_stored(picture: Picture) -> StoredPart:
-    return StoredPart(
-        picture.part, picture.grid, Keypoints.none(), encode_thumbnail(picture.pixels)
-    )

@@ -5,13 +5,13 @@ from functools import reduce
 
 import numpy as np
 
-from indexer.arrays import Bools, Doubles, Ints
+from indexer.arrays import Bools, Doubles, Ints, ranks_within
 from indexer.cores import Map
 from indexer.errors import ImageError
 from indexer.features.extractors.affine import FramedFeatures
 from indexer.features.local import LocalFeatures
 from indexer.store.snapshot import Snapshot
-from search.candidates.best import best_files, turns
+from search.candidates.best import best_files
 from search.candidates.local import LocalScores, feature_scores
 from search.candidates.shortlist import Candidates
 from search.query import Query
@@ -41,7 +41,7 @@ def proposed_by_tilts(snapshot: Snapshot, sight: Sight, allowed: Bools, each: Ma
 
     best = reduce(np.maximum, each(deviations, sight.others))
     positions = best_files(snapshot, best, allowed, _PROPOSED)
-    chosen: list[int] = positions[turns(snapshot.ids[positions])[1] == 0].tolist()
+    chosen: list[int] = positions[ranks_within(snapshot.ids[positions]) == 0].tolist()
     return chosen
 
 
@@ -62,7 +62,7 @@ def verify_thoroughly(
     refuted = [at for at, e in known.items() if e and e.finding is Finding.DOUBTED]
     closed = [*proven(known), *refuted, *_lesser_rivals(snapshot, positions)]
     positions = positions[~np.isin(snapshot.ids[positions], snapshot.ids[closed])]
-    ranked = positions[turns(snapshot.ids[positions])[1] == 0].tolist()
+    ranked = positions[ranks_within(snapshot.ids[positions]) == 0].tolist()
     tilted = {*ranked[:_TILTED], *(at for at in proposed if at in positions)}
     others = np.array([at for at in ranked if at not in tilted], np.int64)
     decoding = snapshot.sizes(others).prod(axis=1) / _DECODED_PIXELS
