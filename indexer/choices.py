@@ -1,6 +1,6 @@
 """The names and defaults that users choose among. They stand apart, so that --help is quick."""
 
-DINOV2_SMALL, NO_MODEL = MODELS = ("dinov2-small", "none")
+DINOV2_SMALL, DINOV2_BASE, NO_MODEL = MODELS = ("dinov2-small", "dinov2-base", "none")
 STANDARD, COMPACT = PRESETS = ("standard", "compact")
 LOW_DETAIL, AUTO_DETAIL, HIGH_DETAIL = DETAILS = ("low", "auto", "high")  # ever more tiles
 SALIENCY_METHODS = ("patches", "centre-surround", "region", "learned")

@@ -15,19 +15,32 @@ DINOV2 = Pretrained(
     subfolder="",
     way_out="index with --model none, which needs no download",
 )
+DINOV2_LARGER = Pretrained(
+    "facebook/dinov2-base",
+    "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+    {WEIGHTS_FILE: "d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841"},
+    subfolder="dinov2-base",
+    way_out="build a new index with another --model",
+)
 FINE_GRID = 24  # patches a side
 
 _FINE_GRAPH = f"dinov2-small-{FINE_GRID}-int8-1.onnx"
+# With these layers in int8 too, the larger model's embedding has a cosine of 0.2 to the true one.
+_IN_FLOAT = {DINOV2_LARGER.repository: ("encoder.layer.0.mlp.fc1", "encoder.layer.8.mlp.fc2")}
 _SIDE, _PATCH = 224, 14
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 
 
 class Dinov2(Network):
-    def __init__(self, model_dir: StrPath | None, side: int = _SIDE) -> None:
-        self._grid = side // _PATCH
-        graph = f"dinov2-small-summary{'' if side == _SIDE else f'-{side}'}-int8-1.onnx"
-        super().__init__(DINOV2, graph, partial(_build, graph, self._grid, model_dir))
+    def __init__(
+        self, model_dir: StrPath | None, side: int = _SIDE, pretrained: Pretrained = DINOV2
+    ) -> None:
+        self._grid, name = side // _PATCH, pretrained.repository.partition("/")[2]
+        graph = f"{name}-summary{'' if side == _SIDE else f'-{side}'}-int8-1.onnx"
+        super().__init__(
+            pretrained, graph, partial(_build, pretrained, graph, self._grid, model_dir)
+        )
 
     def embed(self, pixels: Bytes) -> SignedBytes:
         """The class token's direction."""
@@ -37,15 +50,17 @@ class Dinov2(Network):
 
 class PatchFeatures(Network):
     def __init__(self, model_dir: StrPath | None) -> None:
-        super().__init__(DINOV2, _FINE_GRAPH, partial(_build, _FINE_GRAPH, FINE_GRID, model_dir))
+        build = partial(_build, DINOV2, _FINE_GRAPH, FINE_GRID, model_dir)
+        super().__init__(DINOV2, _FINE_GRAPH, build)
 
     def of(self, pixels: Bytes) -> Floats:
         """A unit vector for each patch of a finer grid, row by row: (FINE_GRID², 384)."""
         return unit(self.run(cut_patches(pixels, FINE_GRID, _PATCH, _MEAN, _DEVIATION))[1:])
 
 
-def _build(graph: str, grid: int, model_dir: StrPath | None) -> None:
+def _build(pretrained: Pretrained, graph: str, grid: int, model_dir: StrPath | None) -> None:
     from indexer.features.embeddings import vit  # onnx is slow to import.
 
-    weights = vit.Weights(DINOV2.fetch(WEIGHTS_FILE, model_dir))
-    DINOV2.keep(graph, vit.dinov2(weights, grid, summary_only=graph != _FINE_GRAPH))
+    weights = vit.Weights(pretrained.fetch(WEIGHTS_FILE, model_dir))
+    in_float = _IN_FLOAT.get(pretrained.repository, ())
+    pretrained.keep(graph, vit.dinov2(weights, grid, graph != _FINE_GRAPH, in_float))

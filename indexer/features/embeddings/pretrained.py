@@ -37,7 +37,10 @@ class Pretrained:
         """One of the model's files, from `model_dir` or else from the hub, checked."""
         model_dir = model_dir or os.environ.get("LOOKALIKE_MODEL_DIR")
         if model_dir:
-            if self._is_intact(source := Path(model_dir, self.subfolder, name)):
+            source, beside = Path(model_dir, self.subfolder, name), Path(model_dir, name)
+            if not source.exists() and beside.is_file() and self._is_intact(beside):
+                return beside
+            if self._is_intact(source):
                 return source
             remedy = "Delete it and download it again"
         else:

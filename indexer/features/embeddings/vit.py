@@ -3,6 +3,7 @@
 Each graph has one input, named `input`, and one output.
 """
 
+from collections.abc import Collection
 from pathlib import Path
 
 import cv2
@@ -38,8 +39,9 @@ class Weights:
 class _Graph:
     """Collects nodes and constants, and names their outputs."""
 
-    def __init__(self, weights: Weights) -> None:
-        self.weights = weights
+    def __init__(self, weights: Weights, in_float: Collection[str] = ()) -> None:
+        """`in_float` names the dense layers whose inputs have outliers that int8 cannot hold."""
+        self.weights, self._in_float = weights, in_float
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
 
@@ -59,6 +61,8 @@ class _Graph:
         """A dense layer with int8 weights, scaled for each output channel."""
         weight, bias = self.weights.layer(layer)
         weight = weight.T * gain
+        if layer in self._in_float:
+            return self.op("Gemm", tokens, weight, bias * gain)
         scale = np.maximum(np.abs(weight).max(axis=0), 1e-12) / _LARGEST_WEIGHT
         whole, zero = np.rint(weight / scale).astype(np.int8), np.zeros(len(scale), np.int8)
         inputs = (tokens, whole, scale, zero, bias * gain)
@@ -99,9 +103,9 @@ class _Graph:
         return bytes(model.SerializeToString())
 
 
-def dinov2(weights: Weights, grid: int, summary_only: bool) -> bytes:
+def dinov2(weights: Weights, grid: int, summary_only: bool, in_float: Collection[str]) -> bytes:
     """Maps patches (grid², 3·14·14) to tokens (1 + grid², width), or to the first alone."""
-    graph = _Graph(weights)
+    graph = _Graph(weights, in_float)
     projection, bias = weights.layer("embeddings.patch_embeddings.projection")
     width = len(projection)
     positions = weights["embeddings.position_embeddings"][0]
