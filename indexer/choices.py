@@ -15,6 +15,7 @@ LARGE_PIXELS = 2_100_000  # Letter paper at 150 dots an inch has more, and a ful
 LONG_SIDE, LONG_ASPECT = 1500, 2.5  # A strip is longer than any phone's screen.
 
 TIMEOUT_SECONDS = 60.0  # for one file
+WAIT_SECONDS = 30.0  # that a writer by key waits for its turn
 MIN_SCORE = 0.5  # of a detector's box
 MIN_CONFIDENCE = 0.5  # of a predicted label, to pass a filter
 DEMO_FOLDER = "lookalike-demo"

@@ -18,6 +18,7 @@ from indexer.errors import InputError
 from indexer.values import KIND_WORDS
 
 PATH_COLUMNS = ("path", "file", "filename", "file name", "filepath", "file_name", "image")
+NAMING_COLUMNS = (*PATH_COLUMNS, "key")  # In a table that has both, the key is a label.
 MOST_BYTES = 500_000_000  # for a table that is taken a row at a time
 MOST_BYTES_HELD = 50_000_000  # for a file whose cells are all in memory, at 20 times their size
 MOST_COLUMNS = 1000  # in a table of images
@@ -67,13 +68,13 @@ def read_image_table(path: StrPath, most_bytes: int = MOST_BYTES) -> Table:
     """The first column of the result holds the paths."""
     table = read_table(
         path,
-        lambda cells: len(cells) > 1 and any(cell.casefold() in PATH_COLUMNS for cell in cells),
+        lambda cells: len(cells) > 1 and any(cell.casefold() in NAMING_COLUMNS for cell in cells),
         "has no header with a 'path' column and at least one more. Begin it like: path,category",
         most_bytes,
     )
     if len(table.columns) > MOST_COLUMNS:
         raise InputError(f"{path} has more than {MOST_COLUMNS:,} columns. Split it up.")
-    return led_by(table, PATH_COLUMNS)
+    return led_by(table, NAMING_COLUMNS)
 
 
 def led_by(table: Table, names: Sequence[str]) -> Table:
@@ -164,7 +165,7 @@ def _find_header(lines: list[str], is_header: _Test) -> tuple[int, str] | None:
     top = [number for number, line in enumerate(lines) if line.strip()]
     likely = [(n, d) for n in top for d in _DELIMITERS if is_header(_trimmed(cells(n, d)))]
     # A heading that we know outranks a title that happens to hold a comma.
-    known = {*PATH_COLUMNS, *KIND_WORDS, "name"}
+    known = {*NAMING_COLUMNS, *KIND_WORDS, "name"}
     likely.sort(key=lambda place: not known & {cell.casefold() for cell in cells(*place)})
     for number, delimiter in likely:
         below = [sum(map(bool, cells(n, delimiter))) for n in top if n > number]

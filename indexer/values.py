@@ -12,7 +12,7 @@ from typing import Literal
 
 from indexer.errors import InputError
 
-Kind = Literal["category", "number", "date", "text"]
+Kind = Literal["category", "number", "date", "text", "tags"]
 Reader = Callable[[str], float | None]
 
 MOSTLY = 0.8  # A column of prices may have a few cells that say "on request".
@@ -38,11 +38,19 @@ _NAMED_MONTHS = [
 
 # Words in a column's name that say what a thing is, the most telling first.
 KIND_WORDS = ("category", "class", "type", "species", "person", "action", "label", "kind")
+_CODE_WORDS = frozenset(
+    "accession barcode code ean id isbn no number postcode ref reference shelf sku upc zip".split()
+)
 
 
 def words_of(name: str) -> list[str]:
     """Of a heading such as articleType or date_taken."""
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def is_named_as_code(name: str) -> bool:
+    """As "sku" is, in which 007 is not 7."""
+    return not _CODE_WORDS.isdisjoint(words_of(name))
 
 
 def fold(text: str) -> str:

@@ -3,50 +3,50 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self, Unpack
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Self, Unpack, cast
 
+from indexer.access.names import spelled
 from indexer.aliases import Box, StrPath
 from indexer.choices import MIN_CONFIDENCE
 from indexer.cores import single_threaded
 from indexer.errors import InputError, LookalikeError
 from indexer.media.parts import ImageSource
+from indexer.media.previews import Preview
 from indexer.progress import OnProgress, silent
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
-from indexer.store.watch import CommitWatch
+from indexer.store.status import Status
 from lookalike.forking import ForkGuard
 from search.duplicates.results import Duplicates
 from search.filters.conditions import Conditions, parse_conditions
-from search.filters.facets import count_facets, in_path_order
-from search.hits import Ranked, make_hits
+from search.opening import Indexes, LocalIndexes
 from search.options import SearchKeywords, SearchOptions
-from search.results import Hit
+from search.references import ImageRef, Named, holds_queries, queries_in
+from search.results import Hit, Hits, Page
 from search.searcher import Searcher
+from search.shards import Shards
 
 if TYPE_CHECKING:
+    from search.duplicates.pairs import Pair
     from search.evaluation import Evaluation
-
-
-@dataclass(frozen=True)
-class Page:
-    total: int  # images that meet the conditions
-    images: list[Hit]
+    from search.vectors import Vectors
 
 
 class Index:
     """One index or several, as when opened or last refreshed. Safe to share between threads."""
 
     def __init__(
-        self, paths: Sequence[StrPath], workers: int | None, model_dir: StrPath | None
+        self,
+        paths: Sequence[StrPath],
+        workers: int | None,
+        model_dir: StrPath | None,
+        scheduler: str | None = None,
     ) -> None:
         self._folders = list({folder.path: folder for folder in map(IndexFolder, paths)}.values())
-        self._workers, self._model_dir = workers, model_dir
+        self._workers, self._model_dir, self._scheduler = workers, model_dir, scheduler
         self._lock, self._closed = threading.RLock(), False
-        self._watches = list(map(CommitWatch, self._folders))
-        self._states: list[object] = []
-        self._searcher: Searcher | None = None
+        self._opened: tuple[Indexes, Searcher] | None = None
         self._open()
         _FORKS.guard(self)
 
@@ -57,14 +57,14 @@ class Index:
         self.close()
 
     def __len__(self) -> int:
-        return sum(snapshot.count for snapshot in self._open().snapshots)
+        return self._open().shards.count
 
     def close(self) -> None:
         with self._lock:
-            self._closed = True
-            if self._searcher:
-                self._searcher.close()
-            self._let_go()
+            self._closed, opened, self._opened = True, self._opened, None
+            if opened:
+                opened[1].close()
+                opened[0].close()
 
     def refresh(self) -> bool:
         """Move on to the latest commit; False if there was surely none. Cheap to call often.
@@ -72,30 +72,34 @@ class Index:
         Searches under way finish on the commit that they began with.
         """
         with self._lock:
-            searcher = self._open()
-            states = [watch.state() for watch in self._watches]
-            if states == self._states:
-                return False
-            searcher.move_to([Snapshot.open(folder) for folder in self._folders])
-            self._states = states
-            return True
+            indexes, searcher = self._opened or self._opening()
+            if latest := indexes.latest():
+                searcher.move_to(latest)
+            return latest is not None
 
     def search(
-        self, query: ImageSource | None = None, top: int = 10, **options: Unpack[SearchKeywords]
-    ) -> list[Hit]:
-        """Rank the collection for a path, bytes, a PIL image or an RGB array, or for no image.
+        self, query: Named | None = None, top: int = 10, **options: Unpack[SearchKeywords]
+    ) -> Hits:
+        """Rank the collection for an image, or for none.
 
-        `box` is (x, y, width, height) in the query, as displayed. `matches` keeps proven hits only.
-        `where`, `prefer` and `avoid` take conditions such as "colour=Red" and "price<20". `like`
-        and `unlike` take images, and `text` takes words. `page` is the query's, from 1.
-        `thorough` spends up to a few seconds on steep views, scenes with depth and negatives.
+        It is a path, bytes, a file object, a PIL image or an RGB array; or an indexed image's key,
+        id or hit. `box` is (x, y, width, height) in the query, as displayed. `matches` keeps proven
+        hits only. `where`, `prefer` and `avoid` take conditions such as "colour=Red" and
+        "price<20". `like` and `unlike` take images, and `text` takes words. `page` is the query's,
+        from 1. `thorough` spends up to a few seconds on steep views, scenes with depth and
+        negatives. `group_by` gives one hit for each value of a field.
         """
         return self._open().search(query, SearchOptions(top, **options))
 
     def search_many(
-        self, queries: Iterable[ImageSource], top: int = 10, **options: Unpack[SearchKeywords]
-    ) -> Iterator[list[Hit] | LookalikeError]:
-        """Yield each query's hits in order, or the error that it met, using every core."""
+        self, queries: StrPath | Iterable[Named], top: int = 10, **options: Unpack[SearchKeywords]
+    ) -> Iterator[Hits | LookalikeError]:
+        """Yield each query's hits in order, or the error that it met, using every core.
+
+        A folder, an archive or a URL in place of the list means each image in it.
+        """
+        if isinstance(queries, str | os.PathLike) and holds_queries(name := spelled(queries)):
+            queries = queries_in(name)
         if isinstance(queries, str | bytes | os.PathLike):
             raise InputError("search_many takes a list of queries; use search for a single one.")
         return self._open().search_each(queries, SearchOptions(top, **options))
@@ -131,12 +135,33 @@ class Index:
         with single_threaded(), self._single() as snapshot:
             return find_duplicates(snapshot, options, self._open().each, progress)
 
-    def pairs(self, top: int = 20, progress: OnProgress = silent) -> Iterator[tuple[str, str]]:
-        """Each image with its `top` best partners, every pair once, by relative name."""
-        from search.duplicates.pairs import find_pairs
+    def pairs(
+        self,
+        top: int = 20,
+        progress: OnProgress = silent,
+        *,
+        verified: bool = False,
+        queries: StrPath | None = None,
+    ) -> Iterator["Pair"]:
+        """Each image with up to `top` related partners, every pair once, by relative name.
 
+        `verified` keeps only proven pairs. With `queries`, each image of that folder is paired with
+        indexed ones instead.
+        """
+        from search.duplicates.pairs import find_pairs, pair_queries
+
+        searcher, top = self._open(), SearchOptions(top).top
         with single_threaded(), self._single() as snapshot:
-            return find_pairs(snapshot, SearchOptions(top).top, self._open().each, progress)
+            if queries is not None:
+                return pair_queries(searcher, spelled(queries), top, verified, progress)
+            return find_pairs(snapshot, top, verified, searcher.each, progress)
+
+    def vectors(self) -> "Vectors":
+        """The embedding of every image."""
+        from search.vectors import read_vectors
+
+        with self._single() as snapshot:
+            return read_vectors(snapshot)
 
     def browse(
         self,
@@ -147,56 +172,79 @@ class Index:
         min_confidence: float = MIN_CONFIDENCE,
     ) -> Page:
         """The images that meet the conditions, in the order of their paths."""
-        with self._single() as snapshot:
-            positions = in_path_order(snapshot, parse_conditions(where), min_confidence)
-            shown = positions[offset : offset + limit].tolist()
-            return Page(len(positions), make_hits(snapshot, list(map(Ranked, shown))))
+        with self._shards() as shards:
+            return shards.browse(offset, limit, parse_conditions(where), min_confidence)
 
     def facets(
         self, where: Conditions = (), *, min_confidence: float = MIN_CONFIDENCE
     ) -> dict[str, dict[str, int]]:
-        """For each categorical field, how many images each of its values would leave."""
-        with self._single() as snapshot:
-            return count_facets(snapshot, parse_conditions(where), min_confidence)
+        """For each field of categories or tags, how many images each of its values would leave."""
+        with self._shards() as shards:
+            return shards.facets(parse_conditions(where), min_confidence)
 
-    def image(self, image_id: int) -> Hit | None:
-        """What a hit with this id would say of its image."""
-        with self._single() as snapshot:
-            [position] = snapshot.positions_of([image_id]).tolist()
-            return make_hits(snapshot, [Ranked(position)])[0] if position >= 0 else None
+    def image(self, image_id: int | str | ImageRef) -> Hit | None:
+        """What a hit would say of the image with this id, key or path."""
+        with self._shards() as shards:
+            return shards.image(_reference(image_id))
 
-    def subject(self, query: ImageSource, page: int = 1) -> Box:
+    def preview(
+        self,
+        image: int | str | ImageRef,
+        side: int = 320,
+        page: int | None = None,
+        time: float | None = None,
+    ) -> Preview | None:
+        """An indexed image as a JPEG whose longer side is at most `side`."""
+        with self._shards() as shards:
+            return shards.preview(_reference(image), side, page, time)
+
+    def subject(self, query: Named, page: int = 1) -> Box:
         """The box around a query's salient subject, which `focus` would search for."""
         return self._open().subject(query, page)
 
+    def statuses(self) -> list[Status]:
+        """Of each index, as of its latest commit."""
+        with self._shards() as shards:
+            return list(shards.each(lambda shard: shard.status(), shards.all))
+
+    def _source(self, query: Named) -> ImageSource:
+        return self._open().source(query)
+
+    @contextmanager
+    def _shards(self) -> Iterator[Shards]:
+        with (shards := self._open().shards).suspecting_damage():
+            yield shards
+
     @contextmanager
     def _single(self) -> Iterator[Snapshot]:
-        snapshot, *others = (searcher := self._open()).snapshots
-        if others:
-            raise InputError("Only searches work across several indexes. Open one at a time.")
-        with searcher.suspecting_damage():
-            yield snapshot
+        with self._shards() as shards:
+            if len(shards.all) > 1 or self._scheduler:
+                raise InputError(
+                    "That does not work across several indexes, or on a cluster. "
+                    "Open one at a time, on the machine that has it."
+                )
+            yield shards.snapshots[0]
 
     def _open(self) -> Searcher:
-        if searcher := self._searcher:
-            return searcher
+        return (self._opened or self._opening())[1]
+
+    def _opening(self) -> tuple[Indexes, Searcher]:
         with self._lock, ExitStack() as on_failure:
             if self._closed:
                 raise InputError("This index is closed. Open it again with lookalike.open().")
-            if self._searcher is None:
-                opened = [
-                    on_failure.enter_context(closing(Snapshot.open(f))) for f in self._folders
-                ]
-                self._searcher = Searcher(opened, self._workers, self._model_dir)
+            if self._opened is None:
+                on_failure.callback((indexes := self._indexes()).close)
+                shards = cast(Shards, indexes.latest())
+                self._opened = indexes, Searcher(shards, self._workers, self._model_dir)
                 on_failure.pop_all()
-            return self._searcher
+            return self._opened
 
-    def _let_go(self) -> None:
-        searcher, self._searcher, self._states = self._searcher, None, []
-        for snapshot in searcher.snapshots if searcher else ():
-            snapshot.close()
-        for watch in self._watches:
-            watch.close()
+    def _indexes(self) -> Indexes:
+        if self._scheduler is None:
+            return LocalIndexes(self._folders)
+        from search.cluster.remote import Cluster
+
+        return Cluster(self._scheduler, [str(folder.path) for folder in self._folders])
 
     @contextmanager
     def _forking(self) -> Iterator[None]:
@@ -204,13 +252,21 @@ class Index:
         parent = os.getpid()
         with self._lock:
             with ExitStack() as quiet:  # A lock that another thread held would stay locked.
-                if searcher := self._searcher:
-                    quiet.enter_context(searcher.paused())
-                    for snapshot in searcher.snapshots:
+                if opened := self._opened:
+                    quiet.enter_context(opened[1].cores.paused())
+                    for snapshot in opened[1].shards.snapshots:
                         quiet.enter_context(snapshot.catalog())
                 yield
-            if os.getpid() != parent:
-                self._let_go()
+            if os.getpid() != parent and opened:
+                self._opened = None
+                if self._scheduler is None:
+                    opened[0].close()
+
+
+def _reference(image: int | str | ImageRef) -> ImageRef:
+    if isinstance(image, ImageRef):
+        return image
+    return ImageRef(spelled(image) if isinstance(image, str | os.PathLike) else int(image))
 
 
 _FORKS = ForkGuard(Index._forking)

@@ -21,14 +21,13 @@ from indexer.encoding.hashes import ProjectionHash
 from indexer.encoding.train.projections import random_rotation
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
-from search import pipeline
 from search.candidates.embedding import cosines
 from search.candidates.local import query_scores
 from search.evaluation import DEPTH, Truth, average_precision, read_truth
 from search.options import SearchOptions
+from search.pipeline import Search
 from search.query import Describer, Query
-from search.rerank.boosts import Boosts
-from search.shards import Shard
+from search.shards import Shards
 
 SETS = {"objects": ["queries"], "landmarks": ["queries"], "photos": ["covers", "copies"]}
 
@@ -51,7 +50,7 @@ def bag_of_words(snapshot: Snapshot, query: Query) -> np.ndarray:
 def rankings(snapshot: Snapshot, truths: list[Truth]) -> Iterator[dict[str, list[str]]]:
     everything = np.arange(len(snapshot.live))
     paths, describer = snapshot.paths(everything), Describer(snapshot.settings, None)
-    shard = Shard(snapshot, snapshot.live, Boosts(snapshot, {}), [])
+    search = Search.of(Shards.of([snapshot]), SearchOptions(DEPTH), describer, has_query=True)
     flat = faiss.IndexFlatIP(len(snapshot.encoder.vector_hash.projection))
     flat.add(unit(snapshot.vectors(everything)))
     hashes = list(map(perceptual_hash, paths))
@@ -69,7 +68,7 @@ def rankings(snapshot: Snapshot, truths: list[Truth]) -> Iterator[dict[str, list
             "+ signatures": np.argsort(-local.best),
             "+ embedding": np.argsort(-fused),
         }
-        hits = pipeline.search([shard], truth.query, SearchOptions(DEPTH), describer)
+        hits = search.run(truth.query)
         ranked = {name: [paths[n] for n in order[:DEPTH]] for name, order in orders.items()}
         return ranked | {"+ verification and expansion": [hit.path for hit in hits]}
 

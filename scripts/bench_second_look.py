@@ -12,7 +12,7 @@ import numpy as np
 from harness import parser, print_table
 
 import lookalike
-from search import pipeline
+from search import finding
 from search.evaluation import read_truth
 
 QUERIES = {
@@ -24,7 +24,7 @@ QUERIES = {
 
 def cost_rows(data: Path, work: Path) -> Iterator[list[object]]:
     """Each query runs both ways in turn, so that the machine's noise falls on both."""
-    skipped = mock.patch.object(pipeline, "confirm", lambda _s, _q, _c, verified, *_: verified)
+    skipped = mock.patch.object(finding, "confirm", lambda _s, _q, _c, verified, *_: verified)
     for name, files in QUERIES.items():
         lookalike.build(data / name / "images", index := work / f"{name}-dinov2-small")
         queries = [t.query for file in files for t in read_truth(data / name / f"{file}.jsonl")]

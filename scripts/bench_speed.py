@@ -19,7 +19,7 @@ from indexer.features.embeddings.dinov2 import Dinov2
 from indexer.features.extractors.sift import extract_sift
 from indexer.kernels import kernel
 from indexer.settings import FeatureSettings
-from search import pipeline, query
+from search import finding, query
 
 SETTINGS = FeatureSettings.of(DINOV2_SMALL)
 
@@ -94,10 +94,10 @@ def query_rows(index: Path, queries: list[Path]) -> Iterator[list[object]]:
         watch("decoding", query, "working_picture")
         watch("SIFT", extract.FeatureExtractor, "local")
         watch("the model", Dinov2, "embed")
-        watch("words and the inverted file", pipeline, "query_scores")
-        watch("embedding scan", pipeline, "worth_scoring")
-        watch("verification", pipeline, "verify_candidates")
-        watch("relations and the second look", pipeline, "confirm")
+        watch("words and the inverted file", finding, "query_scores")
+        watch("embedding scan", finding, "worth_scoring")
+        watch("verification", finding, "verify_candidates")
+        watch("relations and the second look", finding, "confirm")
         for path in (timed := queries[1::2]):
             stages.timed("whole", opened.search)(path)
         patch.stopall()

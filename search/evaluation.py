@@ -10,6 +10,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from indexer.access.names import is_url, key_of
 from indexer.aliases import StrPath
 from indexer.arrays import Doubles
 from indexer.errors import InputError, LookalikeError
@@ -58,10 +59,12 @@ def evaluate(
 ) -> Evaluation:
     truths, measures = read_truth(path), []
     relevant, found = [image for truth in truths for image in truth.relevant], []
-    for snapshot in searcher.snapshots:
+    for snapshot in searcher.shards.snapshots:
         with snapshot.catalog() as catalog:
             found += [i for by in ("path", "target") for i in catalog.images_with(by, relevant)]
-    if relevant and not found:  # A score of zero from the wrong index would look like a result.
+    if (
+        relevant and searcher.shards.snapshots and not found
+    ):  # A score of zero from the wrong index would look like a result.
         raise InputError(
             f"None of the relevant images of {path}, such as {relevant[0]}, is in the "
             "index. Index their folder first; paths count from the file's own folder."
@@ -94,6 +97,8 @@ def read_truth(path: StrPath) -> list[Truth]:
 
 def _truth(row: dict[str, Any], base: Path) -> Truth:
     def resolve(name: str) -> str:
+        if is_url(name) or key_of(name):
+            return name
         literal = base / name
         return os.path.realpath(literal if literal.exists() else base / name.replace("\\", "/"))
 
@@ -129,7 +134,7 @@ def homography_error(hit: Hit, true: Doubles) -> float:
 
 def measure(truth: Truth, hits: Sequence[Hit]) -> dict[str, float]:
     """One query's share of each score, leaving out those that it cannot tell."""
-    paths = [os.path.realpath(hit.path) for hit in hits]
+    paths = [hit.path if hit.source else os.path.realpath(hit.path) for hit in hits]
     judged = [(hits[n], p in truth.relevant) for n, p in enumerate(paths) if p not in truth.ignore]
     measures: dict[str, float] = {
         "false_matches": any(hit.verdict == "match" and not good for hit, good in judged)

@@ -10,8 +10,10 @@ import numpy as np
 from indexer.arrays import Arrays, Ints
 from indexer.labels.listing import labels_of
 from indexer.media.parts import Part
-from indexer.sources.changes import is_as_indexed
+from indexer.sources.presence import is_as_indexed
 from indexer.store.snapshot import Snapshot
+from search.filters.groups import Group, value_in
+from search.options import SearchOptions
 from search.query import Query
 from search.results import COPIES, Explanation, Hit, Relation
 from search.verify.proof import Proof, proof_of, proof_of_identity
@@ -36,12 +38,17 @@ def best_parts(
     terms: Arrays,
     verified: Verified,
     top: int,
+    groups: Sequence[Group] | None = None,
 ) -> list[Ranked]:
-    """The best part of each of the best `top` files."""
+    """The best part of each of the best `top` files, or of the `groups` that the positions have."""
     scores, matches = np.array(list(terms.values()), np.float64).sum(axis=0), proven(verified)
     unproven, ids = ~np.isin(positions, list(matches)), snapshot.ids
     order = np.lexsort((snapshot.digests[positions], -scores, unproven))
-    order = order[np.sort(np.unique(ids[positions[order]], return_index=True)[1])][:top]
+    numbers: dict[Group, int] = {}
+    owners = (
+        ids[positions] if groups is None else [numbers.setdefault(g, len(numbers)) for g in groups]
+    )
+    order = order[np.sort(np.unique(np.asarray(owners)[order], return_index=True)[1])][:top]
     ranked = []
     for number, position in zip(order.tolist(), positions[order].tolist(), strict=True):
         why = Explanation(**{name: round(float(term[number]), 6) for name, term in terms.items()})
@@ -89,21 +96,25 @@ def make_hits(snapshot: Snapshot, ranked: Sequence[Ranked]) -> list[Hit]:
     ids, hits = snapshot.ids[positions].tolist(), []
     with snapshot.catalog() as catalog:
         boxes = catalog.detectors.boxes_of(ids) if snapshot.has_detectors else {}
-    facts = ids, snapshot.paths(positions.tolist()), labels_of(snapshot, ids, positions)
-    for item, id_, path, labels in zip(ranked, *facts, strict=True):
+    facts = ids, snapshot.images(positions.tolist()), labels_of(snapshot, ids, positions)
+    for item, id_, image, labels in zip(ranked, *facts, strict=True):
+        path, source = image.file.path, image.file.source
         part, why = item.part or snapshot.part(item.position), item.explanation
         if not math.isfinite(why.total):
             raise ArithmeticError(f"The score of {path} is {why}.")  # as from a damaged number
         hit = Hit(id_, path, why.total, part.size, copy=item.relation in COPIES, time=part.time)
         hit = replace(hit, relation=item.relation, confirmed=item.confirmed, page=part.page)
         found = boxes.get(id_, {}) if part.page in (None, 1) else {}  # Detectors scan the first.
-        hit = replace(hit, labels=labels, boxes=found, explanation=why)
+        hit = replace(hit, labels=labels, boxes=found, explanation=why, key=image.file.key)
+        hit = hit if isinstance(source, str) else replace(hit, source=source)
         hits.append(_with_proof(hit, item.proof, item.others) if item.proof else hit)
     return hits
 
 
-def merged(shards: Sequence[list[Hit]], own_paths: Sequence[str], top: int) -> list[Hit]:
-    """A file that several shards hold is listed once."""
+def merged(
+    shards: Sequence[list[Hit]], own_paths: Sequence[str], options: SearchOptions
+) -> list[Hit]:
+    """A file that several shards hold is listed once, and so is a group."""
 
     def rank(hit: Hit) -> tuple[bool, float, bool, str]:
         return hit.verdict != "match", -hit.score, hit.path not in own_paths, hit.path
@@ -112,7 +123,13 @@ def merged(shards: Sequence[list[Hit]], own_paths: Sequence[str], top: int) -> l
     first: dict[str, Hit] = {}
     for hit in sorted(hits, key=rank):
         first.setdefault(hit.path, hit)
-    return list(first.values())[:top]
+    if (field := options.group_by) is None:
+        return list(first.values())[: options.top]
+    groups: dict[object, Hit] = {}
+    for hit in first.values():
+        value = value_in(hit.labels, field, options.min_confidence)
+        groups.setdefault(value or (hit.shard, hit.id), hit)
+    return list(groups.values())[: options.top]
 
 
 def _with_proof(hit: Hit, proof: Proof, others: Sequence[Part]) -> Hit:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from PIL import Image
 
+from indexer.access.files import FileSource, InMemory
 from indexer.aliases import Box, StrPath
 from indexer.arrays import Bytes, SignedBytes, to_int8, unit
 from indexer.choices import LOW_DETAIL, NO_MODEL
@@ -20,13 +22,12 @@ from indexer.features.extract import (
     working_picture,
 )
 from indexer.features.local import LocalFeatures
-from indexer.media.images import naming, path_of
+from indexer.media.images import explained, naming, path_of, pixel_digest
 from indexer.media.negatives import negative_of
 from indexer.media.parts import ImageSource, Picture
 from indexer.media.video import is_video
 from indexer.saliency.methods import method_named, subject_box
 from indexer.settings import FeatureSettings
-from indexer.store.snapshot import Snapshot
 from search.weights import WEIGHTS
 
 _CLIP_FRAMES = 5  # The one nearest the middle stands for the clip.
@@ -50,6 +51,25 @@ class Query:
     @property
     def vector(self) -> SignedBytes:
         return self.embedding()
+
+    def with_vector(self, vector: SignedBytes) -> "Query":
+        return replace(self, embedding=partial(np.asarray, vector))
+
+    def detached(self) -> "Query":
+        """As another machine can take it: finished, and with the bytes of its file."""
+        source = self.source
+        if self.motion is not None:  # Nothing reads a clip again.
+            source = InMemory(path_of(source) or "", b"")
+        elif isinstance(source, str | os.PathLike | FileSource):
+            with naming(source), explained(0):
+                source = InMemory.of(
+                    source if isinstance(source, FileSource) else os.fspath(source)
+                )
+        elif isinstance(source, Image.Image):
+            source = source.copy()  # One that came from a file cannot always be pickled.
+        whole = replace(self.with_vector(self.vector), source=source)
+        tiles = [replace(tile, source=source, embedding=whole.embedding) for tile in self.tiles]
+        return replace(whole, tiles=tiles)
 
     @property
     def own_paths(self) -> tuple[str, ...]:
@@ -80,13 +100,15 @@ class Describer:
         box: Box | None = None,
         focus: bool = False,
         helpers: Helpers | None = None,
-        indexes: Sequence[Snapshot] = (),
+        stored: Callable[[bytes], SignedBytes | None] = lambda _: None,
         page: int = 1,
         detail: str = LOW_DETAIL,
+        hash_pixels: bool = False,
     ) -> Query:
         """With `helpers`, the embedding is made beside whatever is done before it is used.
 
-        It is not made at all for a file that one of the `indexes` holds.
+        It is not made at all for a file whose digest has one `stored`. An image with no file has
+        a digest only with `hash_pixels`, since only one that was put by key can share it.
         """
         side, motion = self._settings.side, None
         if not is_video(source):
@@ -104,6 +126,9 @@ class Describer:
                 clip = read_with_motion(source, side, enlarged, _CLIP_FRAMES)
             picture, motion = replace(clip.parts[0], digest=clip.facts.digest), clip.motion
 
+        if hash_pixels and isinstance(source, Image.Image | np.ndarray):
+            picture = replace(picture, digest=pixel_digest(source))
+
         def embed() -> SignedBytes:
             vector = self.extractor.embedding.embed(picture.pixels)
             if not focus or not len(vector):
@@ -113,8 +138,8 @@ class Describer:
 
         embedding: Callable[[], SignedBytes]
         is_whole_still = box is None and not focus and motion is None and page == 1
-        if is_whole_still and (stored := self._stored_vector(picture, indexes)) is not None:
-            embedding = partial(np.asarray, stored)
+        if is_whole_still and picture.digest and (known := stored(picture.digest)) is not None:
+            embedding = partial(np.asarray, known)
         elif helpers:
             embedding = helpers.start(lending_cores(helpers.room)(embed))
         else:
@@ -133,13 +158,6 @@ class Describer:
         return replace(
             query, picture=picture, local=local, embedding=vector, tiles=(), is_negative=True
         )
-
-    def _stored_vector(self, picture: Picture, indexes: Sequence[Snapshot]) -> SignedBytes | None:
-        for index in indexes if picture.digest else ():
-            is_alike = index.settings.model_side == self._settings.model_side
-            if is_alike and (twins := index.positions_with_digest(picture.digest)):
-                return np.asarray(index.vectors(np.array([min(twins)]))[0])
-        return None
 
     def subject(self, source: ImageSource, page: int) -> Box:
         return self._subject(working_picture(source, self._settings.side, page=page))

@@ -1,10 +1,14 @@
 """What a search returns."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, SupportsIndex, overload
 
+from indexer.access.files import FileSource
 from indexer.aliases import Size
 from indexer.labels.listing import Label
+from indexer.media.images import naming, open_file
+from search.notebook import gallery
 
 Verdict = Literal["match", "similar"]
 Relation = Literal["identical", "same-picture", "edited", "other-shot", "same-template"]
@@ -57,8 +61,56 @@ class Hit:
     confirmed: bool = False  # The files' own pixels were compared.
     page: int | None = None  # from 1, in a file with pages; coordinates are that page's
     pages: list[int] = field(default_factory=list)  # the file's other proven pages
+    key: str | None = None  # the caller's own, for an image that was put by key
+    source: FileSource | None = field(default=None, repr=False, compare=False)  # if no plain file
+
+    @property
+    def file(self) -> str | FileSource:
+        return self.source or self.path
+
+    def read(self) -> bytes:
+        """The image's file, wherever it lies, or the index's copy of one that was put by key."""
+        with naming(self.file), open_file(self.file) as file:
+            return file.read()
+
+    def _repr_html_(self) -> str:
+        return gallery([self])
 
     def to_json(self) -> dict[str, Any]:
-        plain = {name: value for name, value in vars(self).items() if name != "correspondences"}
+        plain = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("correspondences", "source")
+        }
         labels = {name: asdict(label) for name, label in self.labels.items()}
         return plain | {"labels": labels, "explanation": asdict(self.explanation)}
+
+
+class Hits(list[Hit]):
+    """A list that a notebook shows as pictures."""
+
+    def __init__(
+        self, hits: Iterable[Hit] = (), query: str | None = None, notes: Sequence[str] = ()
+    ) -> None:
+        super().__init__(hits)
+        self.query = query  # its path, if it has one
+        self.notes = list(notes)  # on the conditions that name a value which no image has
+
+    @overload
+    def __getitem__(self, which: SupportsIndex) -> Hit: ...
+
+    @overload
+    def __getitem__(self, which: slice) -> "Hits": ...
+
+    def __getitem__(self, which: Any) -> Any:
+        found = super().__getitem__(which)
+        return Hits(found, self.query, self.notes) if isinstance(which, slice) else found
+
+    def _repr_html_(self) -> str:
+        return gallery(self, self.notes)
+
+
+@dataclass(frozen=True)
+class Page:
+    total: int  # images that meet the conditions
+    images: Hits

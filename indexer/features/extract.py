@@ -1,7 +1,9 @@
 """Everything that is taken from a file's pixels, before it is encoded."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from types import MappingProxyType
 
 import cv2
@@ -48,6 +50,9 @@ class FeatureExtractor:
         self.embedding = _named(EMBEDDINGS, settings.model, "model")(model_dir, settings.model_side)
         self._extract = _named(EXTRACTORS, settings.extractor, "local extractor")
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return extractor_for, (self.settings,)
+
     def local(self, pixels: Bytes, limit: int) -> LocalFeatures:
         return self._extract(pixels, limit, self.settings.side, None)
 
@@ -75,6 +80,14 @@ class FeatureExtractor:
         local = self.local(picture.pixels, max(settings.keypoints, settings.posted))
         vector, thumbnail = self.embedding.embed(picture.pixels), encode_thumbnail(picture.pixels)
         return PartFeatures(picture.part, picture.grid, local, vector, thumbnail)
+
+
+def extractor_for(settings: FeatureSettings, model_dir: StrPath | None = None) -> FeatureExtractor:
+    """One that lasts as long as the process, and so loads its model only once."""
+    return _lasting_extractor(settings, os.fspath(model_dir or "") or None)
+
+
+_lasting_extractor = lru_cache(maxsize=4)(FeatureExtractor)
 
 
 def read_with_motion(

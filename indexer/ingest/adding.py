@@ -5,19 +5,27 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import filterfalse, islice
+from typing import TypeGuard
 
+import numpy as np
+
+from indexer.access.remote import NO_ANSWER
 from indexer.aliases import T
 from indexer.encoding.encoder import EncodedFile, Encoder
+from indexer.encoding.train.encoder import train_encoder, train_local
+from indexer.errors import SourceOfflineError
 from indexer.features.embeddings import Embedding
+from indexer.features.extract import FeatureExtractor
 from indexer.ingest import sampling
 from indexer.ingest.jobs import Staged, encode_file, stage_file
 from indexer.ingest.merging import merge_segments
 from indexer.ingest.rereading import reread
-from indexer.ingest.run import Run, in_batches
+from indexer.ingest.run import Run, in_batches, in_reading_order
 from indexer.ingest.sampling import Sample
-from indexer.media.parts import Contents
+from indexer.media.parts import Contents, Part, PartKind, Picture
 from indexer.progress import Progress, counting
-from indexer.sources.changes import Plan, is_as_indexed
+from indexer.sources.changes import Plan
+from indexer.sources.presence import is_as_indexed
 from indexer.store.records import Generation, KnownImage, Problem, SourceFile
 from indexer.store.schema import REPAIRING
 from indexer.store.staging import Staging
@@ -37,33 +45,46 @@ class Tally:
 
 
 class Ingest:
-    def __init__(self, run: Run, embedding: Embedding) -> None:
+    def __init__(self, run: Run, embedding: Embedding, merges: bool = True) -> None:
+        self._merges = merges
         self.writer, self.pool, self.progress = run.writer, run.pool, run.progress
         self._catalog, self.threads, self.embedding = run.writer.catalog, run.threads, embedding
         settings, detail = self._catalog.feature_settings(), self._catalog.detail()
         self._staging = Staging(self.writer.folder.staging, settings, detail)
         self._tally = Tally()
-        self._failed_before: set[str] = set()
+        self._plan = Plan()
 
-    def apply(self, plan: Plan) -> Tally:
+    def begin_empty(self, extractor: FeatureExtractor) -> None:
+        """Make an index with no images searchable. Its first image outgrows this encoder."""
+        part = Part(PartKind.STILL, 0, (1, 1), (0, 0, 1, 1))
+        blank = extractor.of_picture(Picture(np.zeros((1, 1, 3), np.uint8), part))
+        local = train_local([blank], lambda own: own, 1, extractor.settings, map)
+        encoder = train_encoder(local, [blank], lambda own: own, extractor.settings, map)
+        outgrown_at = self._catalog.images_ever_added() + 1
+        self._catalog.activate(self.writer.add_generation(encoder, outgrown_at))
+        self.writer.commit()
+
+    def apply(self, plan: Plan, may_retrain: bool = True) -> Tally:
         """Bring known images up to date, retrain if due, and only then read the new ones."""
-        self._failed_before = plan.failed_before
+        self._plan = plan
         if active := self._catalog.generation():
             self._add(active, plan.changed)
         new = sampling.in_sample_order(plan.new if active else plan.new + plan.changed)
         active = self._catalog.generation()
-        if active is None or self._outgrown(active, new) or self._catalog.generation(active=False):
+        is_due = active and (self._outgrown(active, new) or self._catalog.generation(active=False))
+        if active is None or (is_due and may_retrain):
             self._next_generation(new, serving=active is not None)
         if active := self._catalog.generation():
             self._add(active, [file for file in new if file.path not in self._tally.problems])
-            if self._catalog.setting(REPAIRING):
+            if self._catalog.setting(REPAIRING) and may_retrain:
                 self._restore(active)
-            merge_segments(self.writer, active, self.progress)
+            if self._merges:
+                merge_segments(self.writer, active, self.progress)
         self._staging.clear()
         return self._tally
 
     def _outgrown(self, generation: Generation, new: list[SourceFile]) -> bool:
-        coming = sum(file.path not in self._failed_before for file in new)
+        coming = sum(file.path not in self._plan.failed_before for file in new)
         return self._catalog.images_ever_added() + coming >= generation.outgrown_at
 
     def _next_generation(self, new: list[SourceFile], serving: bool) -> None:
@@ -71,7 +92,7 @@ class Ingest:
         catalog = self._catalog
         pending = catalog.generation(active=False)
         known = catalog.unplaced_images(pending) if pending else list(catalog.all_images())
-        if serving and (away := next((i for i in known if not is_as_indexed(i)), None)):
+        if serving and (away := self._first_offline(known)):
             return self._postpone(away)
         if pending is None or self._outgrown(pending, new):
             known = list(catalog.all_images())
@@ -82,8 +103,13 @@ class Ingest:
                 return self._postpone(left[0])
             catalog.activate(pending)
             self.writer.commit()
-            self._tally.retrained = serving
+            self._tally.retrained = serving and bool(known)
         return None
+
+    def _first_offline(self, known: list[KnownImage]) -> KnownImage | None:
+        """Of the members of an archive, one speaks for all."""
+        unseen = {i.file.holder: i for i in known if i.file.path not in self._plan.present}
+        return next(filterfalse(is_as_indexed, unseen.values()), None)
 
     def _postpone(self, image: KnownImage) -> None:
         self._tally.notes.append(
@@ -128,18 +154,19 @@ class Ingest:
         self.embedding.load()
         sample.tried += len(files)
         for outcomes in self.pool.run(
-            partial(stage_file, self._staging, parts=sample.parts_a_file), files
+            partial(stage_file, self._staging, parts=sample.parts_a_file), in_reading_order(files)
         ):
             for file, outcome in outcomes:
                 if isinstance(outcome, Staged):
                     sample.staged[file] = outcome
-                elif file.path in new:
+                elif file.path in new and not _is_unanswered(outcome):
                     self._record([outcome])
                     self.writer.commit()
+            _require_answers(outcome for _, outcome in outcomes)
             self.progress(Progress("Extracting features", len(sample.staged), sample.wanted))
 
     def _add(self, generation: Generation, files: list[SourceFile]) -> None:
-        outcomes = self.pool.run(self._job(generation), files)
+        outcomes = self.pool.run(self._job(generation), in_reading_order(files))
         for batch in self._batches(outcomes, "Indexing", len(files)):
             self._record([outcome for _, outcome in batch if isinstance(outcome, Problem)])
             encoded = [(file, o) for file, o in batch if isinstance(o, Contents)]
@@ -148,6 +175,7 @@ class Ingest:
             self._commit(generation, encoded)
             self._tally.updated += len(replaced)
             self._tally.added += len(encoded) - len(replaced)
+            _require_answers(outcome for _, outcome in batch)
 
     def _encode_again(self, generation: Generation, known: Sequence[KnownImage]) -> None:
         outcomes = reread(self.pool, self._job(generation), known)
@@ -174,7 +202,7 @@ class Ingest:
         if total:
             self.embedding.load()  # Fetched here, once, so that the workers find it cached.
         arrivals = counting(outcomes, self.progress, stage, total, len)
-        return in_batches(arrivals, COMMIT_ROWS, lambda each: len(getattr(each[1], "parts", ())))
+        return in_batches(arrivals, COMMIT_ROWS, lambda each: _rows_of(each[1]))
 
     def _commit(self, generation: Generation, files: list[tuple[SourceFile, EncodedFile]]) -> None:
         if files:
@@ -188,7 +216,8 @@ class Ingest:
                     f"{file.path} was indexed without {len(contents.unread):,} of its pages, from "
                     f"page {contents.unread[0]}, which cannot be read. Fetch or export it again."
                 )
-        merge_segments(self.writer, generation, self.progress)
+        if self._merges:
+            merge_segments(self.writer, generation, self.progress)
 
     def _record(self, problems: list[Problem]) -> None:
         """Note failures. An image leaves the index if its file has changed into a bad one."""
@@ -199,3 +228,21 @@ class Ingest:
         stale = [image.id for image in known if image.file.stamp != bad[image.file.path]]
         self._catalog.delete_images(stale, unreadable=True)
         self._tally.dropped += len(stale)
+
+
+def _is_unanswered(outcome: object) -> TypeGuard[Problem]:
+    return isinstance(outcome, Problem) and outcome.reason.startswith(NO_ANSWER)
+
+
+def _rows_of(outcome: EncodedFile | Problem) -> int:
+    """An outage ends its batch, so that what came before it is committed."""
+    return COMMIT_ROWS if _is_unanswered(outcome) else len(getattr(outcome, "parts", ()))
+
+
+def _require_answers(outcomes: Iterable[object]) -> None:
+    """Or all the other objects of a store that is down would each be tried, and fail."""
+    for problem in filter(_is_unanswered, outcomes):
+        raise SourceOfflineError(
+            f"Cannot read {problem.path}: {problem.reason.rpartition(';')[0]}. Run the command "
+            "again when it is back; nothing that was committed is lost."
+        )

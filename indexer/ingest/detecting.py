@@ -73,7 +73,7 @@ def train(
     failed: list[Problem] = []
     taught = read_boxes(examples.boxes, name, failed) if examples.boxes else []
     for source, positive in ((examples.positive, True), (examples.negative, False)):
-        found = read_windows(list_images(source)[0], positive, failed) if source else []
+        found = read_windows(list_images(source), positive, failed) if source else []
         if source and not found:
             raise InputError(f"{source} holds no readable images. Name a folder that does.")
         taught += found
@@ -129,7 +129,7 @@ def _scan(run: Run, record: DetectorRecord) -> list[Problem]:
     """Commit as it goes. Returns the stills that could not be read, which wait for another run."""
     writer, catalog, failed = run.writer, run.writer.catalog, []
     unscanned = catalog.images_with("id", catalog.detectors.unscanned(record.name))
-    stills = [image for image in unscanned if not is_video(image.file.path)]
+    stills = [image for image in unscanned if not is_video(image.file.source)]
     use = partial(detect, writer.folder.path, catalog.files()[record.file])
     outcomes = reread(run.pool, partial(use_lead, use, DETECTION_SIDE), stills)
     arrivals = counting(outcomes, run.progress, f"Looking for {record.name}", len(stills), len)

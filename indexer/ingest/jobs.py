@@ -10,7 +10,12 @@ from indexer.arrays import Bytes, Doubles, SignedBytes
 from indexer.detectors.detector import Detector
 from indexer.encoding.encoder import EncodedFile, EncodedPart, Encoder
 from indexer.features.embeddings.siglip import ImageTower
-from indexer.features.extract import FeatureExtractor, PartFeatures, enlarged, read_with_motion
+from indexer.features.extract import (
+    PartFeatures,
+    enlarged,
+    extractor_for,
+    read_with_motion,
+)
 from indexer.media.images import digest_of
 from indexer.media.misread import Review, review
 from indexer.media.parts import Contents, FileFacts, PartKind, Picture
@@ -25,9 +30,7 @@ from indexer.workers.worker import report_progress
 
 FEWEST_STAGED_PARTS = 8  # that one file lends to the training
 
-# A worker serves many files, and loads each of these once.
-_extractor = cache(FeatureExtractor)
-_image_tower = cache(ImageTower)
+_image_tower = cache(ImageTower)  # A worker serves many files, and loads it once.
 
 
 class Staged(NamedTuple):
@@ -39,16 +42,16 @@ class Staged(NamedTuple):
 def stage_file(staging: Staging, file: SourceFile, parts: int = FEWEST_STAGED_PARTS) -> Staged:
     """Extract the features of about so many of a file's parts, and keep them for training."""
     if (contents := staging.load(file)) is None:
-        extract = _extractor(staging.settings).of_page
+        extract = extractor_for(staging.settings).of_page
 
         def use(picture: Picture) -> list[PartFeatures]:
             report_progress()
             return extract(picture)
 
         # A video's frames are much alike, and would outvote the stills.
-        sample = FEWEST_STAGED_PARTS if is_video(file.path) else parts
+        sample = FEWEST_STAGED_PARTS if is_video(file.source) else parts
         side = staging.settings.side
-        contents = _joined(read_with_motion(file.path, side, use, sample, staging.detail))
+        contents = _joined(read_with_motion(file.source, side, use, sample, staging.detail))
         staging.save(file, contents)
     keypoints = sum(len(features.local) for features in contents.parts)
     return Staged(contents.facts.digest, keypoints, len(contents.parts))
@@ -60,7 +63,7 @@ def encode_file(staging: Staging, index: Path, stored: StoredFile, file: SourceF
     encode = partial(_encoder(index, stored).encode, settings=settings)
     if staged and not staged.thinned:
         return staged.with_parts(list(map(encode, staged.parts)))
-    extract, journal = _extractor(settings).of_page, staging.journal(file, stored)
+    extract, journal = extractor_for(settings).of_page, staging.journal(file, stored)
 
     def use(picture: Picture) -> list[EncodedPart]:
         report_progress()
@@ -68,7 +71,7 @@ def encode_file(staging: Staging, index: Path, stored: StoredFile, file: SourceF
         return parts
 
     done = journal.resume()
-    return _joined(read_with_motion(file.path, settings.side, use, None, staging.detail, done))
+    return _joined(read_with_motion(file.source, settings.side, use, None, staging.detail, done))
 
 
 def _joined(contents: Contents[list[T]]) -> Contents[T]:
@@ -76,13 +79,13 @@ def _joined(contents: Contents[list[T]]) -> Contents[T]:
 
 
 def review_file(side: int, detail: str, file: SourceFile) -> Review:
-    return review(file.path, side, detail)
+    return review(file.source, side, detail)
 
 
 def use_lead(use: Callable[[Picture], T], side: int, file: SourceFile) -> Contents[T]:
     """Decode only the part that stands for a file."""
-    picture = read_picture(file.path, side)
-    digest = digest_of(file.path) or b""
+    picture = read_picture(file.source, side)
+    digest = digest_of(file.source) or b""
     return Contents(FileFacts(digest, picture.size, picture.taken), [use(picture)])
 
 

@@ -10,6 +10,7 @@ from indexer.ingest.columns import add_predictions
 from indexer.ingest.rereading import input_reader
 from indexer.ingest.run import Run
 from indexer.labels.options import LearnOptions, enter_with_options
+from indexer.labels.records import Records
 from indexer.labels.train.inventory import take_inventory, with_outcome
 from indexer.labels.train.methods import AUTO, METHODS, FieldReport
 from indexer.store.columns import PREDICTIONS
@@ -27,11 +28,11 @@ class LearnReport:
     notes: list[str]
 
 
-def learn(run: Run, labels: str | None, options: LearnOptions) -> LearnReport:
-    """`labels` is a table or a folder. With none, the stored labels are learned again."""
+def learn(run: Run, labels: str | Records | None, options: LearnOptions) -> LearnReport:
+    """`labels` is a table, a folder or records. With none, the stored labels are learned again."""
     require_choice(options.method or AUTO, METHODS, "method")
     cells = enter_with_options(run.writer.catalog, labels, options)
-    report = relearn(run, afresh=not labels and options == LearnOptions())
+    report = relearn(run, afresh=labels is None and options == LearnOptions())
     return replace(report, unknown=list(cells.unknown), notes=list(cells.notes))
 
 

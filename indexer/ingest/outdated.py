@@ -11,8 +11,8 @@ from indexer.ingest.run import Run, in_batches
 from indexer.media.deep import DIM
 from indexer.media.misread import Review
 from indexer.progress import counting
-from indexer.sources.discover import Scan
-from indexer.store.records import KnownImage
+from indexer.sources.scan import Scan
+from indexer.store.records import KnownImage, SourceFile
 from indexer.store.schema import DETAIL
 from indexer.store.snapshot import Snapshot
 
@@ -26,7 +26,7 @@ def find_outdated(run: Run, scan: Scan) -> list[KnownImage]:
     Images outside the scan wait for a run that includes them.
     """
     writer, catalog = run.writer, run.writer.catalog
-    known = {i.file: i for i in catalog.outdated_images() if scan.files.get(i.file.path) == i.file}
+    known = {i.file: i for i in catalog.outdated_images() if _is_at_hand(i.file, scan)}
     if not known or not catalog.generation():
         return []
     stale: list[KnownImage] = []
@@ -51,6 +51,10 @@ def find_outdated(run: Run, scan: Scan) -> list[KnownImage]:
         writer.forget_derived(snapshot, [image.id for image in stale])
     writer.commit()
     return stale
+
+
+def _is_at_hand(file: SourceFile, scan: Scan) -> bool:
+    return file.key is not None or scan.files.get(file.path) == file
 
 
 def _was_misread(snapshot: Snapshot, image: KnownImage, found: Review) -> bool:

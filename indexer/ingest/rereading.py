@@ -7,7 +7,7 @@ from functools import partial
 from indexer.aliases import T
 from indexer.arrays import Bytes, Ints
 from indexer.ingest.jobs import use_lead, use_pixels
-from indexer.ingest.run import Run
+from indexer.ingest.run import Run, in_reading_order
 from indexer.labels.inputs import InputReader
 from indexer.media.parts import Contents
 from indexer.store.records import KnownImage, Problem
@@ -26,7 +26,7 @@ def reread(
             return Problem(image.file.path, "it has changed; index it again", failed=True)
         return outcome
 
-    for outcomes in pool.run(job, known):
+    for outcomes in pool.run(job, in_reading_order(known)):
         yield [(known[file], checked(known[file], outcome)) for file, outcome in outcomes]
 
 

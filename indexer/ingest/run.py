@@ -9,6 +9,7 @@ from indexer.aliases import T
 from indexer.cores import worker_count
 from indexer.progress import OnProgress
 from indexer.store.files import IndexFolder
+from indexer.store.records import InArchive, SourceFile
 from indexer.store.writer import Writer, open_writer
 from indexer.workers.pool import Pool, WorkerPool
 
@@ -24,10 +25,19 @@ class Run:
 
 
 @contextmanager
-def open_run(folder: IndexFolder, workers: int | None, progress: OnProgress) -> Iterator[Run]:
+def open_run(
+    folder: IndexFolder, workers: int | None, progress: OnProgress, wait: float = 0
+) -> Iterator[Run]:
     threads = worker_count(workers)
-    with open_writer(folder) as writer, closing(WorkerPool(threads)) as pool:
+    with open_writer(folder, wait=wait) as writer, closing(WorkerPool(threads)) as pool:
         yield Run(writer, pool, threads, progress)
+
+
+def in_reading_order(files: Iterable[SourceFile]) -> list[SourceFile]:
+    """The members of each archive come last, and as they lie in it. Others keep their order."""
+    return sorted(
+        files, key=lambda f: (f.holder, f.place.steps) if isinstance(f.place, InArchive) else ()
+    )
 
 
 def in_batches(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
+from indexer.access.names import PathSet, is_archive, is_url
 from indexer.aliases import StrPath
 from indexer.choices import AUTO_DETAIL, DETAILS, DINOV2_SMALL, PRESETS, STANDARD, TIMEOUT_SECONDS
 from indexer.cores import single_threaded, worker_count
@@ -18,12 +19,16 @@ from indexer.ingest.columns import fill_columns
 from indexer.ingest.detecting import scan_additions
 from indexer.ingest.learning import relearn
 from indexer.ingest.maintenance import discard_damage, follow_relinked_sources
+from indexer.ingest.merging import merge_packs
 from indexer.ingest.outdated import find_outdated
 from indexer.ingest.run import Run
+from indexer.media.formats import MEDIA_SUFFIXES, suffix_of
 from indexer.progress import OnProgress, Progress
 from indexer.settings import FeatureSettings
 from indexer.sources.changes import Plan, plan_sync
-from indexer.sources.discover import PathSet, Scan, discover, reason_to_leave
+from indexer.sources.discover import discover, reason_to_leave
+from indexer.sources.scan import Scan
+from indexer.store.catalog import Catalog
 from indexer.store.edits import EditableCatalog
 from indexer.store.files import IndexFolder
 from indexer.store.records import Problem
@@ -47,6 +52,7 @@ class BuildOptions:
     preset: str | None = None
     scheduler: str | None = None
     detail: str | None = None  # None leaves it as it is.
+    wait: float = 0  # seconds, for another writer
 
 
 @dataclass(frozen=True)
@@ -66,12 +72,8 @@ class BuildReport:
 def build_index(
     folders: Sequence[str], folder: IndexFolder, options: BuildOptions, progress: OnProgress
 ) -> BuildReport:
-    """`folders` are real paths. With none, every folder indexed earlier is brought up to date."""
-    workers = worker_count(options.workers)
-    require_choice(options.model or DINOV2_SMALL, EMBEDDINGS, "model")
-    require_choice(options.preset or STANDARD, PRESETS, "preset")
-    require_choice(options.detail or AUTO_DETAIL, DETAILS, "detail")
-    settings = FeatureSettings.of(options.model or DINOV2_SMALL, options.preset or STANDARD)
+    """`folders` are spelt by `source_name`. With none, all earlier ones are brought up to date."""
+    workers, settings = worker_count(options.workers), new_settings(options)
     folder.require_ours()
     address, timeout, create = options.scheduler, options.timeout, settings if folders else None
     with ExitStack() as stack:
@@ -79,7 +81,7 @@ def build_index(
         first_scan = None
         if folders and not folder.holds_index():
             # Whatever can be refused is refused before anything is written.
-            first_scan = _scan(folders, [], folder, progress)
+            first_scan = _scan(folders, None, folder, progress)
             _require_images(first_scan, folders)
             local_pool.start(len(first_scan.files) if address is None else 0)
             progress(Progress("Loading the model"))
@@ -91,18 +93,19 @@ def build_index(
         pool: Pool = local_pool
         if address is not None:
             pool = stack.enter_context(closing(ClusterPool(address, timeout)))
-        writer = stack.enter_context(open_writer(folder, create))
+        writer = stack.enter_context(open_writer(folder, create, options.wait))
         stack.enter_context(single_threaded())
         catalog = writer.catalog
-        _choose_settings(catalog, options, folder)
+        choose_settings(catalog, options, folder)
         extractor = FeatureExtractor(catalog.feature_settings(), options.model_dir)
         notes = discard_damage(writer, progress) if options.repair else []
         writer.require_intact()
         follow_relinked_sources(catalog)
-        sources = catalog.sources()
-        scan = first_scan or _scan(folders or sources, sources, folder, progress)
+        if options.retry_failed:
+            catalog.forget_archives_with_failures()
+        scan = first_scan or _scan(folders or catalog.sources(), catalog, folder, progress)
         plan = plan_sync(catalog, scan, options.retry_failed, progress)
-        _require_folders(folders, plan)
+        _require_folders(folders, scan, plan)
         local_pool.start(len(plan.new + plan.changed) if address is None else 0)
         if folders and not (plan.unchanged or plan.moved or plan.removed or plan.changed):
             _require_images(scan, folders)
@@ -131,9 +134,8 @@ def build_index(
         notes += tally.notes
         if catalog.generation() and catalog.setting(RELEARNING):
             relearn(run)
-        if catalog.generation() and (catalog.setting(PREDICTORS) or catalog.setting(TEXT_SEARCH)):
-            notes += fill_columns(run, options.model_dir)
-        notes += scan_additions(run) + tiling_advice(catalog)
+        notes += derive_values(run, options.model_dir) + tiling_advice(catalog)
+        merge_packs(writer, progress)
         return BuildReport(
             added=tally.added,
             updated=tally.updated,
@@ -148,28 +150,48 @@ def build_index(
         )
 
 
+def new_settings(options: BuildOptions) -> FeatureSettings:
+    require_choice(options.model or DINOV2_SMALL, EMBEDDINGS, "model")
+    require_choice(options.preset or STANDARD, PRESETS, "preset")
+    require_choice(options.detail or AUTO_DETAIL, DETAILS, "detail")
+    return FeatureSettings.of(options.model or DINOV2_SMALL, options.preset or STANDARD)
+
+
+def derive_values(run: Run, model_dir: StrPath | None) -> list[str]:
+    """Give new images their predicted labels, words and boxes. Returns notes for the user."""
+    catalog = run.writer.catalog
+    has_columns = catalog.setting(PREDICTORS) or catalog.setting(TEXT_SEARCH)
+    notes = fill_columns(run, model_dir) if catalog.generation() and has_columns else []
+    return notes + scan_additions(run)
+
+
 def _scan(
-    folders: Sequence[str], sources: list[str], index: IndexFolder, progress: OnProgress
+    folders: Sequence[str], catalog: Catalog | None, index: IndexFolder, progress: OnProgress
 ) -> Scan:
-    for path in set(folders) - set(sources):
-        if os.path.exists(path) and not os.path.isdir(path):
-            raise InputError(f"{path} is a file. Name the folder that holds the images.")
-        if not os.path.exists(path) and path not in PathSet(sources):
+    sources = catalog.sources() if catalog else []
+    named, known = PathSet(folders), PathSet(sources)
+    for path in folders:  # Say so before a long listing.
+        if not is_url(path) and not os.path.exists(path) and path not in known:
             raise _no_such_folder(path)
     # A hidden folder that was once named is still wanted when only its parent is named.
-    named = PathSet(folders)
     roots = [*folders, *(source for source in sources if source in named)]
-    return discover(roots, str(index.path), progress)
-
-
-def _require_folders(folders: Sequence[str], plan: Plan) -> None:
-    for path in folders:
-        if not os.path.isdir(path) and path not in plan.abandoned_sources:
+    scan = discover(roots, str(index.path), progress, catalog)
+    for path in scan.missing.intersection(folders):
+        if path not in known:
             raise _no_such_folder(path)
+    return scan
+
+
+def _require_folders(folders: Sequence[str], scan: Scan, plan: Plan) -> None:
+    for path in scan.missing.intersection(folders).difference(plan.abandoned_sources):
+        raise _no_such_folder(path)
 
 
 def _no_such_folder(path: str) -> InputError:
-    return InputError(f"The folder {path} does not exist. Check its name, or connect its drive.")
+    if is_url(path):
+        return InputError(f"There is nothing at {path}. Check the bucket and the prefix.")
+    what = "file" if is_archive(path) or suffix_of(path) in MEDIA_SUFFIXES else "folder"
+    return InputError(f"The {what} {path} does not exist. Check its name, or connect its drive.")
 
 
 def _require_images(scan: Scan, folders: Sequence[str]) -> None:
@@ -186,7 +208,7 @@ def _require_images(scan: Scan, folders: Sequence[str]) -> None:
     )
 
 
-def _choose_settings(catalog: EditableCatalog, options: BuildOptions, folder: IndexFolder) -> None:
+def choose_settings(catalog: EditableCatalog, options: BuildOptions, folder: IndexFolder) -> None:
     """They can change only while the index is still empty."""
     current = catalog.feature_settings()
     wanted = {"model": options.model or current.model, "preset": options.preset or current.preset}
@@ -214,4 +236,5 @@ def _apply(catalog: EditableCatalog, scan: Scan, plan: Plan) -> None:
         catalog.forget_sources(source)
     for root in (*scan.roots, *plan.abandoned_sources):
         catalog.forget_problems(root)
+    catalog.remember_archives(scan.roots, scan.archives)
     catalog.add_problems(plan.problems)

@@ -3,16 +3,17 @@
 import os
 import re
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from indexer.access.names import separator_in, source_name
 from indexer.errors import InputError
 from indexer.labels.naming import ImageFinder
+from indexer.labels.records import FOLDER_FIELD
 from indexer.store.catalog import Catalog
 from indexer.tables import Table, tidy
 
-FOLDER_FIELD = "category"
 MOST_UNKNOWN = 100_000  # rows that are listed; a table may hold millions that the index lacks
 
 _NOTHING = {"", "-", "?", "n/a", "#n/a"}
@@ -28,15 +29,17 @@ class Cells:
     unknown: Sequence[str] = ()  # paths that are not in the index
     notes: Sequence[str] = ()
     comma_separated: bool = True
+    tagged: Collection[str] = ()  # the columns that are known to hold tags
 
 
 def cells_of_table(catalog: Catalog, table: Table) -> Cells:
     """The rows are kept packed, so that they take no more memory than they do disk."""
     finder = ImageFinder(catalog, os.path.dirname(os.path.abspath(table.source)))
+    find = finder.find_key if table.columns[0].casefold() == "key" else finder.find
     ids, lines, packed = array("q"), array("q"), [bytearray() for _ in table.columns[1:]]
     unknown, unknown_count = [], 0
     for line, (path, *cells) in table.rows:
-        if (id_ := finder.find(path)) is None:
+        if (id_ := find(path)) is None:
             unknown_count += 1
             if unknown_count <= MOST_UNKNOWN:
                 unknown.append(path.strip() or f"(no path on line {line})")
@@ -86,10 +89,11 @@ def _is_exported_guess(name: str, table: Table) -> bool:
 
 def cells_of_folder(catalog: Catalog, folder: str) -> Cells:
     """Each subfolder's name is the category of all the images in it."""
-    folder = os.path.realpath(folder)
+    folder = source_name(folder)
     column = {}
     for image in catalog.images_under(folder):
-        name, *rest = os.path.relpath(image.file.path, folder).split(os.sep)
+        separator = separator_in(folder)
+        name, *rest = image.file.path.removeprefix(folder).lstrip(separator).split(separator)
         if rest:
             column[image.id] = tidy(os.fsencode(name).decode(errors="replace"))
     if not column:

@@ -3,12 +3,13 @@
 import re
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from indexer.errors import InputError
 from indexer.labels.cells import Cells
 from indexer.store.labels import Field, Given, LabelStore
+from indexer.tags import has_several_tags, tags_in
 from indexer.values import (
     KIND_WORDS,
     Kind,
@@ -21,6 +22,8 @@ from indexer.values import (
 
 _CATEGORY_WORDS = {*KIND_WORDS, "categories", "subcategory", "subject", "colour", "color", "group"}
 _TEXT_WORDS = {"title", "description", "caption", "note", "notes", "comment", "url", "id", "sku"}
+_TAG_WORDS = {"tags", "keywords"}
+_LEAST_SEVERAL = 0.1  # of a column's cells that hold several tags, for it to be one of tags
 _MOST_DISTINCT, _FEW_DISTINCT = 0.6, 0.05  # of a column's cells, for it to be a category
 _LONGEST_NAME = 3  # words; longer values are sentences
 
@@ -43,17 +46,32 @@ def enter(store: LabelStore, cells: Cells, learned: Mapping[str, bool]) -> list[
     known = {field.name.casefold(): field for field in store.fields()}
     entered = []
     for name, column in cells.columns.items():
-        if bad := re.search(r"[=<>~]|!$", name):
-            raise InputError(f"A filter could not name the column {name!r}. Drop its {bad[0]!r}.")
+        require_field_name(name)
         field = known.get(name.casefold()) or Field(name, "text")
-        wanted = learned.get(name.casefold(), field.learned)
-        earlier = store.of_field(field.name)
-        kind, given = _interpret(field, column(), earlier, wanted, cells.comma_separated)
-        entered.append(replace(field, kind=kind, learned=wanted))
-        store.set_field(entered[-1])
-        unchanged = set(earlier)
-        store.set_labels(label for label in given if label not in unchanged)
+        if name in cells.tagged:
+            field = replace(field, kind="tags", learned=None)
+        field = replace(field, learned=learned.get(name.casefold(), field.learned))
+        entered.append(enter_column(store, field, column(), cells.comma_separated))
     return entered
+
+
+def require_field_name(name: str) -> None:
+    if bad := re.search(r"[=<>~]|!$", name):
+        raise InputError(f"A filter could not name the column {name!r}. Drop its {bad[0]!r}.")
+    if not name:
+        raise InputError("A field has no name. Give it one.")
+
+
+def enter_column(
+    store: LabelStore, field: Field, column: dict[int, str], comma_separated: bool = True
+) -> Field:
+    """The field's kind is decided by these labels together with its earlier ones."""
+    earlier = store.of_field(field.name)
+    kind, given = _interpret(field, column, earlier, field.learned, comma_separated)
+    store.set_field(field := replace(field, kind=kind))
+    unchanged = set(earlier)
+    store.set_labels(label for label in given if label not in unchanged)
+    return field
 
 
 def _interpret(
@@ -63,6 +81,11 @@ def _interpret(
         if number is not None and column.get(image) == plain_form(field.kind, value, number):
             del column[image]
     texts = {label.image: label.value for label in earlier} | column
+    if not learned and (
+        field.kind == "tags"
+        or (field.kind == "text" and _looks_like_tags(field.name, texts.values()))
+    ):
+        return "tags", [Given(image, field.name, text, None) for image, text in texts.items()]
     named_category = is_named_as_category(field.name)
     asked_to_store = learned is False
     if learned is None and field.kind == "category":
@@ -82,10 +105,20 @@ def _interpret(
     if learned is None:
         learned = _looks_categorical(field.name, list(texts.values()))
     if learned:
-        spelling = _spellings((label.value for label in earlier), column.values())
+        spelling = established_spellings((label.value for label in earlier), column.values())
         texts = {image: spelling[fold(text)] for image, text in texts.items()}
     given = [Given(image, field.name, text, None) for image, text in texts.items()]
     return "category" if learned else "text", given
+
+
+def _looks_like_tags(name: str, texts: Collection[str]) -> bool:
+    if (words := set(words_of(name))) & _TAG_WORDS and not words & {"count", "number", "date"}:
+        return True
+    several = list(filter(has_several_tags, texts))
+    if len(several) < max(_LEAST_SEVERAL * len(texts), 1) or words & _TEXT_WORDS:
+        return False
+    lengths = (len(tag.split()) for text in several for tag in tags_in(text) or [""])
+    return statistics.median(lengths) <= _LONGEST_NAME
 
 
 def _looks_categorical(name: str, texts: list[str]) -> bool:
@@ -109,7 +142,7 @@ def _numbers(
     return kind if any(n is not None for n in numbers.values()) else None, numbers
 
 
-def _spellings(*groups: Iterable[str]) -> dict[str, str]:
+def established_spellings(*groups: Iterable[str]) -> dict[str, str]:
     """One spelling for values that differ only in case: the established, or else the commonest."""
     spelling: dict[str, str] = {}
     for texts in groups:

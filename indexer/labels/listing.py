@@ -6,9 +6,11 @@ from typing import Literal
 
 import numpy as np
 
+from indexer.access.names import key_of
 from indexer.arrays import Ints
 from indexer.store.damage import suspecting_damage
 from indexer.store.snapshot import Snapshot
+from indexer.tags import tags_in
 from indexer.values import plain_form
 
 _BATCH = 5000
@@ -22,10 +24,18 @@ class Label:
 
 
 @dataclass(frozen=True)
+class Tags(Label):
+    """The `value` is the whole cell."""
+
+    tags: list[str]
+
+
+@dataclass(frozen=True)
 class ImageLabels:
     path: str
     labels: dict[str, Label]
     id: int
+    key: str | None = None
 
 
 def labels_of(snapshot: Snapshot, ids: Sequence[int], positions: Ints) -> list[dict[str, Label]]:
@@ -35,7 +45,7 @@ def labels_of(snapshot: Snapshot, ids: Sequence[int], positions: Ints) -> list[d
     with snapshot.catalog() as catalog:
         given = catalog.labels.of_images(ids)
     found: list[dict[str, Label]] = [{} for _ in ids]
-    for name in (field.name for field in snapshot.fields):
+    for name, kind in ((field.name, field.kind) for field in snapshot.fields):
         if predictor := snapshot.predictors.by_field.get(name):
             placed = np.flatnonzero(positions >= 0)
             classes, chances = snapshot.guesses(name, positions[placed])
@@ -44,7 +54,11 @@ def labels_of(snapshot: Snapshot, ids: Sequence[int], positions: Ints) -> list[d
                     found[at][name] = Label(predictor.classes[best], round(chance, 4), "predicted")
         for labels, id_ in zip(found, ids, strict=True):
             if value := given.get(id_, {}).get(name):
-                labels[name] = Label(value, 1.0, "given")
+                labels[name] = (
+                    Tags(value, 1.0, "given", tags_in(value))
+                    if kind == "tags"
+                    else Label(value, 1.0, "given")
+                )
     return found
 
 
@@ -72,4 +86,4 @@ def _listed(snapshot: Snapshot, images: list[tuple[str, int]]) -> Iterator[Image
         paths, ids = zip(*images[start : start + _BATCH], strict=True)
         with suspecting_damage(snapshot.folder):
             labels = labels_of(snapshot, ids, snapshot.positions_of(ids))
-        yield from map(ImageLabels, paths, labels, ids)
+        yield from map(ImageLabels, paths, labels, ids, map(key_of, paths))

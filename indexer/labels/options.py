@@ -4,10 +4,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from indexer.access.names import is_archive, is_url
 from indexer.errors import InputError
-from indexer.labels.cells import FOLDER_FIELD, Cells, cells_of_folder, cells_of_table
+from indexer.labels.cells import Cells, cells_of_folder, cells_of_table
 from indexer.labels.descriptions import read_attributes
 from indexer.labels.given import enter
+from indexer.labels.records import FOLDER_FIELD, Records, table_of
 from indexer.store.catalog import Catalog
 from indexer.store.labels import Descriptions, Field, LabelStore
 from indexer.tables import read_image_table, read_names
@@ -21,20 +23,28 @@ class LearnOptions:
     method: str | None = None
     categorical: Sequence[str] = ()
     stored: Sequence[str] = ()
+    tags: Sequence[str] = ()
 
 
-def enter_with_options(catalog: Catalog, labels: str | None, options: LearnOptions) -> Cells:
+def enter_with_options(
+    catalog: Catalog, labels: str | Records | None, options: LearnOptions
+) -> Cells:
     """Store the labels of a table or a folder, and return what was left out of it.
 
     The method and the list are those of the latest call. Descriptions stay until replaced.
     """
     store, learned = catalog.labels, {}
-    if labels and os.path.isdir(labels):
+    if labels is None:
+        cells = _stored_cells(store, [*options.categorical, *options.stored, *options.tags])
+    elif not isinstance(labels, str):
+        rows, tagged = table_of(labels)
+        cells = replace(cells_of_table(catalog, rows), tagged=tagged)
+    elif os.path.isdir(labels) or is_archive(labels) or is_url(labels):
         cells, learned = cells_of_folder(catalog, labels), {FOLDER_FIELD: True}
-    elif labels:
-        cells = cells_of_table(catalog, read_image_table(labels))
     else:
-        cells = _stored_cells(store, [*options.categorical, *options.stored])
+        cells = cells_of_table(catalog, read_image_table(labels))
+    named = (find_name(name, list(cells.columns), "field") for name in options.tags)
+    cells = replace(cells, tagged={*cells.tagged, *named})
     heading, table = read_attributes(options.attributes) if options.attributes else ("", None)
     for name, column in cells.columns.items():
         if table and _describes(table, list(column().values())):
@@ -42,7 +52,7 @@ def enter_with_options(catalog: Catalog, labels: str | None, options: LearnOptio
     for names, wanted in ((options.categorical, True), (options.stored, False)):
         learned |= {find_name(n, list(cells.columns), "field").casefold(): wanted for n in names}
     entered = enter(store, cells, learned)
-    for field in store.fields() if options.method and not labels else entered:
+    for field in store.fields() if options.method and labels is None else entered:
         store.set_field(replace(field, method=options.method, among=None))
     if table:
         store.set_field(replace(_described_field(store, heading, table), descriptions=table))

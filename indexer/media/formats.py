@@ -6,6 +6,7 @@ from functools import cache
 
 from PIL import Image, PngImagePlugin
 
+from indexer.access.files import FileSource
 from indexer.cores import lent_cores
 from indexer.errors import ImageError
 
@@ -84,9 +85,16 @@ def suffix_of(path: str) -> str:
     return os.path.splitext(path)[1].lower()
 
 
+def typed_name(source: object) -> str:
+    """A name whose suffix tells its kind, or nothing for an image that has none."""
+    if isinstance(source, FileSource):
+        return source.typed_name
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else ""
+
+
 def is_raw(source: object) -> bool:
     """By its name alone."""
-    return isinstance(source, str | os.PathLike) and suffix_of(os.fspath(source)) in RAW_SUFFIXES
+    return suffix_of(typed_name(source)) in RAW_SUFFIXES
 
 
 def unsupported_reason(path: str) -> str | None:
@@ -97,11 +105,14 @@ def unsupported_reason(path: str) -> str | None:
     return None
 
 
-def starts_like_an_image(path: str) -> bool:
+def starts_like_an_image(source: str | FileSource) -> bool:
     """Tell by its first bytes whether a file with no telling suffix is an image."""
     prepare_pillow()
-    with open(path, "rb") as file:
-        prefix = file.read(16)
+    if isinstance(source, FileSource):
+        prefix = source.head(16)
+    else:
+        with open(source, "rb") as file:
+            prefix = file.read(16)
     checks = (Image.OPEN[name][1] for name in _SNIFFED)
     bitmap = prefix.startswith(b"BM") and prefix[6:10] == bytes(4)
     if prefix.startswith((b"%PDF-", b"\0\0\0\x0cJXL ")):

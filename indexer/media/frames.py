@@ -7,10 +7,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from indexer.aliases import StrPath, T
+from indexer.aliases import T
 from indexer.arrays import Bytes
 from indexer.media.colour import to_grey
-from indexer.media.parts import Contents, FileFacts, Picture
+from indexer.media.parts import Contents, FileFacts, NamedFile, Picture
 from indexer.media.video import Video, open_video
 
 # Told of two grey frames that are a moment apart, and whether the last pair ended with the first.
@@ -29,7 +29,7 @@ CHANGED_SHARE = 0.01
 
 
 def read_frames(
-    path: StrPath, side: int, use: Callable[[Picture], T], most: int, watch: PairWatcher
+    path: NamedFile, side: int, use: Callable[[Picture], T], most: int, watch: PairWatcher
 ) -> Contents[T]:
     """Apply `use` to a frame every half second, or less often to stay within `most` frames."""
     kept: list[tuple[float, T]] = []

@@ -6,20 +6,23 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, cast
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.TiffImagePlugin import TiffImageFile
 
-from indexer.aliases import StrPath
+from indexer.access.archives import BadArchiveError
+from indexer.access.files import FileSource, InMemory, StandIn, StoredObject
+from indexer.access.names import is_url, spelled
 from indexer.arrays import Bytes
 from indexer.errors import ImageError, LookalikeError
 from indexer.media import deep, tiff
 from indexer.media.exif import read_exif
 from indexer.media.formats import (
     DECODERS,
+    FULL_SIZE,
     HEAD_BYTES,
     JPEG_XL_START,
     MAX_PIXELS,
@@ -29,13 +32,17 @@ from indexer.media.formats import (
     TOO_LARGE,
     is_raw,
     prepare_pillow,
+    suffix_of,
+    typed_name,
     unsupported_reason,
 )
 from indexer.media.jpeg import with_an_end
 from indexer.media.jpeg_xl import open_jpeg_xl
-from indexer.media.parts import ImageSource
+from indexer.media.parts import ImageSource, NamedFile
 from indexer.media.pdf import PdfImage
 from indexer.media.raw import open_raw
+
+Readable = ImageSource | IO[bytes] | bytearray | memoryview
 
 CHECK_THE_PATH = "check the path and its permissions"
 
@@ -49,17 +56,26 @@ class UnreadableFileError(ImageError):
 
 def content_digest(file: IO[bytes]) -> bytes:
     """Identify a file by its content."""
+    if isinstance(file, StandIn):
+        return file.original.digest
     file.seek(0)
     return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").digest()[:16]
 
 
-def digest_of(path: str) -> bytes | None:
+def digest_of(source: str | FileSource) -> bytes | None:
     """None if the file cannot be read."""
     try:
-        with open(path, "rb") as file:
+        with open_file(source) as file:
             return content_digest(file)
-    except OSError:
+    except (OSError, ImageError):
         return None
+
+
+def pixel_digest(source: Image.Image | Bytes) -> bytes:
+    """Identify an image that has no file."""
+    with open_image(source) as (image, _):
+        traits = image.mode, image.size, image.getpalette(), read_exif(image).orientation
+        return hashlib.sha256(repr(traits).encode() + image.tobytes()).digest()[:16]
 
 
 @contextmanager
@@ -84,6 +100,10 @@ def first_page(file: IO[bytes], named_raw: bool) -> Image.Image:
     file.seek(0)
     head = file.read(HEAD_BYTES)
     file.seek(0)
+    if isinstance(file, StandIn) and file.original.size:
+        image = _with_pillow(file)
+        image.info[FULL_SIZE] = file.original.size
+        return image
     if PDF_START.match(head):
         return PdfImage(file)
     if JPEG_XL_START.match(head):
@@ -123,12 +143,35 @@ def _after_preview(preview: TiffImageFile, file: IO[bytes]) -> Image.Image:
     return image
 
 
-def encoded(image: Image.Image, kind: str, **options: int) -> bytes:
+def encoded(image: Image.Image, kind: str, **options: object) -> bytes:
     image.save(buffer := io.BytesIO(), kind, **options)
     return buffer.getvalue()
 
 
+def held(image: Readable) -> ImageSource:
+    """A file object is read, once. An address or any other image is left to be read later."""
+    if isinstance(image, str) and "://" in image:
+        name = spelled(image)
+        return StoredObject(name) if is_url(name) else name
+    if isinstance(image, bytearray | memoryview):
+        return bytes(image)
+    if not hasattr(image, "read"):
+        return image
+    file = cast(IO[bytes], image)
+    try:
+        with suppress(AttributeError, io.UnsupportedOperation):
+            file.seek(0)
+        data = file.read()
+    except (OSError, ValueError) as error:
+        raise ImageError(f"its file object cannot be read ({error}); open it with 'rb'") from None
+    if not isinstance(data, bytes):
+        raise ImageError("its file object gives text; open it with 'rb'")
+    return InMemory("", data, suffix_of(str(getattr(image, "name", ""))))
+
+
 def path_of(source: ImageSource) -> str | None:
+    if isinstance(source, FileSource):
+        return source.path or None
     return os.path.abspath(source) if isinstance(source, str | os.PathLike) else None
 
 
@@ -151,19 +194,23 @@ def _from_array(array: Bytes) -> Image.Image:
     return Image.fromarray(array)
 
 
-def open_file(source: StrPath | bytes) -> IO[bytes]:
+def open_file(source: NamedFile | bytes) -> IO[bytes]:
     if isinstance(source, bytes):
         return io.BytesIO(source)
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike | FileSource):
         raise ImageError(
             f"got a {type(source).__name__}; give a path, bytes, a PIL image or an RGB array"
         )
-    if reason := unsupported_reason(os.fspath(source)):
+    if reason := unsupported_reason(typed_name(source)):
         raise ImageError(reason)
     try:
+        if isinstance(source, FileSource):
+            return source.open()
         if not stat.S_ISREG(os.stat(source).st_mode):
             raise ImageError("it is a folder or a device; name an image file")
         return open(source, "rb")
+    except BadArchiveError as error:
+        raise ImageError(error.strerror) from None
     except OSError as error:
         raise UnreadableFileError(f"{error.strerror}; {CHECK_THE_PATH}") from None
     except ValueError:

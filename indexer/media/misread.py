@@ -11,6 +11,7 @@ from indexer.media.detail import is_large, needs_tiles
 from indexer.media.exif import read_exif
 from indexer.media.formats import FULL_SIZE, PREVIEW_TAKEN
 from indexer.media.pages import open_pages
+from indexer.media.parts import NamedFile
 from indexer.media.video import is_video, open_video
 
 
@@ -23,7 +24,7 @@ class Review(NamedTuple):
     needs_tiles: bool = False
 
 
-def review(path: str, side: int, detail: str) -> Review:
+def review(path: NamedFile, side: int, detail: str) -> Review:
     if is_video(path):
         with open_video(path) as video:
             return Review(video.is_irregular())

@@ -10,10 +10,12 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from indexer.access.files import FileSource
 from indexer.aliases import Box, Size, StrPath, T
 from indexer.arrays import Bytes, Doubles
 
-ImageSource = StrPath | bytes | Image.Image | Bytes
+NamedFile = StrPath | FileSource
+ImageSource = NamedFile | bytes | Image.Image | Bytes
 Other = TypeVar("Other")
 
 

@@ -12,15 +12,15 @@ from indexer.cores import lent_cores
 from indexer.media.frames import MOST_FRAMES, PairWatcher, read_frames
 from indexer.media.pages import open_pages
 from indexer.media.paging import PageReader
-from indexer.media.parts import Contents, ImageSource, Picture
+from indexer.media.parts import Contents, ImageSource, NamedFile, Picture
 from indexer.media.video import is_video, load_frame
 
 _PATIENCE_FOR_VIDEOS = 20
 
 
-def patience(path: str) -> int:
+def patience(file: NamedFile) -> int:
     """How many times as long as a still of its size a file may take to read."""
-    return _PATIENCE_FOR_VIDEOS if is_video(path) else 1
+    return _PATIENCE_FOR_VIDEOS if is_video(file) else 1
 
 
 def read_parts(

@@ -10,12 +10,12 @@ from typing import IO, Any, TypeGuard
 
 import numpy as np
 
-from indexer.aliases import StrPath
+from indexer.access.files import FileSource, InMemory
 from indexer.arrays import Bytes
 from indexer.errors import ImageError, LookalikeError
-from indexer.media.formats import VIDEO_SUFFIXES, suffix_of
+from indexer.media.formats import VIDEO_SUFFIXES, suffix_of, typed_name
 from indexer.media.images import UnreadableFileError, content_digest, open_file
-from indexer.media.parts import Part, PartKind, Picture
+from indexer.media.parts import NamedFile, Part, PartKind, Picture
 from indexer.media.timeline import Timeline, may_jump, read_timeline, steady_packets
 
 # A closed list: playlists and other indirect formats would open further files or addresses.
@@ -28,8 +28,8 @@ _MOST_BAD_PACKETS = 0.2  # of all; a player hides a few, but with more the pictu
 _LATE_SECONDS = 1.0
 
 
-def is_video(source: object) -> TypeGuard[StrPath]:
-    return isinstance(source, str | os.PathLike) and suffix_of(os.fspath(source)) in VIDEO_SUFFIXES
+def is_video(source: object) -> TypeGuard[NamedFile]:
+    return suffix_of(typed_name(source)) in VIDEO_SUFFIXES
 
 
 class Video:
@@ -167,7 +167,7 @@ class Video:
 
 
 @contextmanager
-def open_video(path: StrPath) -> Iterator[Video]:
+def open_video(path: NamedFile) -> Iterator[Video]:
     """An ImageError holds the reason alone, as for a still."""
     import av
 
@@ -176,11 +176,7 @@ def open_video(path: StrPath) -> Iterator[Video]:
             with _open_container(file) as opened:
                 if not opened.streams.video:
                     raise ImageError("it has no picture, only sound; name a video")
-                status = os.fstat(file.fileno())
-                version = status.st_size, status.st_mtime_ns
-                yield Video(
-                    opened, file, _timeline(os.fspath(path), version) if may_jump(opened) else None
-                )
+                yield Video(opened, file, _timeline_of(path) if may_jump(opened) else None)
         except LookalikeError:
             raise
         except (av.FFmpegError, AttributeError, EOFError, ValueError) as error:
@@ -191,7 +187,7 @@ def open_video(path: StrPath) -> Iterator[Video]:
             raise UnreadableFileError(f"{error.strerror}; check the disk") from error
 
 
-def load_frame(path: StrPath, side: int, seconds: float | None = None) -> Picture:
+def load_frame(path: NamedFile, side: int, seconds: float | None = None) -> Picture:
     """The frame at a time, or else the middle one."""
     with open_video(path) as video:
         found = video.frame_at(video.duration / 2 if seconds is None else seconds)
@@ -204,8 +200,17 @@ def _open_container(file: IO[bytes]) -> Any:
     return av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore")
 
 
+def _timeline_of(path: NamedFile) -> Timeline:
+    if isinstance(path, InMemory):  # A cache would keep all of it.
+        return _timeline.__wrapped__(path, ())
+    if isinstance(path, FileSource):
+        return _timeline(path, ())
+    status = os.stat(path)
+    return _timeline(os.fspath(path), (status.st_size, status.st_mtime_ns))
+
+
 @lru_cache(maxsize=16)
-def _timeline(path: str, version: tuple[int, int]) -> Timeline:
+def _timeline(path: NamedFile, version: tuple[int, ...]) -> Timeline:
     with open_file(path) as file, _open_container(file) as container:
         return read_timeline(container)
 

@@ -13,7 +13,7 @@ Moves = dict[KnownImage, SourceFile]
 def find_moves(
     departures: Sequence[KnownImage],
     arrivals: Iterable[SourceFile],
-    digest: Callable[[str], bytes | None],
+    digest: Callable[[SourceFile], bytes | None],
     present: Mapping[str, SourceFile],
 ) -> Moves:
     """`present` holds every file that is there now, by its path.
@@ -29,7 +29,7 @@ def find_moves(
     for file in arrivals:
         arrived.add(file.path)
         if file.stamp.size in sizes:
-            twins[digest(file.path)][1].append(file)
+            twins[digest(file)][1].append(file)
     moves: Moves = {}
     for images, files in (pair for pair in twins.values() if all(pair)):
         pairs = pair_twins([_twin(image.file) for image in images], list(map(_twin, files)))

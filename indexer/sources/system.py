@@ -12,20 +12,24 @@ from typing import Any
 
 from indexer.store.records import Stamp
 
-# Bins, snapshots and thumbnails, of Windows and of Synology's and QNAP's servers.
+# Bins, snapshots and thumbnails, of Windows, of macOS's zips, and of Synology's and QNAP's servers.
 _SYSTEM_FOLDERS = {
-    "$recycle.bin", "recycler", "system volume information",
+    "$recycle.bin", "recycler", "system volume information", "__macosx",
     "@eadir", "#recycle", "#snapshot", "@recycle", "@recently-snapshot",
 }  # fmt: skip
 _JUNCTION = 0xA0000003  # the reparse tag of a junction, or of a drive mounted on a folder
 
 
+def reason_to_hide_name(name: str) -> str | None:
+    if name.startswith("."):
+        return "macOS metadata file" if name.startswith("._") else "hidden"
+    return "a system folder" if name.casefold() in _SYSTEM_FOLDERS else None
+
+
 def reason_to_hide(entry: os.DirEntry[str]) -> str | None:
     """Why a file manager would not show an entry as one of the user's files, or None."""
-    if entry.name.startswith("."):
-        return "macOS metadata file" if entry.name.startswith("._") else "hidden"
-    if entry.name.casefold() in _SYSTEM_FOLDERS:
-        return "a system folder"
+    if reason := reason_to_hide_name(entry.name):
+        return reason
     status = entry.stat(follow_symlinks=False)
     on_windows = getattr(status, "st_file_attributes", 0) & stat.FILE_ATTRIBUTE_HIDDEN
     return "hidden" if on_windows or getattr(status, "st_flags", 0) & stat.UF_HIDDEN else None

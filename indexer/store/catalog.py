@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Integer, cast, exists, func, select, text
 
+from indexer.access.names import KEY_PREFIX, is_valid_key, separator_in, spellings
 from indexer.choices import AUTO_DETAIL, LARGE_PIXELS, LONG_ASPECT, LONG_SIDE
 from indexer.errors import IndexDamagedError, InputError
 from indexer.settings import FeatureSettings
@@ -16,27 +17,26 @@ from indexer.store.database import chunked, connect_reader
 from indexer.store.detectors import DetectorStore
 from indexer.store.files import REBUILD, IndexFolder, StoredFile
 from indexer.store.labels import LabelStore
+from indexer.store.places import PACK, stored_place
 from indexer.store.records import (
+    ArchiveRecord,
     ChunkRecord,
     Generation,
     KnownImage,
+    PackRecord,
     Problem,
     SegmentFiles,
     SegmentRecord,
     SourceFile,
     Stamp,
 )
-from indexer.store.schema import images, placements, problems, segments, tombstones
+from indexer.store.schema import images, placements, places, problems, segments, tombstones
 
 _LONGER, _SHORTER = (of(images.c.width, images.c.height) for of in (func.max, func.min))
 IS_LARGE = (_LONGER * _SHORTER >= LARGE_PIXELS) | (
     (_LONGER >= LONG_SIDE) & (_LONGER >= LONG_ASPECT * _SHORTER)
 )
-
-
-def separator_in(path: str) -> str:
-    """Of an absolute path, which may have been stored on another operating system."""
-    return "/" if path.startswith("/") else "\\"
+IS_KEYED = (images.c.path > KEY_PREFIX) & (images.c.path < KEY_PREFIX[:-1] + ";")  # next after ":"
 
 
 def under(column: Column[Any], path: str) -> ColumnElement[bool]:
@@ -135,6 +135,12 @@ class Catalog:
     def image_count(self) -> int:
         return self.connection.scalar(select(func.count()).select_from(images)) or 0
 
+    def keyed_count(self) -> int:
+        return self.connection.scalar(select(func.count()).where(IS_KEYED)) or 0
+
+    def keyed_images(self) -> Iterator[KnownImage]:
+        return self._images(IS_KEYED)
+
     def placed_count(self, generation: Generation) -> int:
         """The images and videos that a search can find."""
         query = select(func.count()).where(placements.c.generation == generation.id)
@@ -152,16 +158,37 @@ class Catalog:
 
     def look_up(self, given: str) -> tuple[str, list[KnownImage]]:
         """Find a path under the spelling that the catalog has for it, with or without links."""
-        absolute = os.path.abspath(given)
-        parent, name = os.path.split(absolute)
-        in_real_folder = os.path.join(os.path.realpath(parent), name)
-        for path in (absolute, in_real_folder, os.path.realpath(given), given):
-            found = list(self.images_under(path))
+        for path in (names := spellings(given)):
+            found = list(self.images_with("path", [path])) or list(self.images_under(path))
             if found or self.sources(path) or self.problems(path):
                 return path, found
+        if image := self.image_named(given):
+            return image.file.path, [image]
         raise InputError(
-            f"The index has nothing at or under {absolute}. 'lookalike status' lists its folders."
+            f"The index has nothing at or under {names[0]}. 'lookalike status' lists its folders."
         )
+
+    def image_named(self, given: str) -> KnownImage | None:
+        """The image with that path, or else with that key."""
+        names = [*spellings(given), *([KEY_PREFIX + given] if is_valid_key(given) else ())]
+        found = {image.file.path: image for image in self.images_with("path", names)}
+        return next(filter(None, map(found.get, names)), None)
+
+    def archives(self) -> dict[str, ArchiveRecord]:
+        rows = checked_rows(self.connection, schema.archives, select(schema.archives))
+        return {row[0]: ArchiveRecord(*row) for row in rows}
+
+    def packs(self) -> list[PackRecord]:
+        counts = select(places.c.pack, func.count(), func.sum(places.c.bytes))
+        rows = self.connection.execute(counts.where(places.c.pack > "").group_by(places.c.pack))
+        live = {name: (count, size) for name, count, size in rows}
+        return [PackRecord(file, *live.get(file.name, (0, 0))) for file in self.pack_files()]
+
+    def pack_files(self) -> list[StoredFile]:
+        return [file for file in self.files().values() if file.name.endswith(f".{PACK}")]
+
+    def images_in(self, pack: StoredFile) -> list[KnownImage]:
+        return list(self._images(places.c.pack == pack.name))
 
     def ids_of_names(self) -> Iterator[tuple[int, str, str | None]]:
         """Every image's id, its path, and its real path if that is another."""
@@ -199,11 +226,15 @@ class Catalog:
 
     def _images(self, *conditions: ColumnElement[bool]) -> Iterator[KnownImage]:
         names = "id", "path", "target", "digest", "taken", "bytes", "modified", "changed"
-        rows = checked_rows(self.connection, images, select(*images.c[names]).where(*conditions))
-        for id_, path, target, digest, taken, *stamp in rows:
-            yield KnownImage(id_, SourceFile(path, Stamp(*stamp), target), digest, taken)
+        query = select(places.c.pack, places.c.bytes, places.c.route, *images.c[names])
+        query = query.join_from(images, places, places.c.image == images.c.id, isouter=True)
+        rows = checked_rows(self.connection, images, query.where(*conditions))
+        data = self.connection.info["folder"].data
+        for pack, length, route, id_, path, target, digest, taken, *stamp in rows:
+            place = route and stored_place(data, pack, length, route, digest)
+            yield KnownImage(id_, SourceFile(path, Stamp(*stamp), target, place), digest, taken)
 
-    def places(self, generation: Generation, ids: Sequence[int]) -> dict[int, tuple[int, int]]:
+    def first_rows(self, generation: Generation, ids: Sequence[int]) -> dict[int, tuple[int, int]]:
         """The segment and first row of each image."""
         query = select(placements).where(placements.c.generation == generation.id)
         queries = (query.where(placements.c.image.in_(chunk)) for chunk in chunked(ids))

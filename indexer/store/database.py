@@ -110,7 +110,9 @@ def _connect(folder: IndexFolder, creator: _Opener) -> Connection:
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
     event.listen(engine, "connect", lambda driver, _: checksums.add_functions(driver))
     event.listen(engine, "handle_error", explain, retval=True)
-    return engine.connect()
+    connection = engine.connect()
+    connection.info["folder"] = folder
+    return connection
 
 
 def _checked(folder: IndexFolder, creator: _Opener, writing: bool) -> Connection:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from sqlalchemy import ColumnElement, Executable, bindparam, delete, insert, select, update
 
+from indexer.access.files import Packed
+from indexer.access.names import PathSet
 from indexer.media.parts import FileFacts
 from indexer.media.video import is_video
 from indexer.settings import FeatureSettings
@@ -16,9 +18,12 @@ from indexer.store.columns import PREDICTIONS, TEXT_VECTORS
 from indexer.store.database import chunked
 from indexer.store.detectors import DetectorRecord
 from indexer.store.files import StoredFile
+from indexer.store.places import place_columns
 from indexer.store.records import (
+    ArchiveRecord,
     ChunkRecord,
     Generation,
+    InArchive,
     KnownImage,
     Problem,
     SegmentFiles,
@@ -26,7 +31,15 @@ from indexer.store.records import (
     SourceFile,
 )
 from indexer.store.retired import COPY, PATH, RetiredLabels
-from indexer.store.schema import generations, images, placements, problems, segments, tombstones
+from indexer.store.schema import (
+    archives,
+    generations,
+    images,
+    placements,
+    problems,
+    segments,
+    tombstones,
+)
 
 _UPDATE_IMAGE = update(images).where(images.c.id == bindparam("image_id"))
 
@@ -49,12 +62,31 @@ class EditableCatalog(Catalog):
 
     def forget_sources(self, path: str) -> None:
         self.connection.execute(delete(schema.sources).where(under(schema.sources.c.path, path)))
+        self.remember_archives([path], ())
+
+    def remember_archives(self, roots: Iterable[str], records: Iterable[ArchiveRecord]) -> None:
+        """In place of those at or under the roots."""
+        inside = PathSet(roots)
+        for chunk in chunked([path for path in self.archives() if path in inside]):
+            self.connection.execute(delete(archives).where(archives.c.path.in_(chunk)))
+        self._for_each(insert(archives), [record._asdict() for record in records])
+
+    def forget_archives_with_failures(self) -> None:
+        """They are then listed again, and so their failed members can be read again."""
+        failed = PathSet(self.archives()).around_any(p.path for p in self.problems() if p.failed)
+        for chunk in chunked(list(failed)):
+            chosen = archives.c.path.in_(chunk)
+            self.connection.execute(update(archives).where(chosen).values(entries=-1))
 
     def add_problems(self, found: Iterable[Problem]) -> None:
         self._for_each(insert(problems).prefix_with("OR REPLACE"), list(map(vars, found)))
 
     def forget_problems(self, path: str) -> None:
         self.connection.execute(delete(problems).where(under(problems.c.path, path)))
+
+    def clear_problems(self, paths: Iterable[str]) -> None:
+        for chunk in chunked(list(paths)):
+            self.connection.execute(delete(problems).where(problems.c.path.in_(chunk)))
 
     def store_images(self, read: Sequence[tuple[SourceFile, FileFacts]]) -> list[int]:
         """Enter images and return their ids. One whose path is known keeps its id."""
@@ -79,6 +111,7 @@ class EditableCatalog(Catalog):
             self.connection.execute(update(generations).values(outgrown_at=worn))
         self._for_each(insert(images), new)
         self._for_each(_UPDATE_IMAGE, old)
+        self.set_places({id_: file.place for id_, (file, _) in zip(ids, read, strict=True)})
         self.retired.return_to_own_paths()
         return ids
 
@@ -88,6 +121,20 @@ class EditableCatalog(Catalog):
         self._for_each(_UPDATE_IMAGE, [{"image_id": id_, "path": f"\0{id_}"} for id_ in files])
         rows = [{"image_id": id_, **_file_columns(file)} for id_, file in files.items()]
         self._for_each(_UPDATE_IMAGE, rows)
+        self.set_places({id_: file.place for id_, file in files.items()})
+
+    def set_places(self, by_image: Mapping[int, InArchive | Packed | None]) -> None:
+        for chunk in chunked(list(by_image)):
+            self.connection.execute(delete(schema.places).where(schema.places.c.image.in_(chunk)))
+        rows = [{"image": id_, **place_columns(at)} for id_, at in by_image.items() if at]
+        self._for_each(insert(schema.places), rows)
+
+    def add_packs(self, files: Iterable[StoredFile]) -> None:
+        self._add_files(files)
+
+    def drop_packs(self, files: Iterable[StoredFile]) -> None:
+        """Unlist packs in which no image has its place any more."""
+        self._drop_files(files)
 
     def hand_over_labels(self) -> None:
         """Give the labels of images that have left to those that they now belong to."""
@@ -103,7 +150,7 @@ class EditableCatalog(Catalog):
             self.set_setting(schema.DETAIL, detail)
             has_parts = images.c.id.in_(select(placements.c.image).where(placements.c.span > 1))
             chosen = self._images(IS_LARGE | has_parts)
-            rows = [{"image": image.id} for image in chosen if not is_video(image.file.path)]
+            rows = [{"image": image.id} for image in chosen if not is_video(image.file.source)]
             self._for_each(insert(schema.outdated).prefix_with("OR IGNORE"), rows)
 
     def mark_current(self, ids: Sequence[int]) -> None:
@@ -127,6 +174,7 @@ class EditableCatalog(Catalog):
         self.forget_derived(ids)
         self.mark_current(ids)
         self.retired.retire(ids, PATH if unreadable else COPY)
+        self.set_places(dict.fromkeys(ids))
         for chunk in chunked(ids):
             self.connection.execute(delete(images).where(images.c.id.in_(chunk)))
 

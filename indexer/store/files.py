@@ -6,7 +6,7 @@ import os
 import re
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,7 +23,7 @@ STAGING = "staging"
 
 Write = Callable[[bytes | memoryview], object]
 
-_DATA_NAME = re.compile(r"[0-9a-f]{16}\.(model|arrays|faiss)")
+_DATA_NAME = re.compile(r"[0-9a-f]{16}\.(model|arrays|faiss|pack)")
 _DESKTOP_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 REPAIR = "Run 'lookalike index --repair' to read the affected images again."
 REBUILD = "Restore it from a backup, or delete the index folder and run 'lookalike index' again."
@@ -79,23 +79,9 @@ class IndexFolder:
 
     def write(self, suffix: str, produce: Callable[[Write], object]) -> StoredFile:
         """Write a file under a fresh name, durably. It counts only once the catalog lists it."""
-        name = f"{secrets.token_hex(8)}.{suffix}"
-        checksum = hashlib.sha256()
-        if not self.data.is_dir():
-            self.data.mkdir()
-            sync_folder(self.path)
-        with open(self.data / name, "xb") as file:
-
-            def write(block: bytes | memoryview) -> int:
-                checksum.update(block)
-                return file.write(block)
-
-            produce(write)
-            file.flush()
-            os.fsync(file.fileno())
-            size = file.tell()
-        sync_folder(self.data)
-        return StoredFile(name, size, checksum.hexdigest())
+        with closing(Draft(self, suffix)) as draft:
+            produce(draft.write)
+            return draft.finish()
 
     def damage(self, stored: StoredFile, thorough: bool) -> str | None:
         """What is wrong with a file, if anything. Only `thorough` reads it."""
@@ -136,6 +122,30 @@ class IndexFolder:
             f"Cannot {verb} the index at {self.path}: {cause}. Check its free space and "
             "permissions, then run the command again; nothing that was committed is lost."
         )
+
+
+class Draft:
+    """A data file that is being written. It is litter until the catalog lists it."""
+
+    def __init__(self, folder: IndexFolder, suffix: str) -> None:
+        if not folder.data.is_dir():
+            folder.data.mkdir()
+            sync_folder(folder.path)
+        self.path, self.size = folder.data / f"{secrets.token_hex(8)}.{suffix}", 0
+        self._file, self._checksum = self.path.open("xb"), hashlib.sha256()
+        self.flush, self.close = self._file.flush, self._file.close
+
+    def write(self, block: bytes | memoryview) -> int:
+        self._checksum.update(block)
+        self.size += (count := self._file.write(block))
+        return count
+
+    def finish(self) -> StoredFile:
+        self.flush()
+        os.fsync(self._file.fileno())
+        self.close()
+        sync_folder(self.path.parent)
+        return StoredFile(self.path.name, self.size, self._checksum.hexdigest())
 
 
 def sync_folder(path: Path) -> None:

@@ -92,6 +92,10 @@ class LabelStore:
         query = query if name is None else query.where(labels.c.field == name)
         return self._connection.scalar(query.join(images, images.c.id == labels.c.image)) or 0
 
+    def has_more(self, name: str, than: int) -> bool:
+        query = select(labels.c.image).where(labels.c.field == name).offset(than).limit(1)
+        return self._connection.scalar(query) is not None
+
     def set_field(self, new: Field) -> None:
         table = new.descriptions and dict(zip(_DESCRIPTIONS, new.descriptions, strict=True))
         options = dict(zip(_OPTIONS, (new.learned, new.method, new.among, table), strict=True))
@@ -113,3 +117,7 @@ class LabelStore:
         for chunk in chunked(ids):
             chosen = (labels.c.field == name) & labels.c.image.in_(chunk)
             self._connection.execute(delete(labels).where(chosen))
+
+    def drop_all(self, ids: Sequence[int]) -> None:
+        for chunk in chunked(ids):
+            self._connection.execute(delete(labels).where(labels.c.image.in_(chunk)))

@@ -17,6 +17,7 @@ class Migration:
     """From one format to the next."""
 
     tables: tuple[str, ...]  # all that the statements change
+    new_tables: tuple[str, ...]  # that a reader needs too, each as its name and its columns
     statements: tuple[str, ...]
     for_writers: tuple[str, ...]  # more statements, whose changes a reader can do without
 
@@ -34,6 +35,8 @@ def upgrade_catalog(execute: Callable[[str], object], version: int, private: boo
     elif migrations:
         execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     for migration in migrations:
+        for table in migration.new_tables:
+            execute(f"CREATE {'TEMP' if private else ''} TABLE {table}")
         for statement in migration.statements + (() if private else migration.for_writers):
             execute(statement)
 
@@ -49,6 +52,8 @@ _TABLES_OF_2 = {
     "settings": "name value",
     "sources": "path",
     "images": "id path target bytes modified changed digest width height taken",
+    "places": "image pack bytes route",
+    "archives": "path version entries",
     "problems": "path failed reason stamp",
     "files": "name bytes sha256 format",
     "generations": "id active encoder words outgrown_at",
@@ -68,6 +73,10 @@ _TABLES_OF_2 = {
 MIGRATIONS = {
     1: Migration(
         tables=("files", "generations", "settings"),
+        new_tables=(
+            "places (image INTEGER NOT NULL, pack TEXT, bytes INTEGER, route JSON NOT NULL, "
+            "PRIMARY KEY (image))",
+        ),
         statements=(
             "ALTER TABLE files ADD COLUMN format INTEGER NOT NULL DEFAULT 1",
             "ALTER TABLE generations RENAME COLUMN model TO encoder",
@@ -81,6 +90,9 @@ MIGRATIONS = {
             "UPDATE retired SET waits_for = 'path' "
             "WHERE path IN (SELECT path FROM problems WHERE failed)",
             "CREATE TABLE outdated (image INTEGER NOT NULL, PRIMARY KEY (image))",
+            "CREATE INDEX ix_places_pack ON places (pack, bytes)",
+            "CREATE TABLE archives (path BLOB NOT NULL, version INTEGER NOT NULL, "
+            "entries INTEGER NOT NULL, PRIMARY KEY (path))",
             "INSERT INTO outdated SELECT id FROM images",
             "UPDATE problems SET stamp = 'null'",  # More files can be read, so all get another try.
             *_checksums_for(_TABLES_OF_2),

@@ -17,7 +17,7 @@ from sqlalchemy import (
     update,
 )
 
-from indexer.store.catalog import under
+from indexer.store.catalog import IS_KEYED, under
 from indexer.store.checksums import checked_rows
 from indexer.store.database import chunked
 from indexer.store.labels import Given, LabelStore
@@ -32,6 +32,8 @@ PATH = "path"  # It is still there but cannot be read, as while it is being save
 
 _Paths = dict[int, str]  # by image
 _LABELLED = exists().where(labels.c.image == images.c.id)
+# The labels of an image that was put by key belong to its key, and never to its content.
+_HAS_FILE = ~IS_KEYED
 
 
 class RetiredLabels:
@@ -42,8 +44,10 @@ class RetiredLabels:
         """Note the labelled images that are about to leave the index."""
         labelled = select(*images.c["id", "digest", "path"], literal(waits_for)).where(_LABELLED)
         for chunk in chunked(ids):
-            leaving = labelled.where(images.c.id.in_(chunk))
+            leaving = labelled.where(images.c.id.in_(chunk), _HAS_FILE)
             self._connection.execute(insert(retired).from_select(list(retired.c), leaving))
+            keyed = select(images.c.id).where(images.c.id.in_(chunk), IS_KEYED)
+            self._connection.execute(delete(labels).where(labels.c.image.in_(keyed)))
 
     def release_paths(self, is_gone: Callable[[str], bool]) -> None:
         """Once an unreadable file is deleted, a later file of its name is another picture."""
@@ -101,7 +105,8 @@ class RetiredLabels:
             gone[digest][old] = path
         for digests in chunked(list(gone)):
             twins: dict[bytes, _Paths] = defaultdict(dict)
-            query = select(*images.c["id", "digest", "path"]).where(images.c.digest.in_(digests))
+            query = select(*images.c["id", "digest", "path"])
+            query = query.where(images.c.digest.in_(digests), _HAS_FILE)
             for id_, digest, path in checked_rows(self._connection, images, query):
                 twins[digest][id_] = path
             fields = self._labels.of_images([i for d in digests for i in (*gone[d], *twins[d])])

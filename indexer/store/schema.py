@@ -83,6 +83,25 @@ images = Table(
 )
 Index("ix_images_target", images.c.target, sqlite_where=images.c.target.is_not(None))
 
+# Where the bytes are, for the images in archives and those that were put by key.
+places = Table(
+    "places",
+    metadata,
+    Column("image", Integer, primary_key=True),
+    Column("pack", Text),  # None for an archive's member
+    Column("bytes", Integer),  # in the pack
+    Column("route", JSON, nullable=False),
+    Index("ix_places_pack", "pack", "bytes"),
+)
+
+archives = Table(
+    "archives",
+    metadata,
+    Column("path", FilePath, primary_key=True),
+    Column("version", Integer, nullable=False),
+    Column("entries", Integer, nullable=False),
+)
+
 problems = Table(
     "problems",
     metadata,

@@ -12,6 +12,7 @@ from typing import cast
 import numpy as np
 from cachetools import LRUCache
 
+from indexer.access.files import keep_readable
 from indexer.aliases import T
 from indexer.arrays import Bools, Bytes, Ints, SignedBytes
 from indexer.errors import IndexDamagedError, IndexNotFoundError, InputError
@@ -63,6 +64,10 @@ class Snapshot:
         self.predictors = read_predictors(folder, file) if file else Predictors()
         self._chunks = [
             (r.column, read_file(folder, r.file, "chunk", thorough=False)) for r in catalog.chunks()
+        ]
+        self.packs = [
+            keep_readable(str(folder.data / file.name), folder.map(file))
+            for file in catalog.pack_files()
         ]
         self._catalog = catalog
         self._lock = threading.Lock()
@@ -273,7 +278,7 @@ class Snapshot:
         """The positions and paths of the images whose files hold exactly these bytes."""
         with self.catalog() as catalog:
             path_of = {i.id: i.file.path for i in catalog.images_with("digest", [digest or b""])}
-            places = catalog.places(self.generation, list(path_of))
+            places = catalog.first_rows(self.generation, list(path_of))
         id_at = {self._start_of[segment] + row: id_ for id_, (segment, row) in places.items()}
         if self.ids[list(id_at)].tolist() != list(id_at.values()):
             raise self._disagreement()

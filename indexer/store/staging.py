@@ -76,6 +76,10 @@ class Staging:
         )
         return Contents(facts, parts, thinned, motion and np.array(motion, np.uint8))
 
+    def discard(self, file: SourceFile) -> None:
+        with suppress(OSError):
+            self._path(file).unlink()
+
     def journal(self, file: SourceFile, encoder: StoredFile) -> Journal:
         return Journal(self._path(file).with_suffix(f".{encoder.sha256[:16]}.parts"))
 

@@ -9,6 +9,8 @@ from indexer.store.files import IndexFolder
 from indexer.store.records import Problem
 from indexer.store.schema import DETAIL, TEXT_SEARCH
 
+RETRAINING_DUE = "The index has outgrown its vocabulary. Run 'lookalike index' to train it anew."
+
 _TILE_BYTES_A_PIXEL = 0.04  # on a small page; a large one takes half of it
 
 
@@ -34,6 +36,8 @@ class Status:
     skipped: list[Problem]
     detail: str  # which new files get tiles
     notes: list[str]
+    keyed: int = 0  # of the images, those that were put by key
+    copy_bytes: int = 0  # the part of `bytes` that their copies take
 
 
 def read_status(folder: IndexFolder) -> Status:
@@ -64,8 +68,18 @@ def read_status(folder: IndexFolder) -> Status:
             failed=[problem for problem in problems if problem.failed],
             skipped=[problem for problem in problems if not problem.failed],
             detail=catalog.detail(),
-            notes=tiling_advice(catalog),
+            notes=tiling_advice(catalog) + retraining_advice(catalog),
+            keyed=catalog.keyed_count(),
+            copy_bytes=sum(file.size for file in catalog.pack_files()),
         )
+
+
+def retraining_advice(catalog: Catalog) -> list[str]:
+    """A small commit by key does not wait for a large index to be retrained."""
+    active = catalog.generation()
+    if not (active and catalog.pack_files() and catalog.images_ever_added() >= active.outgrown_at):
+        return []
+    return [RETRAINING_DUE]
 
 
 def tiling_advice(catalog: Catalog) -> list[str]:

@@ -1,74 +1,43 @@
-"""Runs the local pool's jobs on a Dask cluster whose workers share the coordinator's storage.
+"""Runs the local pool's jobs on a Dask cluster whose workers can reach the images and the index.
 
 Each Dask thread drives one of our worker processes, so a crash or a hang still costs one file.
 """
 
-import hashlib
 import os
 import pickle
 import secrets
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import suppress
-from functools import cache
-from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
+from indexer.access.names import is_url
 from indexer.aliases import StrPath, T
+from indexer.clusters import CONNECT_SECONDS, checked_call, connect
 from indexer.errors import WorkerError
 from indexer.features.embeddings.siglip import ImageTower
 from indexer.features.extract import FeatureExtractor
-from indexer.media.images import CHECK_THE_PATH
+from indexer.media.images import CHECK_THE_PATH, digest_of
 from indexer.settings import FeatureSettings
 from indexer.store.records import Problem, SourceFile
 from indexer.workers.pool import Job, Outcomes, WorkerPool
 
 PATIENCE_SECONDS = 30.0  # for a first worker, or for a new one when all are gone
-_CONNECT_SECONDS = 10
 _BATCH_FILES = 8  # A task costs Dask some milliseconds.
 _TICK_SECONDS = 0.5
 _IDLE_SECONDS = 10.0  # A coordinator that is killed cannot say that it has finished.
-# These decide what features an image gets.
-_LIBRARIES = (
-    "av imagecodecs numba onnxruntime opencv-python-headless pillow pillow-heif pypdfium2 rawpy "
-    "tifffile".split()
-)
 
 # On a Dask worker, by build and thread: the pools between two tasks, and the timers that end them.
 _idle: dict[tuple[str, int], tuple[WorkerPool, threading.Timer]] = {}
 
 
-@cache
-def software() -> dict[str, str]:
-    """What must be the same on every machine. Our own code counts by content."""
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
-        digest.update(path.read_text("utf-8").encode())
-    return {"lookalike": digest.hexdigest()[:12], **{name: version(name) for name in _LIBRARIES}}
-
-
 class ClusterPool:
     def __init__(self, address: str, timeout: float) -> None:
-        try:
-            from distributed import Client
-            from distributed.versions import VersionMismatchWarning
-        except ImportError:
-            raise WorkerError(
-                "--scheduler needs Dask. Install Lookalike again with the extra [cluster]."
-            ) from None
-        try:
-            with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
-                self._client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise WorkerError(
-                f"Cannot reach a Dask scheduler at {address} ({error}). "
-                "Check the address, and that 'dask scheduler' is running there."
-            ) from None
+        self._client = connect(address)
         self._address, self._timeout, self._build = address, timeout, secrets.token_hex(8)
         self._setup: tuple[object, ...] = ()
         self._executor = self._client.get_executor(pure=False)
@@ -86,7 +55,7 @@ class ClusterPool:
         with suppress(Exception):  # The cluster may be gone, which is why we are leaving.
             if self._client.status == "running":
                 self._client.run(_close_pools, self._build, on_error="ignore")
-        self._client.close(timeout=_CONNECT_SECONDS)
+        self._client.close(timeout=CONNECT_SECONDS)
         with suppress(OSError):
             self._token.unlink()
             self._token.parent.rmdir()
@@ -115,14 +84,14 @@ class ClusterPool:
                     worker, results = future.result()
                 except (CancelledError, KilledWorker) as error:
                     raise self._lost(f"it gave up a task ({type(error).__name__})") from None
-                _require_visible(worker, results)
+                _require_visible(worker, batch, results)
                 outcomes += zip(batch, results, strict=True)
             yield outcomes
 
     def _submit(self, job: Job[Any], batch: list[SourceFile]) -> Future[Any]:
         # As plain bytes, so that a worker compares versions before it meets our classes.
         work = pickle.dumps((job, batch, self._setup))
-        task = _entry(), software(), self._build, str(self._token), work
+        task = _entry(), self._build, str(self._token), work
         return cast(Future[Any], self._executor.submit(*task))
 
     def _thread_count(self) -> int:
@@ -148,25 +117,12 @@ class ClusterPool:
 
 
 def _entry() -> Callable[..., Any]:
-    """A closure travels to the worker by value, so it runs even where Lookalike is missing."""
+    checked = checked_call(run_batch)
 
-    def lookalike_batch(expected: dict[str, str], *arguments: Any) -> tuple[str, Any]:
+    def lookalike_batch(*arguments: Any) -> tuple[str, Any]:
         from distributed import get_worker
 
-        name = f"The Dask worker {get_worker().address}"
-        try:
-            from indexer.workers.cluster import run_batch, software
-
-            found = software()
-        except ImportError as error:
-            return name, f"cannot import Lookalike ({error}). Install it there."
-        for library, wanted in expected.items():
-            if found.get(library) != wanted:
-                return name, (
-                    f"has another version of {library} ({found.get(library)}, not {wanted}). "
-                    "Install the same versions on every machine."
-                )
-        return name, run_batch(*arguments)
+        return f"The Dask worker {get_worker().address}", checked(*arguments)
 
     return lookalike_batch
 
@@ -205,13 +161,20 @@ def _close_pools(build: str) -> None:
         _close_pool(key)
 
 
-def _require_visible(worker: str, results: Sequence[Any] | str) -> None:
+def _require_visible(worker: str, batch: list[SourceFile], results: Sequence[Any] | str) -> None:
     """A file that only the worker cannot open is the cluster's fault, not the file's."""
     if isinstance(results, str):
         raise WorkerError(f"{worker} {results}")
-    for problem in (result for result in results if isinstance(result, Problem)):
-        if problem.reason.endswith(CHECK_THE_PATH) and os.access(problem.path, os.R_OK):
+    for file, problem in zip(batch, results, strict=True):
+        if not (isinstance(problem, Problem) and problem.reason.endswith(CHECK_THE_PATH)):
+            continue
+        if is_url(file.path) and digest_of(file.source):
             raise WorkerError(
-                f"{worker} cannot see {problem.path}. "
+                f"{worker} cannot read {file.path}: {problem.reason.rpartition(';')[0]}. "
+                "Give it the store's address and credentials, in its own environment."
+            )
+        if os.access(file.holder, os.R_OK):
+            raise WorkerError(
+                f"{worker} cannot see {file.holder}. "
                 "Mount the images there under the same path, with permission to read them."
             )

@@ -27,6 +27,7 @@ from indexer.workers.worker import STARTED, attempt
 Job = Callable[[SourceFile], T]  # It is pickled, so it is a module's function or a partial of one.
 Outcomes = list[tuple[SourceFile, T | Problem]]
 
+FEW_FILES = 16
 
 _START = (
     "import sys; sys.path[:] = sys.argv[1:]; from indexer.startup import start_quickly; "
@@ -161,9 +162,12 @@ class WorkerPool:
             done = wait(running, _TICK_SECONDS, FIRST_COMPLETED).done
             yield [(running.pop(future), future.result()) for future in done]
 
+    def submit(self, job: Job[T], file: SourceFile) -> Future[T | Problem]:
+        return self._threads.submit(self._attempt, job, file, 1)
+
     def _attempt(self, job: Job[T], file: SourceFile, cores: int) -> T | Problem:
         seconds = self._timeout + _SECONDS_A_MEGABYTE * file.stamp.size / 1e6
-        seconds *= patience(file.path)
+        seconds *= patience(file.source)
         reason = "reading it crashed the worker twice; it may be damaged or too big for the memory"
         for _ in range(2):  # The first crash may not have been this file's doing.
             try:
@@ -186,3 +190,15 @@ class WorkerPool:
             worker = self._workers[threading.get_ident()] = _Worker()
         worker.await_start()
         return worker
+
+
+class ThriftyPool(WorkerPool):
+    """Reads a few files in this process, in less time than a worker takes to start."""
+
+    def run(self, job: Job[T], files: Iterable[SourceFile]) -> Iterator[Outcomes[T]]:
+        files = list(files)
+        # A file that the index keeps a copy of has been decoded here before, and did no harm.
+        if self._workers or len(files) > FEW_FILES or any(file.key is None for file in files):
+            return super().run(job, files)
+        outcomes = self._threads.map(partial(attempt, job), files)
+        return ([pair] for pair in zip(files, outcomes, strict=True))

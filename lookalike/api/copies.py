@@ -11,6 +11,7 @@ from search.duplicates.leaks import find_leaks
 from search.duplicates.options import DuplicateOptions
 from search.duplicates.results import DuplicatesReport
 from search.searcher import Searcher
+from search.shards import Shards
 
 
 def duplicates(
@@ -29,8 +30,8 @@ def duplicates(
             return DuplicatesReport(opened.duplicates(progress, only=only, keep_in=keep_in), [])
     with (
         closing(Snapshot.open(index_folder(index))) as snapshot,
-        closing(Searcher([snapshot], workers, model_dir)) as searcher,
-        searcher.suspecting_damage(),
+        closing(Searcher(Shards.of([snapshot]), workers, model_dir)) as searcher,
+        searcher.shards.suspecting_damage(),
     ):
         return find_leaks(
             searcher, listed_paths(against)[0], DuplicateOptions(only, keep_in), progress

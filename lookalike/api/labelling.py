@@ -1,22 +1,29 @@
 """Learns and lists labels."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from indexer.aliases import StrPath
+from indexer.cores import worker_count
 from indexer.ingest import learning
 from indexer.ingest.learning import LearnReport
 from indexer.ingest.run import open_run
 from indexer.labels.listing import ImageLabels, list_labels
 from indexer.labels.options import LearnOptions
+from indexer.labels.records import Records
 from indexer.progress import OnProgress, silent
 from indexer.store.snapshot import Snapshot
 from lookalike.api.paths import Paths, index_folder, listed_paths, optional_path
 from lookalike.output.tables import write_labels
 
+if TYPE_CHECKING:
+    from indexer.labels.train.suspects import Suspect
+
 
 def learn(
-    labels: StrPath | None = None,
+    labels: StrPath | Records | None = None,
     index: StrPath | None = None,
     *,
     attributes: StrPath | None = None,
@@ -24,14 +31,21 @@ def learn(
     method: str | None = None,
     categorical: Iterable[str] = (),
     stored: Iterable[str] = (),
+    tags: Iterable[str] = (),
+    wait: float = 0,
     workers: int | None = None,
     progress: OnProgress = silent,
 ) -> LearnReport:
-    """Store the labels of a table or of a folder's subfolders, and predict them for the rest."""
-    table, described, listed = map(optional_path, (labels, attributes, among))
-    taught, kept = ((n,) if isinstance(n, str) else tuple(n) for n in (categorical, stored))
-    with open_run(index_folder(index), workers, progress) as run:
-        return learning.learn(run, table, LearnOptions(described, listed, method, taught, kept))
+    """Store labels, and predict them for the other images.
+
+    They are a table's path, a folder of categories, a mapping from images to labels, rows, or a
+    DataFrame.
+    """
+    given = optional_path(labels) if isinstance(labels, str | os.PathLike) else labels
+    described, listed = map(optional_path, (attributes, among))
+    fields = ((n,) if isinstance(n, str) else tuple(n) for n in (categorical, stored, tags))
+    with open_run(index_folder(index), workers, progress, wait) as run:
+        return learning.learn(run, given, LearnOptions(described, listed, method, *fields))
 
 
 def unlearn(
@@ -50,6 +64,20 @@ def unlearn(
 def labels(paths: Paths = (), index: StrPath | None = None) -> Iterator[ImageLabels]:
     """The given and predicted labels of the images at or under `paths`, or of all."""
     return list_labels(Snapshot.open(index_folder(index)), listed_paths(paths))
+
+
+def suspects(
+    paths: Paths = (),
+    index: StrPath | None = None,
+    *,
+    workers: int | None = None,
+    progress: OnProgress = silent,
+) -> list["Suspect"]:
+    """The given labels that cross-validation disputes, and the outliers, the worst first."""
+    from indexer.labels.train.suspects import find_suspects  # scikit-learn is slow to import.
+
+    with closing(Snapshot.open(index_folder(index))) as snapshot:
+        return find_suspects(snapshot, listed_paths(paths), worker_count(workers), progress)
 
 
 def export_labels(

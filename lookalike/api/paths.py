@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 
+from indexer.access.names import spelled
 from indexer.aliases import StrPath
 from indexer.errors import InputError
 from indexer.store.files import IndexFolder
@@ -21,6 +22,8 @@ def index_folder(index: StrPath | None) -> IndexFolder:
 
 
 def index_location(index: StrPath | None) -> StrPath:
+    if index and "://" in os.fspath(index):
+        raise InputError("An index must be on a disk. Give --index a folder, and not an address.")
     return index or os.environ.get("LOOKALIKE_INDEX") or DEFAULT_INDEX
 
 
@@ -28,4 +31,4 @@ def listed_paths(paths: Paths) -> list[str]:
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if "" in listed:  # An unset shell variable must not stand for the current folder.
         raise InputError("A path is empty. Write . for the current folder.")
-    return [os.path.expanduser(path) for path in listed]
+    return list(map(spelled, listed))

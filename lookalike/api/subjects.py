@@ -40,7 +40,7 @@ def train_saliency(
     from indexer.saliency.train.masks import train_weights  # scikit-learn is slow to import.
 
     check_destination(weights, ".npz", "saliency_weights")
-    paths, threads = list_images(folder := os.fspath(folder))[0], worker_count(workers)
+    paths, threads = list_images(folder := os.fspath(folder)), worker_count(workers)
     learned, count = train_weights(folder, paths, model_dir, threads, progress)
     with drafting(weights) as draft, draft.open("wb") as file:
         write_weights(file, learned)

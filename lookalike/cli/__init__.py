@@ -35,6 +35,7 @@ app.command()(labelling.unlearn)
 app.command()(collection.serve)
 app.command()(duplicates.duplicates)
 app.command()(collection.pairs)
+app.command()(collection.vectors)
 app.command()(recognising.saliency)
 app.add_typer(recognising.detector, name="detector")
 app.command()(indexing.status)
@@ -63,7 +64,15 @@ def main() -> None:
     start_quickly()
     warnings.filterwarnings("ignore", module="PIL")  # Odd metadata is not the user's problem.
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    for library in ("distributed", "tornado", "huggingface_hub", "tifffile", "imagecodecs"):
+    for library in (
+        "distributed",
+        "tornado",
+        "huggingface_hub",
+        "tifffile",
+        "imagecodecs",
+        "asyncio",
+        "s3fs",
+    ):
         logging.getLogger(library).addHandler(logging.NullHandler())  # We explain their failures.
     os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
     # Results are read by other programs, which cannot know this machine's code page.

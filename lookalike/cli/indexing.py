@@ -16,6 +16,7 @@ from lookalike.cli.options import (
     JsonOption,
     ModelDirOption,
     ModelOption,
+    WaitOption,
     WorkersOption,
 )
 from lookalike.cli.output import (
@@ -35,7 +36,7 @@ _MOST_LISTED = 20
 
 def index(
     folders: Annotated[
-        Texts, argument("FOLDER...", "Default: all that were indexed earlier.")
+        Texts, argument("SOURCE...", "Folders, files, archives or URLs. Default: all earlier ones.")
     ] = None,
     index: IndexOption = None,
     model: ModelOption = None,
@@ -61,6 +62,7 @@ def index(
     text: Annotated[
         bool | None, flag("--text/--no-text", "Allow search by words, with an 812 MB model.")
     ] = None,
+    wait: WaitOption = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Create the index, or bring it up to date with its folders."""
@@ -79,6 +81,7 @@ def index(
             preset=preset,
             scheduler=scheduler,
             detail=detail,
+            wait=wait,
             progress=progress,
         )
     warn_of_problems(report)
@@ -116,14 +119,21 @@ def status(
     state = lookalike.status(index)
     if as_json:
         return show_json(state)
-    each = (state.bytes - state.model_bytes) / max(state.images, 1) / 1000
+    each = (state.bytes - state.model_bytes - state.copy_bytes) / max(state.images, 1) / 1000
     parts = f" ({state.rows:,} with pages, tiles and frames)" * (state.rows > state.images)
     rows = [
         ("Index", state.path),
         ("Images", f"{state.images:,}{parts}"),
         ("Size", megabytes(state.bytes) + (f", {each:.1f} KB an image" if state.images else "")),
+        *[("By key", f"{state.keyed:,}, whose copies take {megabytes(state.copy_bytes)}")]
+        * bool(state.keyed),
         ("Model", f"{state.model}, {state.preset} preset"),
-        ("Detail", f"{state.detail}, for new files" if state.notes else state.detail),
+        (
+            "Detail",
+            f"{state.detail}, for new files"
+            if any("--detail" in note for note in state.notes)
+            else state.detail,
+        ),
         ("Words", f"{state.words:,}" + (" (retraining is unfinished)" * state.retraining)),
         ("Segments", state.segments),
         ("Format", state.format_version),
@@ -172,12 +182,13 @@ def compact(index: IndexOption = None, as_json: JsonOption = False) -> None:
 
 
 def remove(
-    paths: Annotated[list[str], argument("PATH...", "Images or folders.")],
+    paths: Annotated[list[str], argument("PATH...", "Images, keys or folders.")],
     index: IndexOption = None,
+    wait: WaitOption = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Forget images. The files themselves are not touched."""
-    removed = lookalike.remove(paths, index)
+    removed = lookalike.remove(paths, index, wait=wait)
     show_result(as_json, {"removed": removed}, f"Forgot {counted(removed, 'image')}.")
 
 

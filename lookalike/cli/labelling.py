@@ -11,7 +11,7 @@ import lookalike
 from indexer.choices import LEARNING_METHODS
 from lookalike.cli.declaring import Text, Texts, argument, flag, option
 from lookalike.cli.hits import shorten
-from lookalike.cli.options import IndexOption, JsonOption, WorkersOption
+from lookalike.cli.options import IndexOption, JsonOption, WaitOption, WorkersOption
 from lookalike.cli.output import progress_display, say, show, show_json, show_result, show_table
 from lookalike.output.text import counted, label_summary
 
@@ -39,6 +39,8 @@ def learn(
     stored: Annotated[
         Texts, option("FIELD", "Keep this field for filters, but do not learn it.")
     ] = None,
+    tags: Annotated[Texts, option("FIELD", "Each cell of this field holds several tags.")] = None,
+    wait: WaitOption = 0,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -52,6 +54,8 @@ def learn(
             method=method,
             categorical=categorical or [],
             stored=stored or [],
+            tags=tags or [],
+            wait=wait,
             workers=workers,
             progress=progress,
         )
@@ -80,9 +84,17 @@ def labels(
     predicted: Annotated[
         bool, flag("--predicted", "With --csv: add columns for the predictions.")
     ] = False,
+    suspects: Annotated[
+        bool, flag("--suspects", "List the labels that look wrong, the worst first.")
+    ] = False,
+    workers: WorkersOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List or export the labels of images."""
+    """List, check or export the labels of images."""
+    if suspects:
+        with progress_display() as progress:
+            found = lookalike.suspects(paths or [], index, workers=workers, progress=progress)
+        return _show_suspects(found, table, as_json)
     if table is not None:
         rows = lookalike.export_labels(table, index, paths=paths or [], predicted=predicted)
         if as_json:
@@ -92,6 +104,25 @@ def labels(
         summary = label_summary(image.labels) or "(no labels)"
         show_result(as_json, image, f"{shorten(image.path)}  {summary}")
     return None
+
+
+def _show_suspects(found: Sequence[lookalike.Suspect], table: str | None, as_json: bool) -> None:
+    if table is not None:
+        from lookalike.output.tables import write_suspects
+
+        write_suspects(table, found)
+        say(f"Wrote {counted(len(found), 'row')} to {table}")
+    if as_json:
+        for suspect in found:
+            show_json(suspect)
+    elif not found:
+        show("No label looks wrong.")
+    elif table is None:
+        rows = (
+            (f"{s.score:.2f}", s.field, s.given, s.suggested or "(like no other)", shorten(s.path))
+            for s in found
+        )
+        show_table([("score", "field", "given", "looks like", "image"), *rows])
 
 
 def _show_report(report: lookalike.LearnReport, as_json: bool) -> None:

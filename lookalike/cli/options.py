@@ -29,3 +29,5 @@ ModelDirOption = Annotated[
 ThoroughOption = Annotated[
     bool, flag("--thorough", "Spend seconds on steep views, scenes with depth and negatives.")
 ]
+WaitOption = Annotated[float, option("SECONDS", "How long to wait for another writer.", min=0)]
+SchedulerOption = Annotated[Text, option("ADDRESS", "Keep the indexes open on this Dask cluster.")]

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import lookalike
+from indexer.access.files import FileSource
+from indexer.access.names import is_url, spelled
 from indexer.aliases import Box
 from indexer.choices import DEMO_FOLDER, MIN_CONFIDENCE
 from lookalike.cli.declaring import Text, Texts, argument, flag, option
@@ -22,6 +24,7 @@ from lookalike.cli.options import (
     ModelDirOption,
     ModelOption,
     RerankOption,
+    SchedulerOption,
     ThoroughOption,
     WorkersOption,
 )
@@ -33,7 +36,9 @@ if TYPE_CHECKING:
 
 
 def search(
-    queries: Annotated[Texts, argument("QUERY...", "Image files.")] = None,
+    queries: Annotated[
+        Texts, argument("QUERY...", "Images, folders of them, keys, or id:N.")
+    ] = None,
     index: IndexesOption = None,
     top: Annotated[int, option("N", "Hits for each query.", min=1)] = 10,
     box: Annotated[Text, option("X,Y,W,H", "Search for this part of the query.")] = None,
@@ -50,10 +55,13 @@ def search(
     like: Annotated[Texts, option("IMG", "More like this.")] = None,
     unlike: Annotated[Texts, option("IMG", "Less like this.")] = None,
     text: Annotated[Text, option("WORDS", "Search by words; see index --text.")] = None,
+    group_by: Annotated[Text, option("FIELD", "One hit for each value, as of sku.")] = None,
     rerank: RerankOption = True,
     explain: Annotated[bool, flag("--explain", "Show the terms of each score.")] = False,
     folders: Annotated[Texts, option("FOLDER", "Index this folder first.", "--in")] = None,
     html: Annotated[Path | None, option("FILE", "Also write a page that shows the hits.")] = None,
+    table: Annotated[Text, option("FILE", "Also write a table of the hits.", "--csv")] = None,
+    scheduler: SchedulerOption = None,
     model: ModelOption = None,
     model_dir: ModelDirOption = None,
     workers: WorkersOption = None,
@@ -75,22 +83,19 @@ def search(
         "rerank": rerank,
         "page": page,
         "thorough": thorough,
+        "group_by": group_by,
     }
     if not (queries or where or prefer or avoid or like or unlike or text is not None):
         raise typer.BadParameter(
             "name an image, or give --text, --like or --where", param_hint="QUERY"
         )
-    if html:
-        from lookalike.output.destinations import check_destination
-        from lookalike.output.pages import PAGE_MARK
-
-        check_destination(html, ".html", PAGE_MARK)
+    _check_outputs(html, table)
     if model and not folders:
         raise typer.BadParameter("it applies only together with --in", param_hint="--model")
     if folders and len(index or ()) > 1:
         raise typer.BadParameter("it needs a single --index to add to", param_hint="--in")
     if folders:
-        if queries and not any(map(os.path.isfile, queries)):  # Say so before a long build.
+        if queries and all(map(_is_missing_file, queries)):  # Say so before a long build.
             raise lookalike.ImageError(f"There is no query file {queries[0]}. Check the path.")
         with progress_display() as progress:
             report = lookalike.build(
@@ -105,27 +110,28 @@ def search(
         warn_of_problems(report)
         say(summary(report))
 
-    results, failures = [], 0
-    with lookalike.open(index, workers=workers, model_dir=model_dir) as opened:
-        outcomes: Iterable[list[lookalike.Hit] | lookalike.LookalikeError]
-        if queries and len(queries) > 1:
-            outcomes = opened.search_many(queries, top, **options)
-        else:
-            outcomes = [opened.search(queries[0] if queries else None, top, **options)]
-        names = [os.path.abspath(query) for query in queries] if queries else [None]
-        for query, outcome in zip(names, outcomes, strict=True):
+    results, failures, notes = [], 0, set()
+    with lookalike.open(index, workers=workers, model_dir=model_dir, scheduler=scheduler) as opened:
+        for query, name, outcome in _answers(opened, queries or [], top, options):
             if isinstance(outcome, lookalike.LookalikeError):
                 failures += 1
                 say(str(outcome))
                 if as_json:
-                    show_json({"query": query, "hits": [], "error": str(outcome)})
+                    show_json({"query": name, "hits": [], "error": str(outcome)})
                 continue
-            show_hits(query, outcome, as_json, explain, suggest_thorough=not thorough)
-            if html:
-                results.append(lookalike.Result(query, outcome, region, page))
-    if html and results:
-        lookalike.write_report(html, results)
-        say(f"Wrote {html}")
+            for note in (note for note in outcome.notes if note not in notes):
+                say(note)
+            notes.update(outcome.notes)
+            show_hits(outcome.query, outcome, as_json, explain, suggest_thorough=not thorough)
+            if html or table:
+                shown = opened._source(query) if html and query else None
+                results.append(lookalike.Result(shown, outcome, region, page))
+    for path, write in (
+        ((html, lookalike.write_report), (table, lookalike.write_hits)) if results else ()
+    ):
+        if path:
+            write(path, results)
+            say(f"Wrote {path}")
     if failures:
         raise typer.Exit(1)
 
@@ -173,6 +179,41 @@ def demo(
         show_hits(str(result.query), result.hits, as_json)
     say(f"See the proofs in a browser: {tour.report}")
     say(f"Search these photos: lookalike search IMAGE --index {shlex.quote(str(tour.index))}")
+
+
+def _check_outputs(html: Path | None, table: str | None) -> None:
+    if html or table:
+        from lookalike.output.destinations import check_destination
+        from lookalike.output.pages import PAGE_MARK
+        from lookalike.output.tables import HITS_MARK
+
+        for path, suffix, mark in ((html, ".html", PAGE_MARK), (table, ".csv", HITS_MARK)):
+            if path:
+                check_destination(path, suffix, mark)
+
+
+def _is_missing_file(query: str) -> bool:
+    return not (os.path.exists(query) or ":" in query[2:])
+
+
+def _answers(
+    opened: lookalike.Index, queries: Sequence[str], top: int, options: SearchKeywords
+) -> Iterable[
+    tuple[str | FileSource | None, str | None, lookalike.Hits | lookalike.LookalikeError]
+]:
+    """With each query and its name. The error of a lone query is raised."""
+    from indexer.media.images import path_of
+    from search.references import holds_queries, queries_in
+
+    given = list(map(spelled, queries))
+    if len(given) <= 1 and not any(map(holds_queries, given)):
+        query = given[0] if given else None
+        return [(query, query, opened.search(query, top, **options))]
+    each = [
+        query for name in given for query in (queries_in(name) if holds_queries(name) else [name])
+    ]
+    names = (query if is_url(str(query)) else path_of(query) for query in each)
+    return zip(each, map(str, names), opened.search_many(each, top, **options), strict=True)
 
 
 def _parse_box(text: str) -> Box:

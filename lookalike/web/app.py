@@ -1,41 +1,42 @@
 """The routes."""
 
 import asyncio
-import json
-import os
-import shutil
-import tempfile
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from fastapi import APIRouter, Depends, FastAPI, File, HTTPException, Query, Request, UploadFile
+from fastapi import APIRouter, Depends, FastAPI, File, Query, Request, UploadFile
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse, Response
+from fastapi.responses import FileResponse, Response
 from fastapi.staticfiles import StaticFiles
 
 import lookalike
-from indexer.aliases import StrPath
-from indexer.errors import ImageError, InputError, LookalikeError
-from indexer.media.formats import is_raw, suffix_of
+from indexer.aliases import T
+from indexer.errors import ImageError, IndexBusyError, InputError, LookalikeError
+from indexer.media.images import naming, path_of
 from indexer.media.parts import ImageSource
+from indexer.media.previews import Preview, previews
 from indexer.media.reading import read_picture
 from indexer.media.video import is_video
 from lookalike.index import Index
-from lookalike.output.text import parse_box, plain
-from lookalike.web.forms import MOST_HITS, ImageId, Options, SearchForm
+from lookalike.output.text import parse_box
+from lookalike.web.forms import MOST_HITS, ImageId, Json, Options, SearchForm, reference, uploaded
+from lookalike.web.keys import keyed_routes
 from lookalike.web.review import DuplicateReview
-from lookalike.web.thumbnails import Thumbnail, Thumbnails
-from search.results import Hit
+from search.references import ImageRef, UnknownImageError
+
+if TYPE_CHECKING:
+    from lookalike.web.writes import Writes
 
 _STATIC = Path(__file__).parent / "static"
 _REFRESH_SECONDS = 2.0
 _PREVIEW_SIDE = 1280
 _FULL_SIDE = 1 << 14
 _PASSED_ON = set(
-    "focus matches where prefer avoid min_confidence text rerank page thorough".split()
+    "focus matches where prefer avoid min_confidence text rerank page thorough group_by".split()
 )
+_SUMMED = ("images", "rows", "bytes", "keyed", "failed", "skipped")
 
 Where = Annotated[list[str] | None, Query(max_length=50)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
@@ -43,15 +44,8 @@ Limit = Annotated[int, Query(ge=1, le=MOST_HITS)]
 Upload = Annotated[SearchForm, File()]
 
 
-class Json(JSONResponse):
-    """Written as the command line writes it, which also copes with names that are not UTF-8."""
-
-    def render(self, content: Any) -> bytes:
-        return json.dumps(content, default=plain, allow_nan=False).encode()
-
-
-def create_app(index: Index, folder: StrPath) -> FastAPI:
-    review, thumbnails = DuplicateReview(index), Thumbnails()
+def create_app(index: Index, writes: "Writes | None" = None) -> FastAPI:
+    review = DuplicateReview(index)
 
     def refresh() -> None:
         with suppress(LookalikeError):  # While an index is being replaced, the last one serves.
@@ -69,6 +63,8 @@ def create_app(index: Index, folder: StrPath) -> FastAPI:
         yield
         task.cancel()
         await asyncio.to_thread(review.stop)
+        if writes:
+            await asyncio.to_thread(writes.close)
 
     # The usual pages of documentation load their scripts from another site.
     app = FastAPI(
@@ -78,8 +74,9 @@ def create_app(index: Index, folder: StrPath) -> FastAPI:
         redoc_url=None,
         lifespan=lifespan,
     )
-    for router in (_searching(index, thumbnails), _browsing(index, folder, thumbnails, review)):
+    for router in (_searching(index), _browsing(index, review)):
         app.include_router(router, prefix="/api", dependencies=[Depends(refresh)])
+    app.include_router(keyed_routes(writes), prefix="/api")
     app.mount("/static", StaticFiles(directory=_STATIC))
 
     @app.get("/", include_in_schema=False)
@@ -88,7 +85,10 @@ def create_app(index: Index, folder: StrPath) -> FastAPI:
 
     @app.exception_handler(LookalikeError)
     def explain(_: Request, error: LookalikeError) -> Json:
+        if isinstance(error, IndexBusyError):
+            return Json({"detail": str(error)}, 503, {"Retry-After": "5"})
         status = 400 if isinstance(error, InputError | ImageError) else 503
+        status = 404 if isinstance(error, UnknownImageError) else status
         return Json({"detail": str(error)}, status)
 
     @app.exception_handler(RequestValidationError)
@@ -99,7 +99,7 @@ def create_app(index: Index, folder: StrPath) -> FastAPI:
     return app
 
 
-def _searching(index: Index, thumbnails: Thumbnails) -> APIRouter:
+def _searching(index: Index) -> APIRouter:
     router = APIRouter()
 
     @router.post("/search")
@@ -107,63 +107,69 @@ def _searching(index: Index, thumbnails: Thumbnails) -> APIRouter:
         """The command line's JSON line. Options may be form fields or part of the address."""
         asked = form.model_copy(update=address.model_dump(exclude_defaults=True))
         steered = asked.where or asked.prefer or asked.avoid or asked.like or asked.unlike
-        with _query(index, asked) as (name, source):
-            if source is None and not steered and asked.text is None:
-                raise InputError(
-                    "There is nothing to search for. Send an image, an id or a condition."
-                )
-            hits = index.search(
-                source,
-                asked.top,
-                box=None if asked.box is None else parse_box(asked.box),
-                like=[_known(index, image_id).path for image_id in asked.like],
-                unlike=[_known(index, image_id).path for image_id in asked.unlike],
-                **asked.model_dump(include=_PASSED_ON),
-            )
+        name, source = _query(index, asked)
+        if source is None and not steered and asked.text is None:
+            raise InputError("There is nothing to search for. Send an image, an id or a condition.")
+        hits = index.search(
+            source,
+            asked.top,
+            box=None if asked.box is None else parse_box(asked.box),
+            like=list(map(reference, asked.like)),
+            unlike=list(map(reference, asked.unlike)),
+            **asked.model_dump(include=_PASSED_ON),
+        )
+        notes = {"notes": hits.notes} if hits.notes else {}
         if asked.correspondences:
             lines = [hit.to_json() | {"correspondences": hit.correspondences} for hit in hits]
-            return Json({"query": name, "hits": lines})
-        return Json({"query": name, "hits": hits})
+            return Json({"query": name, "hits": lines, **notes})
+        return Json({"query": name, "hits": hits, **notes})
 
     @router.post("/subject")
     def subject(form: Upload) -> Json:
         """The `box` around the salient subject of an `image` or an `id`."""
-        with _query(index, form) as (_, source):
-            if source is None:
-                raise InputError("There is no image. Send one, or an id.")
-            return Json({"box": index.subject(_as_still(source, None), form.page or 1)})
+        if (source := _query(index, form)[1]) is None:
+            raise InputError("There is no image. Send one, or an id.")
+        return Json({"box": index.subject(_as_still(source, None), form.page or 1)})
 
     @router.post("/preview", response_class=Response)
     def preview(image: UploadFile) -> Response:
         """An upload as an upright JPEG, with its full size in the header X-Image-Size."""
-        with _uploaded(image) as source:
-            try:
-                return _picture(thumbnails.render(source, _PREVIEW_SIDE))
-            except ImageError as error:
-                raise ImageError(f"Cannot read {image.filename}: {error}.") from error
+        with naming(source := uploaded(image)):
+            return _picture(previews().render(source, _PREVIEW_SIDE))
 
     return router
 
 
-def _browsing(
-    index: Index, folder: StrPath, thumbnails: Thumbnails, review: DuplicateReview
-) -> APIRouter:
+def _browsing(index: Index, review: DuplicateReview) -> APIRouter:
     router = APIRouter()
 
     @router.get("/status")
     def status() -> Json:
         """What `lookalike status` says, with counts for its lists of files."""
-        state = lookalike.status(folder)
-        return Json(vars(state) | {"failed": len(state.failed), "skipped": len(state.skipped)})
+        lines = [
+            vars(state) | {"failed": len(state.failed), "skipped": len(state.skipped)}
+            for state in index.statuses()
+        ]
+        if len(lines) == 1:
+            return Json(lines[0])
+        totals = {name: sum(line[name] for line in lines) for name in _SUMMED}
+        return Json(
+            totals | {"text_search": all(line["text_search"] for line in lines), "shards": lines}
+        )
 
     @router.get("/images")
     def images(where: Where = None, offset: Offset = 0, limit: Limit = 100) -> Json:
         """The `total` that meet the conditions, and a page of `images`, in the order of paths."""
-        return Json(index.browse(offset, limit, where=where or []))
+        page = index.browse(offset, limit, where=where or [])
+        return Json(vars(page) | ({"notes": page.images.notes} if page.images.notes else {}))
 
     @router.get("/images/{image_id}")
     def image(image_id: ImageId) -> Json:
-        return Json(_known(index, image_id))
+        return Json(_found(index.image(ref := reference(image_id)), ref))
+
+    @router.get("/keys/{key:path}")
+    def image_with_key(key: str) -> Json:
+        return Json(_found(index.image(ref := ImageRef.of_key(key)), ref))
 
     @router.get("/images/{image_id}/thumbnail", response_class=Response)
     def thumbnail(
@@ -173,8 +179,8 @@ def _browsing(
         page: Annotated[int | None, Query(ge=1, le=2**31)] = None,
     ) -> Response:
         """A JPEG whose longer side is at most `side`, or a placeholder if the file is missing."""
-        image = _known(index, image_id)
-        return _picture(thumbnails.of(image, side, time if is_video(image.path) else page))
+        ref = reference(image_id)
+        return _picture(_found(index.preview(ref, side, page, time), ref))
 
     @router.get("/facets")
     def facets(where: Where = None) -> Json:
@@ -195,24 +201,21 @@ def _browsing(
     return router
 
 
-def _known(index: Index, image_id: int) -> Hit:
-    if image := index.image(image_id):
-        return image
-    raise HTTPException(404, f"The index has no image {image_id}. It may have been removed.")
+def _found(image: T | None, ref: ImageRef) -> T:
+    if image is None:
+        raise UnknownImageError(ref)
+    return image
 
 
-@contextmanager
-def _query(index: Index, form: SearchForm) -> Iterator[tuple[str | None, ImageSource | None]]:
-    if form.image and form.id is not None:
-        raise InputError("There are two queries. Send an image or an id, not both.")
+def _query(index: Index, form: SearchForm) -> tuple[str | None, ImageSource | None]:
+    if sum(each is not None for each in (form.image, form.id, form.key)) > 1:
+        raise InputError("There are two queries. Send only one of an image, an id and a key.")
     if form.image:
-        with _uploaded(form.image) as source:
-            yield form.image.filename, source
-    elif form.id is None:
-        yield None, None
-    else:
-        path = _known(index, form.id).path
-        yield path, path if form.time is None else _as_still(path, form.time)
+        return form.image.filename, uploaded(form.image)
+    if form.id is None and form.key is None:
+        return None, None
+    source = index._source(reference(form.id) if form.id else ImageRef.of_key(str(form.key)))
+    return path_of(source), source if form.time is None else _as_still(source, form.time)
 
 
 def _as_still(source: ImageSource, time: float | None) -> ImageSource:
@@ -220,23 +223,7 @@ def _as_still(source: ImageSource, time: float | None) -> ImageSource:
     return source if is_still else read_picture(source, _FULL_SIDE, time).pixels
 
 
-@contextmanager
-def _uploaded(upload: UploadFile) -> Iterator[ImageSource]:
-    """A video or a RAW file is known by its name, and so is read from a file of that kind."""
-    name = f"upload{suffix_of(upload.filename or '')}"
-    if not (is_video(name) or is_raw(name)):
-        yield upload.file.read()
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        with open(path := os.path.join(scratch, name), "wb") as file:
-            shutil.copyfileobj(upload.file, file)
-        try:
-            yield path
-        except ImageError as error:
-            raise ImageError(str(error).replace(path, upload.filename or "")) from error
-
-
-def _picture(thumbnail: Thumbnail) -> Response:
+def _picture(thumbnail: Preview) -> Response:
     headers = {
         "Cache-Control": "no-store" if thumbnail.missing else "private, max-age=60",
         "X-Image-Size": "{},{}".format(*thumbnail.size),

@@ -1,25 +1,40 @@
-"""What the HTTP API takes."""
+"""What the HTTP API takes and gives."""
 
-from typing import Annotated
+import json
+from typing import Annotated, Any
 
 from fastapi import UploadFile
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
+from starlette import datastructures
 
+from indexer.access.files import InMemory
+from indexer.access.names import KEY_PREFIX, LONGEST_KEY
 from indexer.choices import MIN_CONFIDENCE
+from indexer.media.formats import MEDIA_SUFFIXES, suffix_of
+from lookalike.output.text import plain
+from search.references import ImageRef
 
 MOST_HITS = 1000
 
-ImageId = Annotated[int, Field(ge=0, lt=2**63)]
+ID = r"^[0-9]{1,19}(@[0-9]{1,9})?$"  # With several indexes, an id is followed by its shard.
+
+ImageId = Annotated[str, Field(pattern=ID)]
+Key = Annotated[str, Field(min_length=1, max_length=LONGEST_KEY + len(KEY_PREFIX))]
 Texts = Annotated[list[str], Field(max_length=50)]
-Ids = Annotated[list[ImageId], Field(max_length=20)]
+Ids = Annotated[
+    list[Annotated[str, Field(pattern=rf"{ID}|^{KEY_PREFIX}.", max_length=2 * LONGEST_KEY)]],
+    Field(max_length=20),
+]
 
 
 class Options(BaseModel):
-    """The command line's search options. Indexed images go by their ids, never by their paths."""
+    """The command line's search options. Indexed images go by id or key, never by path."""
 
     model_config = ConfigDict(extra="forbid")
 
     id: ImageId | None = Field(None, description="Search from this indexed image.")
+    key: Key | None = Field(None, description="Search from the image with this key.")
     time: float | None = Field(None, ge=0, le=1e7, description="With a video's id: this frame.")
     page: int | None = Field(None, ge=1, description="Search for this page of the query.")
     thorough: bool = False
@@ -34,9 +49,29 @@ class Options(BaseModel):
     like: Ids = []
     unlike: Ids = []
     text: str | None = Field(None, max_length=1000)
+    group_by: str | None = Field(None, min_length=1, max_length=1000)
     rerank: bool = True
     correspondences: bool = Field(False, description="Add each match's pairs of points.")
 
 
 class SearchForm(Options):
     image: UploadFile | None = Field(None, description="The query: an image, or a video clip.")
+
+
+def reference(text: str) -> ImageRef:
+    """An id with no shard is one of the first index."""
+    ref = ImageRef.parse(text)
+    return ref._replace(shard=ref.shard or 0) if isinstance(ref.name, int) else ref
+
+
+class Json(JSONResponse):
+    """Written as the command line writes it, which also copes with names that are not UTF-8."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content, default=plain, allow_nan=False).encode()
+
+
+def uploaded(upload: datastructures.UploadFile) -> InMemory:
+    """Its name tells a video or a RAW file, and never leads to a file on this machine."""
+    name, suffix = upload.filename or "", suffix_of(upload.filename or "")
+    return InMemory(name, upload.file.read(), suffix if suffix in MEDIA_SUFFIXES else "")

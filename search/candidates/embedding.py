@@ -5,6 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from indexer.arrays import Bools, Bytes, Doubles, Floats, Ints, SignedBytes
+from indexer.features.embeddings.scales import on_common_scale
 from indexer.kernels import WRITTEN, SignedBytes1, SignedBytes2, Words1, Words2, bit_count, kernel
 from indexer.store.snapshot import Snapshot
 from search.candidates.best import best_files
@@ -44,6 +45,11 @@ def _count_equal_bits(code: Words1, codes: Words2, counts: Annotated[Floats, 1, 
 def cosines(snapshot: Snapshot, vector: SignedBytes, positions: Ints) -> Doubles:
     """All zeros with no model."""
     return _cosines(snapshot.vectors(positions), vector)
+
+
+def common_cosines(snapshot: Snapshot, vector: SignedBytes, positions: Ints) -> Doubles:
+    """As thresholds take them, whatever the model."""
+    return on_common_scale(cosines(snapshot, vector, positions), snapshot.settings.model)
 
 
 @kernel

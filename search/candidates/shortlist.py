@@ -9,7 +9,7 @@ from indexer.arrays import Bools, Doubles, Floats, Ints
 from indexer.media.parts import PartKind
 from indexer.store.snapshot import Snapshot
 from search.candidates.best import best_files
-from search.candidates.embedding import cosines, nearest_by_code
+from search.candidates.embedding import common_cosines, cosines, nearest_by_code
 from search.candidates.local import LocalScores
 from search.query import Query
 
@@ -20,11 +20,17 @@ class Candidates(NamedTuple):
     """Only the candidates of a still have the channels' scores, and only they can be verified."""
 
     positions: Ints
-    cosines: Doubles = _NONE
+    cosines: Doubles = _NONE  # on the scale that all models share
     local: Doubles = _NONE  # the score's term, not the raw similarity
     deviations: Doubles = (
         _NONE  # (n, 2): above unrelated images by local features, plain and mirrored
     )
+
+    def joined(self, other: "Candidates") -> "Candidates":
+        new = ~np.isin(other.positions, self.positions)
+        if not len(other.deviations):
+            return self._replace(positions=np.concatenate([self.positions, other.positions[new]]))
+        return self._make(np.concatenate([a, b[new]]) for a, b in zip(self, other, strict=True))
 
 
 def depth_for(top: int, thorough: bool = False) -> int:
@@ -75,7 +81,7 @@ def shortlist(
         likeness = local.term(wide) + (likeness if len(query.vector) else 0)
         chosen.append(best_files(snapshot, likeness + boost, wide, count))
     positions = np.unique(np.concatenate(chosen))
-    near, term = cosines(snapshot, query.vector, positions), local.term(positions)
+    near, term = common_cosines(snapshot, query.vector, positions), local.term(positions)
     order = np.lexsort((snapshot.digests[positions], -near - term))
     return Candidates(
         positions[order], near[order], term[order], local.deviations(positions[order])

@@ -11,7 +11,7 @@ from indexer.encoding.signatures import Signatures, aggregate
 from indexer.features.local import DESCRIPTOR_NORM, MIRRORED_BINS
 from indexer.store.snapshot import Snapshot
 from search.candidates.best import best_allowed
-from search.candidates.embedding import code_likeness, cosines
+from search.candidates.embedding import code_likeness, common_cosines
 from search.candidates.local import LocalScores, as_part, signature_scores
 
 _BLOCK = 64
@@ -31,7 +31,7 @@ class Neighbourhood(NamedTuple):
     """Other stills, in no order, with what each channel says of them."""
 
     positions: Ints
-    cosines: Doubles
+    cosines: Doubles  # on the scale that all models share
     local: Doubles  # the score's term
     deviations: Doubles  # (n, 2): above unrelated images by local features, plain and mirrored
 
@@ -74,7 +74,7 @@ class StoredQueries:
         by_local = best_allowed(local.best, self._among, snapshot.digests, count + 1)
         chosen = {*by_local.tolist(), *self._by_code(query.vector_code)} - {query.position}
         positions = np.array(sorted(chosen), np.int64)
-        near = cosines(snapshot, snapshot.vectors(np.array([query.position]))[0], positions)
+        near = common_cosines(snapshot, snapshot.vectors(np.array([query.position]))[0], positions)
         deviations = local.deviations(positions)
         return Neighbourhood(positions, near, local.term(positions), deviations)
 

@@ -9,7 +9,7 @@ from indexer.arrays import Bools
 from indexer.cores import Map
 from indexer.media.parts import PartKind
 from indexer.progress import OnProgress, counting
-from indexer.sources.changes import is_as_indexed
+from indexer.sources.presence import is_as_indexed
 from indexer.store.snapshot import Snapshot
 from search.duplicates.chains import Chains
 from search.duplicates.glances import Glances

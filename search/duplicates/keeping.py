@@ -37,6 +37,7 @@ def first_guess(member: Member, options: DuplicateOptions) -> tuple[object, ...]
         member.area,
         file.stamp.size,
         file.target is None,
+        member.is_own_file,
         -file.stamp.modified,
     )
 
@@ -65,6 +66,7 @@ def _merits(pair: Pair, options: DuplicateOptions) -> Iterator[Merit]:
     if pair.relation != "identical":
         yield merit("it is the largest file", lambda m: m.image.file.stamp.size)
     yield merit("it is not a link", lambda m: m.image.file.target is None)
+    yield merit("it is a file of its own", lambda m: m.is_own_file)
     yield merit("it is the oldest", lambda m: -m.image.file.stamp.modified)
     yield "it has the shortest name", (len(other.path), other.path), (len(one.path), one.path)
 

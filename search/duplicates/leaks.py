@@ -7,13 +7,15 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
+from indexer.access.names import PathSet, source_name
 from indexer.errors import InputError, LookalikeError
-from indexer.media.parts import PartKind
+from indexer.media.parts import NamedFile, PartKind
 from indexer.media.reading import read_parts
 from indexer.media.video import is_video
 from indexer.progress import OnProgress, counting
-from indexer.sources.discover import PathSet, list_images
-from indexer.store.records import KnownImage, Problem, SourceFile, Stamp
+from indexer.sources.discover import list_files
+from indexer.sources.presence import is_as_indexed
+from indexer.store.records import KnownImage, Problem, SourceFile
 from search.duplicates.glances import Glances, point_of
 from search.duplicates.members import Comparer, Member
 from search.duplicates.options import DuplicateOptions
@@ -43,27 +45,30 @@ def find_leaks(
     searcher: Searcher, folder: str, options: DuplicateOptions, progress: OnProgress
 ) -> DuplicatesReport:
     """Each group is one file of the folder, and then its copies elsewhere in the index."""
-    paths, failed = list_images(folder, progress)
-    inside, report = PathSet([os.path.realpath(folder)]), DuplicatesReport([], failed)
-    with searcher.snapshots[0].catalog() as catalog:
-        if all(source in inside for source in catalog.sources()):
+    files, failed = list_files(folder, progress)
+    inside, report = PathSet([source_name(folder)]), DuplicatesReport([], failed)
+    with searcher.shards.snapshots[0].catalog() as catalog:
+        sources = catalog.sources()
+        if sources and all(source in inside for source in sources) and not catalog.keyed_count():
             raise InputError(
                 f"All that is indexed lies within {folder}, so nothing is left to check it "
                 "against. Name the other folder, or leave out --against."
             )
-    if not paths:
+    if not files:
         raise InputError(f"There are no images in {folder}. Name a folder that holds some.")
     checker = _Checker(searcher, inside, options)
-    outcomes = searcher.search_each(paths, SearchOptions(_FIRST_DEPTH, rerank=False))
-    checked = counting(outcomes, progress, "Checking images", len(paths))
-    for path, hits in zip(paths, checked, strict=True):
+    outcomes = searcher.search_each(
+        [file.source for file in files], SearchOptions(_FIRST_DEPTH, rerank=False)
+    )
+    checked = counting(outcomes, progress, "Checking images", len(files))
+    for file, hits in zip(files, checked, strict=True):
         try:
             if isinstance(hits, LookalikeError):
                 raise hits
-            found = checker.group(path, hits)
+            found = checker.group(file, hits)
         except (LookalikeError, OSError) as error:
-            reason = str(error).removeprefix(f"Cannot read {path}: ").removesuffix(".")
-            failed.append(Problem(path, reason, failed=True))
+            reason = str(error).removeprefix(f"Cannot read {file.path}: ").removesuffix(".")
+            failed.append(Problem(file.path, reason, failed=True))
             continue
         if found:
             is_leak = found.files[0].relation in options.relations
@@ -74,11 +79,11 @@ def find_leaks(
 class _Checker:
     def __init__(self, searcher: Searcher, inside: PathSet, options: DuplicateOptions) -> None:
         self._searcher, self._inside, self._options = searcher, inside, options
-        self._snapshot, self._comparer = searcher.snapshots[0], Comparer()
+        self._snapshot, self._comparer = searcher.shards.snapshots[0], Comparer()
 
-    def group(self, path: str, hits: list[Hit]) -> Duplicates | None:
+    def group(self, file: SourceFile, hits: list[Hit]) -> Duplicates | None:
         """Of the file and its indexed copies, or else its near misses."""
-        depth = _FIRST_DEPTH
+        depth, path = _FIRST_DEPTH, file.source
         # If the folder is itself indexed, its own copies may hide those elsewhere.
         while (
             len(hits) == depth
@@ -92,7 +97,7 @@ class _Checker:
         contents = read_parts(
             path, _GLANCE_SIDE, point_of, _GLANCED_FRAMES if is_video(path) else 1
         )
-        facts, file = contents.facts, SourceFile(path, Stamp.of(os.stat(path)))
+        facts = contents.facts
         image = KnownImage(0, file, facts.digest, facts.taken)
         checked = Member(image, None, Still(self._comparer.stills, path, facts.size, known=image))
         indexed = zip(self._members([hit.id for hit in related]), related, strict=True)
@@ -122,7 +127,11 @@ class _Checker:
 
         def rank(related: _Related) -> tuple[bool, bool, int]:
             path, closeness = related.member.path, _CLOSEST_FIRST.index(related.relation)
-            return not os.path.isfile(path), not self._options.protects(path), closeness
+            return (
+                not is_as_indexed(related.member.image),
+                not self._options.protects(path),
+                closeness,
+            )
 
         copies = [related for related in found if related.relation in self._options.relations]
         best, *others = found = sorted(copies or found, key=rank)
@@ -149,10 +158,10 @@ class _Checker:
         is_spare &= relation in self._options.relations
         return file_of(checked, relation, is_spare, reason, bool(pair.look))
 
-    def _elsewhere(self, path: str, hits: Sequence[Hit]) -> list[Hit]:
+    def _elsewhere(self, path: NamedFile, hits: Sequence[Hit]) -> list[Hit]:
         """A link to an indexed file counts: splits are often made of links."""
         return [
-            h for h in hits if is_video(h.path) == is_video(path) and h.path not in self._inside
+            h for h in hits if is_video(h.file) == is_video(path) and h.path not in self._inside
         ]
 
     def _members(self, ids: list[int]) -> list[Member]:

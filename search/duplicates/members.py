@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
+from indexer.access.files import FileSource
 from indexer.aliases import Size
 from indexer.arrays import Bytes
 from indexer.errors import ImageError
@@ -35,6 +36,15 @@ class Member:
         return self.image.file.path
 
     @property
+    def source(self) -> str | FileSource:
+        return self.image.file.source
+
+    @property
+    def is_own_file(self) -> bool:
+        """Unlike an archive's member, or the index's copy of an image that was put by key."""
+        return self.image.file.place is None and self.image.file.key is None
+
+    @property
     def size(self) -> Size:
         return self.still.size
 
@@ -44,12 +54,12 @@ class Member:
 
     @property
     def is_video(self) -> bool:
-        return is_video(self.path)
+        return is_video(self.source)
 
     @cached_property
     def present(self) -> bool:
         """On disk with the very bytes that were indexed. Its dates alone could miss decay."""
-        return os.path.isfile(self.path) and digest_of(self.path) == self.image.digest
+        return digest_of(self.source) == self.image.digest
 
     @cached_property
     def traits(self) -> Traits:
@@ -117,7 +127,7 @@ class Comparer:
             if pixels > LOOK_PIXELS and (one.traits.is_rendered or other.traits.is_rendered):
                 pixels = LOOK_PIXELS  # Neither can be spare, and a PDF may have thousands of pages.
             return replace(pair, look=look(one.still, other.still, claim, pixels))
-        clips = [self._clip(m.path) if m.present and m.is_video else None for m in (one, other)]
+        clips = [self._clip(m.source) if m.present and m.is_video else None for m in (one, other)]
         if not (clips[0] and clips[1]):
             return pair
         if (key := frozenset((one.image.digest, other.image.digest))) not in self._videos:

@@ -4,10 +4,10 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 
+from indexer.access.names import PathSet, is_url, spelled, spellings
 from indexer.aliases import StrPath
 from indexer.choices import CLOSE_RELATIONS
 from indexer.errors import InputError
-from indexer.sources.discover import PathSet
 from search.results import COPIES, Relation
 
 
@@ -21,7 +21,8 @@ class DuplicateOptions:
             raise InputError(
                 f"only is {self.only!r}; give {' or '.join(map(repr, CLOSE_RELATIONS))}."
             )
-        if self.keep_in is not None and not os.path.isdir(self.keep_in):
+        name = None if self.keep_in is None else spelled(self.keep_in)
+        if name is not None and not (is_url(name) or os.path.isdir(name) or os.path.isfile(name)):
             raise InputError(f"There is no folder {self.keep_in} to keep files in. Check the path.")
 
     @property
@@ -34,5 +35,4 @@ class DuplicateOptions:
 
     @cached_property
     def _folder(self) -> PathSet:
-        names = (os.path.abspath, os.path.realpath) if self.keep_in is not None else ()
-        return PathSet([name(str(self.keep_in)) for name in names])
+        return PathSet(() if self.keep_in is None else spellings(spelled(self.keep_in)))

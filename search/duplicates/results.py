@@ -1,8 +1,9 @@
 """What a search for duplicates returns."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
+from indexer.access.files import FileSource
 from indexer.aliases import Size
 from indexer.store.records import Problem
 from search.results import Relation
@@ -21,6 +22,10 @@ class DuplicateFile:
     taken: str | None
     confirmed: bool  # Its pixels were compared with the kept file's.
     side: Side = "indexed"
+    source: FileSource | None = field(default=None, repr=False, compare=False)  # if no plain file
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "source"}
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,8 @@ def file_of(
     image = member.image
     facts = member.size, image.file.stamp.size, image.taken, confirmed
     side: Side = "checked" if member.position is None else "indexed"
-    return DuplicateFile(member.path, relation, is_spare, reason, *facts, side)
+    source = None if isinstance(member.source, str) else member.source
+    return DuplicateFile(member.path, relation, is_spare, reason, *facts, side, source)
 
 
 def without_spare_keeps(groups: Sequence[Duplicates]) -> list[Duplicates]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from indexer.access.names import store_of
 from indexer.errors import ImageError
 from indexer.media.parts import Picture
 from search.duplicates.descent import Enlarged, came_first, enlarged, is_lossless
@@ -38,6 +39,12 @@ def _objection(pair: Pair, options: DuplicateOptions) -> str | None:
         return _UNREAD
     if file.identity == kept.identity:
         return "it is the kept file itself, under another name"
+    if not file.is_own_file:
+        return "it is in an archive" if file.image.file.key is None else "it was put by key"
+    if kept.image.file.key is not None:
+        return "the index has only a copy of the kept image"
+    if store_of(file.path) != store_of(kept.path):
+        return "the kept file is in another store, and may be this very file"
     if options.protects(file.path):
         return "it is in the folder to keep"
     if pair.same_bytes:

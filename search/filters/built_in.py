@@ -3,10 +3,12 @@
 import math
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from indexer.access.names import spelled, spellings
 from indexer.errors import InputError
 from indexer.store.snapshot import Snapshot
 from indexer.values import fold, suggestion
@@ -42,19 +44,19 @@ def _by_folder(snapshot: Snapshot, condition: Condition) -> Selection:
     if condition.operator not in ("=", "!=") or "\0" in name:
         raise InputError(f"Cannot read {str(condition)!r}. Write folder=NAME or folder!=NAME.")
     with snapshot.catalog() as catalog:
-        path = os.path.expanduser(name)
-        ids = (
-            catalog.ids_under(os.path.abspath(path))
-            or catalog.ids_under(os.path.realpath(path))
-            or catalog.ids_with_path_part(os.sep + os.path.normpath(name).strip(os.sep) + os.sep)
-        )
+        inner = os.path.normpath(name := spelled(name)).strip(os.sep)
+        ids = next(filter(None, map(catalog.ids_under, spellings(name))), None) or [
+            id_
+            for mark in {os.sep, "/"}
+            for id_ in catalog.ids_with_path_part(mark + inner.replace(os.sep, mark) + mark)
+        ]
         unknown = None
         if not ids:
             folders = {os.path.dirname(image.file.path) for image in catalog.all_images()}
             hint = suggestion(os.path.basename(name), set(map(os.path.basename, folders)))
             unknown = f"No indexed image is in a folder {name!r}.{hint}"
     mask = snapshot.mask_of(ids)
-    return Selection.certain(mask if condition.operator == "=" else ~mask, unknown)
+    return replace(Selection.certain(mask if condition.operator == "=" else ~mask), hint=unknown)
 
 
 BUILT_IN_FIELDS: dict[str, Callable[[Snapshot, Condition], Selection]] = {

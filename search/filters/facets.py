@@ -1,11 +1,13 @@
 """Browsing: the files in order, and how many have each label."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from indexer.arrays import Bools, Ints
 from indexer.store.snapshot import Snapshot
+from indexer.tags import tags_in
 from indexer.values import fold
 from search.filters.built_in import CONTAINS
 from search.filters.conditions import Condition
@@ -14,7 +16,7 @@ from search.filters.where import select
 
 def _meeting(snapshot: Snapshot, where: Sequence[Condition], min_confidence: float) -> Bools:
     """One position for each file that meets the conditions."""
-    selections = select([snapshot], where, min_confidence)[0]
+    selections = select(snapshot, where, min_confidence)
     return np.asarray(np.all([snapshot.leads, *(s.passes for s in selections)], axis=0))
 
 
@@ -35,18 +37,27 @@ def count_facets(
     with snapshot.catalog() as catalog:
         detectors = catalog.detectors.names()
     facets = {}
-    for name in [field.name for field in snapshot.fields if field.kind == "category"]:
+    for name in [field.name for field in snapshot.fields if field.kind in ("category", "tags")]:
         rest = [condition for condition in where if fold(condition.field) != fold(name)]
         others = _meeting(snapshot, rest, min_confidence)
         values, numbers = _values(snapshot, name, min_confidence)
         counts = np.bincount(numbers[others] + 1, minlength=len(values) + 1)[1:]
-        order = np.argsort(-counts, kind="stable")
-        facets[name] = {values[n]: int(counts[n]) for n in order if counts[n]}
+        found = {values[n]: int(counts[n]) for n in np.flatnonzero(counts)}
+        is_tags = any(field.name == name and field.kind == "tags" for field in snapshot.fields)
+        facets[name] = dict((_by_tag(found) if is_tags else Counter(found)).most_common())
     if detectors and CONTAINS not in map(fold, facets):
         rest = [c for c in where if fold(c.field) != CONTAINS]
         met = {name: [*rest, Condition(CONTAINS, "=", name)] for name in detectors}
         facets[CONTAINS] = {n: int(_meeting(snapshot, met[n], min_confidence).sum()) for n in met}
     return facets
+
+
+def _by_tag(cells: dict[str, int]) -> Counter[str]:
+    counts, spelling = Counter[str](), dict[str, str]()
+    for cell, count in cells.items():
+        for tag in tags_in(cell):
+            counts[spelling.setdefault(fold(tag), tag)] += count
+    return counts
 
 
 def _values(snapshot: Snapshot, name: str, min_confidence: float) -> tuple[list[str], Ints]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -9,14 +10,13 @@ from indexer.errors import InputError
 from indexer.store.labels import Field
 from indexer.store.predictors import Predictor
 from indexer.store.snapshot import Snapshot
-from indexer.values import fold, suggestion, words_of
+from indexer.tags import tags_in
+from indexer.values import fold, is_named_as_code, suggestion
 from search.filters.conditions import READERS, Condition, span_of
 from search.filters.selection import Selection, select_span
 
 _YES, _NO = ("yes", "true"), ("no", "false")
-_CODE_WORDS = frozenset(
-    "accession barcode code ean id isbn no number postcode ref reference shelf sku upc zip".split()
-)
+_MOST_SUGGESTED = 5000
 
 
 def select_by_label(
@@ -30,12 +30,12 @@ def select_by_label(
                 between = partial(catalog.labels.images_between, field.name)
                 valued = partial(catalog.labels.images_with_any, field.name)
                 return select_span(snapshot, condition, field.kind, between, valued)
-        values, unknown = _wanted_values(snapshot, field, condition)
-        return replace(_by_value(snapshot, field.name, values, min_confidence), unknown=unknown)
+        values, hint = _wanted_values(snapshot, field, condition)
+        return replace(select_values(snapshot, field.name, values, min_confidence), hint=hint)
     for predictor in snapshot.predictors.by_field.values():
         if name in (attributes := list(map(fold, predictor.attributes))):
             values = _described_as(predictor, attributes.index(name), condition)
-            return _by_value(snapshot, predictor.name, values, min_confidence)
+            return select_values(snapshot, predictor.name, values, min_confidence)
         worded = Condition(f"{name}::{fold(condition.value)}", condition.operator, "yes")
         if worded.field in attributes and condition.operator in ("=", "!="):
             return select_by_label(snapshot, worded, min_confidence)
@@ -46,11 +46,16 @@ def _names_words(snapshot: Snapshot, field: Field, condition: Condition) -> bool
     """Whether it asks for a cell as typed: "n.d." among dates, or a code, where 007 is not 7."""
     if condition.operator not in ("=", "!="):
         return condition.operator == "~"
-    is_code = field.kind == "number" and not _CODE_WORDS.isdisjoint(words_of(field.name))
-    if READERS[field.kind][0](condition.value) and not is_code:
-        return False
+    if READERS[field.kind][0](condition.value):
+        return (
+            is_named_as_code(field.name) and field.kind == "number" and ".." not in condition.value
+        )
     with snapshot.catalog() as catalog:
-        return fold(condition.value) in map(fold, catalog.labels.values(field.name))
+        known = set(map(fold, catalog.labels.values(field.name)))
+    # A code that nothing has is no error, though it does not look like the others.
+    return fold(condition.value) in known or (
+        is_named_as_code(field.name) and ".." not in condition.value
+    )
 
 
 def _wanted_values(
@@ -66,15 +71,19 @@ def _wanted_values(
         raise InputError(
             f"{field.name} holds words, not numbers or dates, so it takes =, != or ~ (contains)."
         )
-    known, whole = set(map(fold, values)), fold(condition.value)
+    parts = {v: tags_in(v) if field.kind == "tags" else [v] for v in values}
+    folded = {value: {fold(value), *map(fold, own)} for value, own in parts.items()}
+    known, whole = set[str]().union(*folded.values()), fold(condition.value)
     spellings = ([whole], [whole.removeprefix("=").strip()], list(map(fold, whole.split(","))))
     named = next((names for names in spellings if known.issuperset(names)), None)
-    unknown = None
+    hint = None
     if named is None:
         named = spellings[-1]
         odd = next(name for name in condition.value.split(",") if fold(name) not in known)
-        unknown = f"No {field.name} is {odd.strip()!r}.{suggestion(odd, values)}"
-    return [v for v in values if (fold(v) in named) == (condition.operator == "=")], unknown
+        # To look through many for a near one would take longer than the search.
+        offered = list(chain(*parts.values())) if len(parts) <= _MOST_SUGGESTED else []
+        hint = f"No {field.name} is {odd.strip()!r}.{suggestion(odd, offered)}"
+    return [v for v in values if folded[v].isdisjoint(named) != (condition.operator == "=")], hint
 
 
 def _described_as(predictor: Predictor, attribute: int, condition: Condition) -> list[str]:
@@ -91,7 +100,7 @@ def _described_as(predictor: Predictor, attribute: int, condition: Condition) ->
     return [name for name, fit in zip(predictor.classes, fits, strict=True) if fit]
 
 
-def _by_value(
+def select_values(
     snapshot: Snapshot, field: str, values: list[str], min_confidence: float
 ) -> Selection:
     predictor = snapshot.predictors.by_field.get(field)

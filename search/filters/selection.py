@@ -17,6 +17,7 @@ class Selection:
     passes: Bools
     degree: Floats  # the probability that the condition is true
     unknown: str | None = None  # the complaint, if the condition names what this index lacks
+    hint: str | None = None  # if it names a value that no image has, which may be a slip
 
     @classmethod
     def certain(cls, mask: Bools, unknown: str | None = None) -> "Selection":

@@ -1,12 +1,12 @@
 """Evaluates a list of conditions."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from indexer.errors import InputError
 from indexer.store.snapshot import Snapshot
 from indexer.values import fold, suggestion
 from search.filters.built_in import BUILT_IN_FIELDS
@@ -15,26 +15,37 @@ from search.filters.labels import select_by_label
 from search.filters.selection import Selection
 
 
-def select(
-    snapshots: Sequence[Snapshot], conditions: Iterable[Condition], min_confidence: float
-) -> list[list[Selection]]:
-    """For each snapshot, a selection for each field.
+class Remark(NamedTuple):
+    is_error: bool  # The index has no such field or detector, and not only no such value.
+    text: str
 
-    A field's `=` conditions are alternatives; the rest must all hold.
-    """
-    found: list[dict[str, tuple[list[Selection], list[Selection]]]] = [{} for _ in snapshots]
+
+def select(
+    snapshot: Snapshot, conditions: Iterable[Condition], min_confidence: float
+) -> list[Selection]:
+    """One for each field. A field's `=` conditions are alternatives; the rest must all hold."""
+    by_field: dict[str, tuple[list[Selection], list[Selection]]] = {}
     for condition in dict.fromkeys(conditions):
-        name = fold(condition.field)
-        key = (condition, min_confidence, os.getcwd() if name == "folder" else "")
-        selections = [
-            snapshot.remember(key, partial(_select, snapshot, condition, min_confidence))
-            for snapshot in snapshots
-        ]
-        if all(selection.unknown for selection in selections):
-            raise InputError(selections[0].unknown)
-        for by_field, selection in zip(found, selections, strict=True):
-            by_field.setdefault(name, ([], []))[condition.operator == "="].append(selection)
-    return [[_combined(*parts) for parts in by_field.values()] for by_field in found]
+        own = by_field.setdefault(fold(condition.field), ([], []))
+        own[condition.operator == "="].append(_remembered(snapshot, condition, min_confidence))
+    return [_combined(*parts) for parts in by_field.values()]
+
+
+def remarks_on(
+    snapshot: Snapshot, conditions: Iterable[Condition], min_confidence: float
+) -> dict[Condition, Remark]:
+    """For those that name what this index lacks."""
+    found = {each: _remembered(snapshot, each, min_confidence) for each in conditions}
+    return {
+        condition: Remark(bool(selection.unknown), text)
+        for condition, selection in found.items()
+        if (text := selection.unknown or selection.hint)
+    }
+
+
+def _remembered(snapshot: Snapshot, condition: Condition, min_confidence: float) -> Selection:
+    key = (condition, min_confidence, os.getcwd() if fold(condition.field) == "folder" else "")
+    return snapshot.remember(key, partial(_select, snapshot, condition, min_confidence))
 
 
 def _combined(required: list[Selection], alternatives: list[Selection]) -> Selection:

@@ -16,13 +16,11 @@ from search.weights import WEIGHTS
 
 # For each field that counts, the main one first: the square roots of its class probabilities.
 LabelProfile = Mapping[str, Floats]
+MainClaim = tuple[list[bool], int]  # The greatest is the main field's.
 
 
-def ranking_fields(snapshots: Sequence[Snapshot]) -> list[str]:
-    """Those that every shard predicts, or else the hits of some shards would gain on the others."""
-    first, *others = (snapshot.predictors.by_field for snapshot in snapshots)
-    shared = [name for name in first if all(name in other for other in others)]
-    return sorted(shared, key=lambda name: _claim_to_be_main(first[name]), reverse=True)
+def claims_to_be_main(snapshot: Snapshot) -> dict[str, MainClaim]:
+    return {name: _claim_to_be_main(each) for name, each in snapshot.predictors.by_field.items()}
 
 
 def label_profile(
@@ -62,7 +60,7 @@ def label_terms(snapshot: Snapshot, profile: LabelProfile, positions: Ints) -> d
     return {"category": category, "attribute": attribute}
 
 
-def _claim_to_be_main(predictor: Predictor) -> tuple[list[bool], int]:
+def _claim_to_be_main(predictor: Predictor) -> MainClaim:
     """The main field says what a thing is: by its name, or else because it is the finest."""
     words = words_of(predictor.name)
     by_name = [words == ["category"], *(word in words for word in KIND_WORDS)]

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from indexer.arrays import to_int8, unit
+from indexer.arrays import SignedBytes, to_int8, unit
 from indexer.store.snapshot import Snapshot
 from search.candidates.embedding import cosines
 from search.candidates.shortlist import Candidates
@@ -19,24 +19,33 @@ from search.weights import WEIGHTS
 _EXPANDING_MATCHES = 10
 
 
-def expanded(query: Query, shards: Iterable[tuple[Snapshot, Verified]]) -> Query:
-    """With its embedding drawn towards its best proven matches, which show other sides of it.
+class Match(NamedTuple):
+    rank: tuple[float, int, int]  # the best first; the second is its file's digest
+    vector: SignedBytes
+
+
+def best_matches(snapshot: Snapshot, verified: Verified) -> list[Match]:
+    """Those that may expand the query. A page does not look like a picture on it."""
+    ranks = sorted(
+        (-_geometry_term(evidence), int(snapshot.digests[position]), position)
+        for position, evidence in proven(verified).items()
+        if not evidence.is_of_a_piece
+    )
+    return list(map(Match, ranks, snapshot.vectors(np.array([at for *_, at in ranks], np.int64))))
+
+
+def expanded(own: SignedBytes, matches: Iterable[Match]) -> SignedBytes:
+    """An embedding drawn towards the best proven matches, which show other sides of the thing.
 
     Only proven ones count, so a query with no match never drifts.
     """
-    matches = [
-        (-_geometry_term(evidence), snapshot.digests[position], snapshot, position)
-        for snapshot, verified in shards
-        for position, evidence in proven(verified).items()
-        if not evidence.is_of_a_piece  # A page does not look like a picture on it.
-    ]
-    matches.sort(key=lambda match: (match[:2], match[3]))
-    distinct = {digest: (snapshot, at) for _, digest, snapshot, at in matches}  # Twins count once.
-    vector = unit(query.vector).astype(np.float64)
-    for snapshot, position in list(distinct.values())[:_EXPANDING_MATCHES]:
-        vector += WEIGHTS.expansion * unit(snapshot.vectors(np.array([position]))[0])
+    ranked = sorted(matches, key=lambda match: match.rank)
+    distinct = {match.rank[1]: match.vector for match in ranked}  # Twins count once.
+    vector = unit(own).astype(np.float64)
+    for other in list(distinct.values())[:_EXPANDING_MATCHES]:
+        vector += WEIGHTS.expansion * unit(other)
     # Whole numbers keep the cosines exact.
-    return replace(query, embedding=lambda: to_int8(vector)) if matches and len(vector) else query
+    return to_int8(vector) if distinct and len(vector) else own
 
 
 def likeness_terms(

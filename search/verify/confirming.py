@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from indexer.cores import Map
-from indexer.sources.changes import is_as_indexed
+from indexer.sources.presence import is_as_indexed
 from indexer.store.records import KnownImage
 from indexer.store.snapshot import Snapshot
 from search.candidates.shortlist import Candidates

@@ -129,6 +129,7 @@ def _training_set(given: FieldLabels, snapshot: Snapshot) -> TrainingSet:
         learners(method, snapshot.settings.model != NO_MODEL, len(classes), all_move),
         table.attributes,
         descriptions,
+        snapshot.settings.model,
     )
 
 

@@ -7,7 +7,7 @@ from indexer.values import Kind
 
 AUTO = "auto"
 ATTRIBUTES = "attributes"
-_MANY_CLASSES = 300  # Past this, one classifier a class takes too long to try for nothing.
+MANY_CLASSES = 300  # Past this, one classifier a class takes too long to try for nothing.
 
 
 class Learner(NamedTuple):
@@ -64,7 +64,7 @@ METHODS: dict[str, list[list[Learner]]] = {
 
 def learners(method: str, has_embedding: bool, classes: int, all_move: bool) -> list[Learner]:
     """What cross-validation chooses from. The first is the one to use when it cannot."""
-    if method == AUTO and classes > _MANY_CLASSES:
+    if method == AUTO and classes > MANY_CLASSES:
         method = "lda"
     listed = METHODS[method][0 if has_embedding else -1]
     usable = {"logistic"} if method == AUTO else {learner.classifier for learner in listed}

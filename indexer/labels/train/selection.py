@@ -6,6 +6,7 @@ import numpy as np
 
 from indexer.arrays import Floats, unit
 from indexer.cores import Map
+from indexer.features.embeddings.scales import on_own_scale
 from indexer.labels.representations import Inputs
 from indexer.labels.scorers import class_scores, softmax
 from indexer.labels.train.classifiers import spread_over_classes
@@ -101,7 +102,8 @@ def _familiarity(representation: str, inputs: Inputs, data: TrainingSet) -> Fami
     np.fill_diagonal(cosines, -1)
     usual = float(np.quantile(cosines.max(axis=1), 0.05))
     if representation == "embedding":  # Unrelated pictures have cosines of up to about 0.25.
-        usual = float(np.clip(usual, 0.35, 0.55))
+        low, high = (on_own_scale(end, data.model) for end in (0.35, 0.55))
+        usual = min(max(usual, low), high)
         strange = 0.55 * usual
     else:
         strange = usual - max(0.6 * (1 - usual), 0.05)

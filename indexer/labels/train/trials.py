@@ -8,6 +8,7 @@ from scipy.special import log_softmax
 from sklearn.model_selection import PredefinedSplit
 
 from indexer.arrays import Bools, Floats, Ints
+from indexer.choices import DINOV2_SMALL
 from indexer.labels.colour_histogram import colour_bins
 from indexer.labels.prediction import attribute_vectors
 from indexer.labels.representations import REPRESENTATIONS, Inputs
@@ -35,6 +36,7 @@ class TrainingSet:
     learners: list[Learner]
     attributes: list[str]
     descriptions: Floats  # (classes, attributes), NaN where a class is not described
+    model: str = DINOV2_SMALL  # of the embedding
 
     @property
     def seen(self) -> Bools:

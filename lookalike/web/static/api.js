@@ -30,5 +30,8 @@ export const send = (path, values = {}, signal = undefined) =>
 
 export const post = async (...request) => (await send(...request)).json();
 
-export const thumbnail = ({ id, time, page }, side = 400) =>
-  `/api/images/${id}/thumbnail?${parameters({ side, time, page })}`;
+// With several indexes, an id means an image only together with its shard.
+export const reference = ({ id, shard }) => (shard ? `${id}@${shard}` : String(id));
+
+export const thumbnail = (image, side = 400) =>
+  `/api/images/${reference(image)}/thumbnail?${parameters({ side, time: image.time, page: image.page })}`;

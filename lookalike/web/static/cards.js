@@ -1,6 +1,6 @@
 // An image in a grid.
 
-import { thumbnail } from "./api.js";
+import { reference, thumbnail } from "./api.js";
 import { openCompare } from "./compare.js";
 import { baseName, clock, html, svg } from "./dom.js";
 import { NO_QUERY, address, follow, toggle } from "./state.js";
@@ -21,8 +21,8 @@ function labels(hit) {
 }
 
 export function card(hit, { query, badge } = {}) {
-  const name = baseName(hit.path);
-  const changes = { ...NO_QUERY, id: hit.id, time: query?.clip ? null : hit.time, page: hit.page > 1 ? hit.page : null };
+  const name = hit.key ?? baseName(hit.path);
+  const changes = { ...NO_QUERY, id: reference(hit), time: query?.clip ? null : hit.time, page: hit.page > 1 ? hit.page : null };
   const proven = hit.verdict === "match";
   const facts = proven
     ? [hit.relation, hit.inliers && `${hit.inliers} points`, hit.mirrored && "mirrored"]
@@ -30,7 +30,7 @@ export function card(hit, { query, badge } = {}) {
   if (hit.time != null) facts.push(`at ${[hit.time, ...hit.moments].slice(0, 4).map(clock).join(", ")}`);
   if (hit.page) facts.push(`page ${[hit.page, ...hit.pages].slice(0, 4).join(", ")}`);
   const steer = (list, label, sign) =>
-    html("button", { class: list, title: label, "aria-label": `${label}: ${name}`, onclick: () => toggle(list, String(hit.id)) }, sign);
+    html("button", { class: list, title: label, "aria-label": `${label}: ${name}`, onclick: () => toggle(list, reference(hit)) }, sign);
   badge ??= proven && (hit.copy ? "Copy" : "Match");
   return html("article", { class: `card${proven ? " proven" : ""}` },
     html("a", { class: "picture", href: address(changes), onclick: follow(changes), title: `Search from ${name}` },

@@ -46,7 +46,7 @@ export function showChips(state) {
     html("button", { class: `chip ${kind}`, title: "Remove", onclick: remove },
       html("small", {}, word), content, html("span", { "aria-hidden": true }, "×"));
   const chips = LISTS.flatMap((list) => state[list].map((value) => {
-    const picture = list.endsWith("like") && html("img", { src: thumbnail({ id: Number(value) }, 64), alt: "an image" });
+    const picture = list.endsWith("like") && html("img", { src: thumbnail({ id: value }, 64), alt: "an image" });
     return chip(list, WORDS[list], picture || value, () => toggle(list, value));
   }));
   if (state.text) chips.unshift(chip("where", "words", state.text, () => go({ text: null })));

@@ -1,6 +1,6 @@
 // Draws the page from its state, and takes queries in.
 
-import { call, get, post, send, thumbnail } from "./api.js";
+import { call, get, post, reference, send, thumbnail } from "./api.js";
 import { card, grid } from "./cards.js";
 import { showQuery } from "./crop.js";
 import { $, baseName, counted, html, notice } from "./dom.js";
@@ -31,9 +31,9 @@ async function pictureOf({ upload, id, time, page }, signal) {
   }
   if (upload || !id) return previews.get(upload);
   const image = await get(`images/${encodeURIComponent(id)}`, {}, signal);
-  const url = thumbnail({ id: image.id, time, page }, 1600);
+  const url = thumbnail({ ...image, time, page }, 1600);
   const size = page ? sizeOf(await call(url.replace("/api/", ""), { signal })) : image.size;
-  return { url, size, name: baseName(image.path), id: image.id, clip: image.time != null && !time };
+  return { url, size, name: image.key ?? baseName(image.path), id: reference(image), clip: image.time != null && !time };
 }
 
 const moreButton = (action) => html("button", { class: "more", onclick: action }, "Show more");
@@ -44,7 +44,7 @@ async function browse(state, signal, offset = 0) {
   $("#status").textContent = counted(page.total, "image");
   if (offset) results.querySelector(".grid").append(...cards);
   else if (page.total) results.replaceChildren(grid(cards));
-  else results.replaceChildren(notice("", "Nothing here", "No image meets all the filters. Remove one."));
+  else results.replaceChildren(notice("", "Nothing here", page.notes?.[0] ?? (state.where.length ? "No image meets all the filters. Remove one." : "The index is empty.")));
   results.querySelector(".more")?.remove();
   if (offset + PAGE < page.total) {
     results.append(moreButton(() => busy((later) => browse(state, later, offset + PAGE))));
@@ -55,7 +55,7 @@ async function search(state, query, signal, top = PAGE) {
   const { view, upload, ...options } = state;
   const began = performance.now();
   const line = await post("search", { ...options, image: upload, top, correspondences: true }, signal);
-  const hits = line.hits.filter((hit) => hit.id !== query?.id);
+  const hits = line.hits.filter((hit) => reference(hit) !== query?.id);
   const [matches, similar] = ["match", "similar"].map((verdict) =>
     hits.filter((hit) => hit.verdict === verdict).map((hit) => card(hit, { query })));
   const section = (id, title, words, cards) => cards.length > 0 && html("section", { id },
@@ -64,7 +64,7 @@ async function search(state, query, signal, top = PAGE) {
   const seconds = ((performance.now() - began) / 1000).toFixed(2);
   $("#status").textContent = `${provable ? counted(matches.length, "match", "matches") : counted(hits.length, "result")} in ${seconds} s`;
   results.replaceChildren(...[
-    !hits.length && notice("", "Nothing here", "No other image meets all the filters."),
+    !hits.length && notice("", "Nothing here", line.notes?.[0] ?? "No other image meets all the filters."),
     provable && hits.length > 0 && !matches.length &&
       notice("slim", "No match", "Nothing here is proven to show the same thing. Try a box around the subject."),
     provable && hits.length > 0 && !matches.length && !state.thorough &&

@@ -16,7 +16,7 @@ from indexer.media.parts import ImageSource, Part, PartKind, Picture
 from indexer.media.reading import read_picture
 from indexer.media.tiles import cut
 from indexer.media.traits import Traits, read_traits
-from indexer.sources.changes import is_as_indexed
+from indexer.sources.presence import is_as_indexed
 from indexer.store.records import KnownImage
 from search.query import Query
 
@@ -36,7 +36,7 @@ class Stills:
     def indexed(self, image: KnownImage, part: Part, boxed: bool = False) -> "Still":
         """All of the part's page or frame, unless it is `boxed`."""
         box = part.box if boxed else None
-        return Still(self, image.file.path, part.size, box, image, part.time, part.page)
+        return Still(self, image.file.source, part.size, box, image, part.time, part.page)
 
     def given(self, query: Query) -> "Still":
         """Its page, or the box of it that was asked for."""

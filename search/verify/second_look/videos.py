@@ -8,6 +8,7 @@ import numpy as np
 
 from indexer.arrays import Bools, Bytes, Doubles
 from indexer.errors import ImageError
+from indexer.media.parts import NamedFile
 from indexer.media.video import Video, open_video
 from search.results import Relation
 
@@ -26,14 +27,14 @@ _SAME_SECONDS = 0.3  # Encoders drop or repeat a frame or two at the ends.
 class Clip:
     """Frames from all through a video, which stand for it."""
 
-    path: str
+    path: NamedFile
     seconds: float
     streams: bytes  # the digest of its picture and sound
     times: Doubles
     frames: Bytes
 
 
-def read_clip(path: str) -> Clip | None:
+def read_clip(path: NamedFile) -> Clip | None:
     """None if the file cannot be read."""
     with suppress(ImageError):
         with open_video(path) as video:
@@ -65,7 +66,7 @@ def relate_clips(one: Clip, other: Clip) -> Relation | None:
     return None
 
 
-def _share_found(clip: Clip, path: str) -> float:
+def _share_found(clip: Clip, path: NamedFile) -> float:
     """The most of the clip's frames that the video shows, with the same times between them."""
     with open_video(path) as video:
         seen = [(t, _are_same(clip.frames, _small(video, t, frame))) for t, frame in video.frames()]

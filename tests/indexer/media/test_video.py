@@ -37,7 +37,7 @@ def test_a_still_finds_its_video_once_with_every_moment(folder, index):
 
 
 def test_one_long_video_does_not_crowd_out_the_rest(folder, index, monkeypatch):
-    monkeypatch.setattr("search.pipeline.depth_for", lambda top, thorough: top)
+    monkeypatch.setattr("search.finding.depth_for", lambda top, thorough: top)
     wide = drawing(5, (256, 192)).resize((512, 384))
     save_video(folder / "pan.mp4", [wide.crop((4 * n, 0, 4 * n + 380, 384)) for n in range(30)], 2)
     lookalike.build(folder, index)

@@ -223,7 +223,7 @@ def test_listing_a_folder_keeps_the_locks_on_an_index_in_it(folder, index, tmp_p
 
     with lookalike.open(index):
         before = locks()
-        assert len(list_images(str(tmp_path))[0]) == 8
+        assert len(list_images(str(tmp_path))) == 8
         assert locks() == before > 0
 
 

@@ -30,7 +30,7 @@ def kinds(hits):
 def short_shortlist(monkeypatch):
     """As if the index were far larger than a shortlist."""
     monkeypatch.setattr("search.candidates.embedding._REFINED", 1)
-    monkeypatch.setattr("search.pipeline.depth_for", lambda top, thorough: top)
+    monkeypatch.setattr("search.finding.depth_for", lambda top, thorough: top)
 
 
 def test_filters_and_preferences_reach_beyond_the_shortlist(opened, short_shortlist):

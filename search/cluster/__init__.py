@@ -1,0 +1,1 @@
+"""Searches indexes that are open on the workers of a Dask cluster."""
