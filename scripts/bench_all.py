@@ -35,6 +35,13 @@ def full_runs(work: Path, real: list[Path], earlier: Path | None) -> Iterator[Ru
     yield "Every command", "bench_commands", [*keep, *(["--large", among_real] if real else [])]
     yield "A living index", "bench_sync", ["--model", "none", "--only", "sync"]
     yield "A living index", "bench_sync", ["--only", "growth"]
+    yield "The larger model", "bench_models", keep
+    yield (
+        "By key, from archives and on a cluster",
+        "bench_systems",
+        [*keep, *(["--real", real[0]] if real else [])],
+    )
+    yield "Suspects and pairs", "bench_data_sets", keep
     yield "Labels", "bench_labels", keep
     yield "Duplicates", "bench_duplicates", keep
     yield "Server", "bench_serve", keep

@@ -33,9 +33,10 @@ def write(name: str, outputs: dict[str, object]) -> None:
 
 @torch.no_grad()
 def main() -> None:
-    dinov2 = AutoModel.from_pretrained("facebook/dinov2-small").eval()
     imagenet = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-    write("dinov2-reference.json", {name: dinov2(pixels(name, *imagenet)) for name in PHOTOS})
+    for size, file in (("small", "dinov2-reference.json"), ("base", "dinov2-base-reference.json")):
+        dinov2 = AutoModel.from_pretrained(f"facebook/dinov2-{size}").eval()
+        write(file, {name: dinov2(pixels(name, *imagenet)) for name in PHOTOS})
 
     siglip = AutoModel.from_pretrained("google/siglip-base-patch16-224").eval()
     tokenizer = AutoTokenizer.from_pretrained("google/siglip-base-patch16-224")

@@ -17,6 +17,7 @@ from indexer.store.staging import Staging
 from indexer.workers.worker import attempt
 
 from pictures import PHOTOS, photo, save_drawings, save_swatches
+from servers import Cluster, ObjectStore
 from support import ROOT, taught_rows, write_table
 
 settings.register_profile(
@@ -146,6 +147,30 @@ def learned(swatches):
         }
     lookalike.learn(write_table(swatches / "labels.csv", rows), index)
     return index
+
+
+@pytest.fixture
+def dask(tmp_path_factory):
+    running = Cluster(tmp_path_factory.mktemp("dask"))
+    yield running
+    running.stop()
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    if not shutil.which("minio"):
+        pytest.skip("needs the S3 server minio on the PATH")
+    store = ObjectStore(tmp_path_factory.mktemp("s3"))
+    yield store
+    store.stop()
+
+
+@pytest.fixture
+def bucket(s3, monkeypatch):
+    """The URL of an empty bucket, with its credentials in the environment."""
+    for name, value in s3.environment.items():
+        monkeypatch.setenv(name, value)
+    return s3.new_bucket()
 
 
 @pytest.fixture

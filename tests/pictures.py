@@ -1,5 +1,8 @@
 """Pictures for tests: quick drawn ones, and the real photos that the demo uses."""
 
+import io
+import tarfile
+import zipfile
 from pathlib import Path
 
 import av
@@ -41,6 +44,36 @@ def save_drawings(folder, seeds):
     for seed in seeds:
         drawing(seed).save(folder / f"{seed}.png")
     return folder
+
+
+def as_bytes(image, kind="PNG", **options):
+    image.save(buffer := io.BytesIO(), kind, **options)
+    return buffer.getvalue()
+
+
+def packed(name, members):
+    """The bytes of an archive of the kind that `name` ends in."""
+    buffer = io.BytesIO()
+    if name.endswith(".zip"):
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+            for member, data in members.items():
+                archive.writestr(member, data)
+        return buffer.getvalue()
+    with tarfile.open(fileobj=buffer, mode="w" if name.endswith(".tar") else "w:gz") as archive:
+        for member, data in members.items():
+            (entry := tarfile.TarInfo(member)).size = len(data)
+            archive.addfile(entry, io.BytesIO(data))
+    return buffer.getvalue()
+
+
+def save_archive(path, members):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(packed(path.name, members))
+    return path
+
+
+def drawn_members(seeds, folder=""):
+    return {f"{folder}{seed}.png": as_bytes(drawing(seed)) for seed in seeds}
 
 
 def write(pen, where, words, size, **style):

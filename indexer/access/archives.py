@@ -85,9 +85,9 @@ def read_member(path: str, version: int, steps: tuple[Step, ...]) -> bytes:
 
 def _entries(file: IO[bytes], depth: int, spend: Callable[[int], None]) -> Iterator[Entry]:
     kind = _kind_of(file)
-    for entry, open_it in _zip_entries(file, spend) if kind == ZIP else _tar_entries(file, kind):
+    listed = _zip_entries(file, spend) if kind == ZIP else _tar_entries(file, kind, spend)
+    for entry, open_it in listed:
         [step] = entry.steps
-        spend(step.size * (kind == TAR_GZ))
         is_nested = not entry.refusal and is_archive(entry.names[-1])
         is_in_place = is_nested and kind == TAR and entry.names[-1].lower().endswith(".tar")
         if step.size > MOST_MEMBER_BYTES and not is_in_place:
@@ -151,10 +151,14 @@ def _zip_entries(file: IO[bytes], spend: Callable[[int], None]) -> _Listed:
         yield _entry(name, step, seconds, refusal), partial(archive.open, member)
 
 
-def _tar_entries(file: IO[bytes], kind: str) -> _Listed:
+def _tar_entries(file: IO[bytes], kind: str, spend: Callable[[int], None]) -> _Listed:
     file = _gunzipped(file) if kind == TAR_GZ else file
     with tarfile.TarFile(fileobj=file) as archive:
         for member in archive:
+            spend((archive.offset - member.offset) * (kind == TAR_GZ))
+            file.seek(archive.offset - 1)
+            if not file.read(1):  # Half a member would pass for an image that has gone bad.
+                raise EOFError("it stops short")
             if not member.isdir():
                 is_plain = member.isreg() and not member.issparse()
                 step = Step(kind, member.offset_data, member.size)

@@ -37,6 +37,8 @@ def pairs(
         progress_display() as progress,
     ):
         found = list(opened.pairs(top, progress, verified=verified, queries=queries))
+    if not found:
+        say("There are no such pairs: the images seem to show different things.")
     if as_json:
         for pair in found:
             show_json({"pair": pair, "score": pair.score})

@@ -1,7 +1,7 @@
 """Narrows an index down to the candidates of one query."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,8 @@ class Candidates(NamedTuple):
         new = ~np.isin(other.positions, self.positions)
         if not len(other.deviations):
             return self._replace(positions=np.concatenate([self.positions, other.positions[new]]))
-        return self._make(np.concatenate([a, b[new]]) for a, b in zip(self, other, strict=True))
+        columns: list[Any] = [np.concatenate([a, b[new]]) for a, b in zip(self, other, strict=True)]
+        return Candidates(*columns)
 
 
 def depth_for(top: int, thorough: bool = False) -> int:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import typer
 
+import lookalike
 from lookalike.cli import app, with_wildcards
 
 from pictures import drawing, photo, save_drawings, trimmed
@@ -83,7 +84,8 @@ def test_bad_input_gets_one_message_and_changes_nothing(folder, index, tmp_path)
         (("check",), "no index at"),
         (("index", "empty"), "no images in"),
         (("index", "nowhere"), "does not exist"),
-        (("index", query), "is a file"),
+        (("index", "nowhere.zip"), "does not exist"),
+        (("index", folder, "--index", "s3://bucket/index"), "must be on a disk"),
         (("index", folder, "--index", folder), "not a Lookalike index"),
         (("index", folder, "--index", "text.jpg"), "not a Lookalike index"),
         (("demo", "--out", folder), "other files"),
@@ -208,7 +210,7 @@ def test_every_command_and_option_is_documented():
 
 
 def test_results_are_utf_8_whatever_the_code_page(folder, index):
-    (folder / "1.png").rename(folder / "猫.png")
+    shutil.copy(folder / "1.png", folder / "猫.png")
     run("index", "--index", index)
     assert (
         "猫.png"
@@ -219,6 +221,8 @@ def test_results_are_utf_8_whatever_the_code_page(folder, index):
 @needs_linux
 @pytest.mark.parametrize("command", ["pairs", "status", "labels --json", "status --help"])
 def test_a_full_stdout_gets_one_message(folder, index, command):
+    shutil.copy(folder / "1.png", folder / "twin.png")  # so that there is a pair to print
+    lookalike.build(folder, index)
     with open("/dev/full", "w") as full:
         arguments = [*COMMAND, *command.split(), "--index", index]
         done = subprocess.run(arguments, stdout=full, stderr=subprocess.PIPE, text=True)

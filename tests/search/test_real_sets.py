@@ -117,3 +117,10 @@ def test_a_thorough_search_proves_steep_views_and_streets(data, tmp_path):
         result = summarise(truths, list(map(measure, truths, found)))
     assert result.kinds["tilt"].proven >= 50 and result.kinds["street"].proven >= 70
     assert result.false_matches <= 1
+
+
+def test_pairs_stay_within_their_scenes(data, index):
+    lookalike.build(data / "geometry", index)
+    with lookalike.open(index) as scenes:
+        pairs = [[name.partition("/")[0] for name in pair] for pair in scenes.pairs()]
+    assert [one == other for one, other in pairs] == [True] * 60

@@ -18,9 +18,10 @@ from indexer.cores import lending_cores
 from indexer.errors import ModelError
 from indexer.features.embeddings import pretrained, siglip
 from indexer.features.embeddings.dinov2 import DINOV2, Dinov2
+from indexer.features.embeddings.scales import on_common_scale, on_own_scale
 from indexer.store import checksums
 
-from pictures import drawing, photo
+from pictures import drawing, photo, trimmed
 from support import FIXTURES, json_lines, run
 
 
@@ -35,6 +36,29 @@ def test_agrees_with_the_models_own_implementation(tmp_path, monkeypatch):
     reference = json.loads((FIXTURES / "dinov2-reference.json").read_text())
     for name, expected in reference.items():
         assert cosine(embedder.embed(np.asarray(photo(name))), expected) > 0.98
+
+
+def test_the_larger_model_agrees_too_and_builds_an_index(tmp_path, index, monkeypatch):
+    monkeypatch.setenv("LOOKALIKE_CACHE", str(tmp_path / "cache"))
+    reference = json.loads((FIXTURES / "dinov2-base-reference.json").read_text())
+    with lookalike.writer(index, model="dinov2-base") as writer:
+        for name in reference:
+            writer.put(name, photo(name))
+    with lookalike.open(index) as opened:
+        found = opened.vectors()
+        [hit] = opened.search(trimmed(photo("coffee.png")), matches=True)
+    assert all(
+        cosine(v, reference[key]) > 0.97 for key, v in zip(found.keys, found.vectors, strict=True)
+    )
+    assert (hit.key, found.vectors.shape) == ("coffee.png", (3, 768))
+
+
+def test_thresholds_go_with_the_model():
+    cosines = np.linspace(-1, 1, 21)
+    assert on_common_scale(cosines, "dinov2-small") is cosines
+    assert on_own_scale(0.3, "dinov2-base") < 0.3
+    common = on_common_scale(cosines, "dinov2-base")
+    assert [on_own_scale(each, "dinov2-base") for each in common] == pytest.approx(cosines)
 
 
 def test_a_spoilt_cache_is_rebuilt_from_a_named_folder(tmp_path, monkeypatch):

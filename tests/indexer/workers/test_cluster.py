@@ -1,33 +1,21 @@
 """A real Dask scheduler and real worker processes, on loopback."""
 
-import json
 import os
 import socket
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
 import lookalike
+from indexer.clusters import software
 from indexer.workers import cluster
 
 from pictures import save_drawings
-from support import COMMAND, counts, results, run, wait_until, with_startup_code
+from servers import BLIND
+from support import COMMAND, counts, results, run, wait_until
 
-distributed = pytest.importorskip("distributed")
-
-# Makes a worker blind to paths with a word in them, as if a drive were not mounted there.
-BLIND = """
-import os
-real = os.stat
-def stat(path, *arguments, **options):
-    if {word!r} in str(path):
-        raise FileNotFoundError(2, "No such file or directory")
-    return real(path, *arguments, **options)
-os.stat = stat
-"""
 OTHER_VERSION = """
 import importlib.metadata as metadata
 real = metadata.version
@@ -42,42 +30,6 @@ def on_event(event, arguments):
         time.sleep(1000)
 sys.addaudithook(on_event)
 """
-
-
-class Cluster:
-    def __init__(self, home):
-        self.home, self.workers = home, []
-        file = home / "scheduler.json"
-        self.scheduler = self.start("scheduler", "--port", "0", "--scheduler-file", file)
-        wait_until(lambda: file.exists() and file.read_text().endswith("}"))
-        self.address = json.loads(file.read_text())["address"]
-
-    def start(self, *arguments, env=None):
-        loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        return subprocess.Popen(
-            [sys.executable, "-m", "dask", *arguments, *loopback],
-            env={**os.environ, **(env or {})},
-            cwd=self.home,
-            stderr=subprocess.DEVNULL,
-        )
-
-    def add_worker(self, code=None):
-        env = with_startup_code(self.home / f"site{len(self.workers)}", code) if code else None
-        options = ["--nthreads", "1", "--no-nanny", "--local-directory", self.home]
-        self.workers.append(self.start("worker", self.address, *options, env=env))
-        return self.workers[-1]
-
-    def stop(self):
-        for process in (*self.workers, self.scheduler):
-            process.kill()
-            process.wait()
-
-
-@pytest.fixture
-def dask(tmp_path_factory):
-    running = Cluster(tmp_path_factory.mktemp("dask"))
-    yield running
-    running.stop()
 
 
 def test_a_cluster_builds_the_same_index_though_a_worker_is_killed(dask, tmp_path, index):
@@ -147,4 +99,4 @@ def test_a_killed_coordinator_leaves_no_process_on_a_worker(dask, tmp_path, inde
 
 
 def test_the_decoders_must_be_the_same_everywhere():
-    assert {"av", "onnxruntime", "pillow", "pillow-heif"} <= set(cluster.software())
+    assert {"av", "onnxruntime", "pillow", "pillow-heif"} <= set(software())

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import lookalike
-from lookalike.web import thumbnails
+from indexer.media import previews
 from lookalike.web.guard import MOST_UPLOAD_BYTES
 
 from pictures import drawing, save_dng, save_drawings, save_pages, swatch, trimmed
@@ -142,13 +142,13 @@ def test_new_commits_odd_formats_and_missing_files(folder, index):
 
 
 def test_the_thumbnail_cache_is_bounded(folder, index, monkeypatch):
-    monkeypatch.setattr(thumbnails, "CACHE_BYTES", 40_000)
-    cache = thumbnails.Thumbnails()
+    monkeypatch.setattr(previews, "CACHE_BYTES", 40_000)
+    cache = previews.Previews()
     with lookalike.open(index) as opened:
         images = opened.browse().images
-    made = [cache.of(image, 256, None) for image in images]
-    assert cache.of(images[-1], 256, None) is made[-1]
-    assert cache.of(images[0], 256, None) is not made[0]
+    made = [cache.of(image.file, image.size, 256, None) for image in images]
+    assert cache.of(images[-1].file, (256, 192), 256, None) is made[-1]
+    assert cache.of(images[0].file, (256, 192), 256, None) is not made[0]
 
 
 def test_pages_raw_files_and_thorough_searches(folder, index, tmp_path):

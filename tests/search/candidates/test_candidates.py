@@ -109,6 +109,8 @@ def test_a_budget_leaves_out_the_longest_lists_and_still_finds_the_image(folder,
 
 
 def test_any_number_of_hits_can_be_asked_for(folder, index):
+    trimmed(drawing(2)).save(folder / "crop.png")
+    lookalike.build(folder, index)
     with lookalike.open(index) as opened:
-        assert len(opened.search(trimmed(drawing(1)), 10**30)) == 8
-        assert len(list(opened.pairs(10**30))) == 28
+        assert len(opened.search(trimmed(drawing(1)), 10**30)) == 9
+        assert list(opened.pairs(10**30)) == [("2.png", "crop.png")]

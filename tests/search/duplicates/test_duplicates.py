@@ -68,7 +68,9 @@ def test_pairs_go_into_colmap(collection, tmp_path):
     lines = run("pairs", "--top", 1, "--index", collection / "index").stdout.splitlines()
     assert "motorcycle_left.jpg other-view.jpg" in lines
     assert len({frozenset(line.split()) for line in lines}) == len(lines)
-    assert len({name for line in lines for name in line.split()}) == 18
+    assert {Path(name).stem for line in lines for name in line.split()} == set(
+        "astronaut small mirror left right chelsea coffee collage motorcycle_left other-view".split()
+    )
     pycolmap = pytest.importorskip("pycolmap")
     (tmp_path / "pairs.txt").write_text("\n".join(lines) + "\n")
     with pycolmap.Database.open(tmp_path / "colmap.db"):
@@ -81,11 +83,31 @@ def test_pairs_go_into_colmap(collection, tmp_path):
 
 
 def test_a_name_that_a_pairs_file_cannot_hold(folder, index):
-    (folder / "1.png").rename(folder / "one two.png")
+    trimmed(drawing(1)).save(folder / "one two.png")
     lookalike.build(folder, index)
     done = run("pairs", "--index", index)
     assert (done.returncode, done.stdout, "'one two.png'" in done.stderr) == (1, "", True)
-    assert len(json_lines("pairs", "--index", index)) == 28
+    [line] = json_lines("pairs", "--index", index)
+    assert (line["pair"], line["score"] > 0) == (["1.png", "one two.png"], True)
+
+
+def test_verified_pairs_are_proven_and_queries_are_paired_with_the_index(collection, tmp_path):
+    (queries := tmp_path / "queries" / "night").mkdir(parents=True)
+    trimmed(photo("motorcycle_left.png")).save(queries / "q.png")
+    drawing(0).save(queries / "unrelated.png")
+    with lookalike.open(collection / "index") as index:
+        related, proven = ({p: p.score for p in index.pairs(verified=v)} for v in (False, True))
+        assert proven.items() <= related.items()
+        assert {("astronaut.jpg", "left.jpg"), ("chelsea.jpg", "collage.jpg")} <= proven.keys()
+        assert (
+            not {("left.jpg", "right.jpg"), ("marked-brick.jpg", "marked-grass.jpg")}
+            & proven.keys()
+        )
+        expected = [("night/q.png", "motorcycle_left.jpg"), ("night/q.png", "other-view.jpg")]
+        assert list(index.pairs(queries=queries.parent)) == expected
+        assert list(index.pairs(1, queries=queries.parent, verified=True)) == expected[:1]
+        shutil.copy(queries / "q.png", queries.parent / "other-view.jpg")
+        assert ("queries/other-view.jpg", "other-view.jpg") in index.pairs(queries=queries.parent)
 
 
 @needs_posix

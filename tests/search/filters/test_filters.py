@@ -49,20 +49,30 @@ def test_where(opened, where, count):
     ("where", "words"),
     [
         ("colur=Red", "Did you mean 'colour'"),
-        ("colour=Rde", "Did you mean 'Red'"),
-        ("colour=Mauve", "There are: Blue, Green, Red"),
-        ("folder=strips", "Did you mean 'stripes'"),
         ("colour", "not a condition"),
         ("colour>3", "holds words"),
         ("price=cheap", "a number such as"),
         ("price=9..3", "backwards"),
         ("made=03/04/1921", "a date such as"),
-        ("title=x' OR 1=1 --", "No title is"),
     ],
 )
 def test_a_wrong_condition_is_explained(opened, where, words):
     with pytest.raises(lookalike.InputError, match=words):
         opened.search(where=where)
+
+
+@pytest.mark.parametrize(
+    ("where", "words"),
+    [
+        ("colour=Rde", "Did you mean 'Red'"),
+        ("colour=Mauve", "There are: Blue, Green, Red"),
+        ("folder=strips", "Did you mean 'stripes'"),
+        ("title=x' OR 1=1 --", "No title is"),
+    ],
+)
+def test_a_value_that_nothing_has_is_noted(opened, where, words):
+    hits = opened.search(where=where)
+    assert (hits, words in hits.notes[0]) == ([], True)
 
 
 def test_the_exif_date_filters(folder, index):
