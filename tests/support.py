@@ -120,9 +120,9 @@ def labels_of(index, source=None):
 
 
 @contextmanager
-def serving(index, *options):
+def serving(index, *options, command=COMMAND):
     """The address of a real server, on a free port of the loopback."""
-    arguments = [*COMMAND, "serve", "--index", str(index), "--port", "0", *options]
+    arguments = [*command, "serve", "--index", str(index), "--port", "0", *options]
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as server:
         try:
             yield re.search(r"http://127\.0\.0\.1:\d+", server.stderr.readline())[0]

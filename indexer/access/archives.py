@@ -36,6 +36,7 @@ class Step(NamedTuple):
     kind: str
     offset: int
     size: int
+    check: int  # from its header, which tells it from another that has since taken its place
 
 
 class Entry(NamedTuple):
@@ -72,15 +73,27 @@ def read_member(path: str, version: int, steps: tuple[Step, ...]) -> bytes:
     if not is_url(path):
         status = os.stat(path)
         version = hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    *outer, (kind, offset, size) = steps
+    *outer, step = steps
     with _explaining_damage():
-        if outer or kind != TAR:
-            return _reader(os.getpid(), path, version, tuple(outer), kind).read(offset, size)
+        if outer or step.kind != TAR:
+            return _reader(os.getpid(), path, version, tuple(outer), step.kind).read(step)
         if is_url(path):
-            return remote.read_range(path, offset, offset + size)
-        with open(path, "rb") as file:
-            file.seek(offset)
-            return file.read(size)
+            start, end = step.offset - tarfile.BLOCKSIZE, step.offset + step.size
+            file = io.BytesIO(remote.read_range(path, start, end))
+            return _from_tar(file, step._replace(offset=tarfile.BLOCKSIZE))
+        with open(path, "rb") as opened:
+            return _from_tar(opened, step)
+
+
+def _from_tar(file: IO[bytes], step: Step) -> bytes:
+    file.seek(step.offset - tarfile.BLOCKSIZE)
+    if zlib.crc32(file.read(tarfile.BLOCKSIZE)) != step.check:
+        raise _changed()
+    return file.read(step.size)
+
+
+def _changed() -> OSError:
+    return FileNotFoundError(errno.ENOENT, "its archive has changed since it was indexed")
 
 
 def _entries(file: IO[bytes], depth: int, spend: Callable[[int], None]) -> Iterator[Entry]:
@@ -146,7 +159,7 @@ def _zip_entries(file: IO[bytes], spend: Callable[[int], None]) -> _Listed:
             seconds = datetime(*member.date_time, tzinfo=UTC).timestamp()
         except ValueError:
             seconds = 0
-        step = Step(ZIP, member.header_offset, member.file_size)
+        step = Step(ZIP, member.header_offset, member.file_size, member.CRC)
         name = member.filename.replace("\\", "/")
         yield _entry(name, step, seconds, refusal), partial(archive.open, member)
 
@@ -156,12 +169,14 @@ def _tar_entries(file: IO[bytes], kind: str, spend: Callable[[int], None]) -> _L
     with tarfile.TarFile(fileobj=file) as archive:
         for member in archive:
             spend((archive.offset - member.offset) * (kind == TAR_GZ))
+            file.seek(member.offset_data - tarfile.BLOCKSIZE)
+            check = zlib.crc32(file.read(tarfile.BLOCKSIZE))
             file.seek(archive.offset - 1)
             if not file.read(1):  # Half a member would pass for an image that has gone bad.
                 raise EOFError("it stops short")
             if not member.isdir():
                 is_plain = member.isreg() and not member.issparse()
-                step = Step(kind, member.offset_data, member.size)
+                step = Step(kind, member.offset_data, member.size, check)
                 refusal = None if is_plain else "not a regular file"
                 entry = _entry(member.name, step, member.mtime, refusal)
                 yield entry, partial(archive.extractfile, member)
@@ -188,15 +203,14 @@ class _Reader:
         self._zip = _zip(file) if kind == ZIP else None
         self._members = {m.header_offset: m for m in self._zip.infolist()} if self._zip else {}
 
-    def read(self, offset: int, size: int) -> bytes:
+    def read(self, step: Step) -> bytes:
         with self._lock:
             if self._zip is None:
-                self._file.seek(offset)
-                return self._file.read(size)
-            if offset not in self._members:
-                raise FileNotFoundError(errno.ENOENT, "its archive has changed")
-            with self._zip.open(self._members[offset]) as member:
-                return member.read(size)
+                return _from_tar(self._file, step)
+            if (listed := self._members.get(step.offset)) is None or step.check != listed.CRC:
+                raise _changed()
+            with self._zip.open(listed) as member:
+                return member.read(step.size)
 
 
 @lru_cache(maxsize=4)

@@ -103,6 +103,13 @@ class Packed(NamedTuple):
 class KeptCopy(FileSource):
     packed: Packed | None  # None if it was lost to damage
 
+    def __post_init__(self) -> None:
+        """A hit can then be read for as long as it is held, though a merge deletes its pack."""
+        object.__setattr__(self, "_mapped", self.packed and _packs.get(self.packed.pack))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return KeptCopy, (self.path, self.packed)
+
     def open(self) -> IO[bytes]:
         if self.packed is None:
             raise OSError(errno.EIO, "the index's copy of it was lost, so put it again")

@@ -95,12 +95,11 @@ def source_name(given: StrPath) -> str:
 
 def spellings(given: str) -> list[str]:
     """The names under which the index may know what a user wrote, with and without links."""
-    if is_url(given) or "\0" in given:
+    if is_url(given) or given.startswith(KEY_PREFIX) or "\0" in given:
         return [given]
     absolute = os.path.abspath(given)
     parent, name = os.path.split(absolute)
-    names = [absolute, os.path.join(os.path.realpath(parent), name), os.path.realpath(given)]
-    return [given, *names] if given.startswith(KEY_PREFIX) else [*names, given]
+    return [absolute, os.path.join(os.path.realpath(parent), name), os.path.realpath(given), given]
 
 
 class PathSet:

@@ -46,7 +46,7 @@ class Tally:
 
 class Ingest:
     def __init__(self, run: Run, embedding: Embedding, merges: bool = True) -> None:
-        self._merges = merges
+        self._merges, self._commit_seconds = merges, run.commit_seconds
         self.writer, self.pool, self.progress = run.writer, run.pool, run.progress
         self._catalog, self.threads, self.embedding = run.writer.catalog, run.threads, embedding
         settings, detail = self._catalog.feature_settings(), self._catalog.detail()
@@ -80,7 +80,11 @@ class Ingest:
                 self._restore(active)
             if self._merges:
                 merge_segments(self.writer, active, self.progress)
-        self._staging.clear()
+        if is_due and not may_retrain:  # A retraining that was stopped still needs its sample.
+            for file in (*plan.new, *plan.changed):
+                self._staging.discard(file)
+        else:
+            self._staging.clear()
         return self._tally
 
     def _outgrown(self, generation: Generation, new: list[SourceFile]) -> bool:
@@ -202,7 +206,9 @@ class Ingest:
         if total:
             self.embedding.load()  # Fetched here, once, so that the workers find it cached.
         arrivals = counting(outcomes, self.progress, stage, total, len)
-        return in_batches(arrivals, COMMIT_ROWS, lambda each: _rows_of(each[1]))
+        return in_batches(
+            arrivals, COMMIT_ROWS, lambda each: _rows_of(each[1]), self._commit_seconds
+        )
 
     def _commit(self, generation: Generation, files: list[tuple[SourceFile, EncodedFile]]) -> None:
         if files:

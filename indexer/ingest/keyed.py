@@ -6,25 +6,26 @@ import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
 from indexer.access.names import is_valid_key, path_of_key, spelled
 from indexer.aliases import StrPath
 from indexer.cores import single_threaded, worker_count
-from indexer.errors import ImageError, InputError
+from indexer.errors import ImageError, InputError, LookalikeError
 from indexer.features.extract import extractor_for
-from indexer.ingest.adding import Ingest
+from indexer.ingest.adding import Ingest, Tally
 from indexer.ingest.jobs import stage_file
 from indexer.ingest.merging import merge_packs
 from indexer.ingest.run import Run
 from indexer.ingest.sampling import SAMPLE_IMAGES
 from indexer.ingest.update import BuildOptions, choose_settings, derive_values, new_settings
+from indexer.kernels import load_kernels
 from indexer.labels.changes import LabelChanges
 from indexer.media.copies import bounded_copy
 from indexer.media.images import Readable, held
-from indexer.progress import OnProgress
+from indexer.progress import OnProgress, silent
 from indexer.sources.changes import Plan
 from indexer.store.columns import PREDICTIONS
 from indexer.store.damage import suspecting_damage
@@ -42,6 +43,7 @@ from indexer.workers.pool import FEW_FILES, ThriftyPool
 _MOST_AHEAD = 10_000
 # A commit retrains first only if that reads at most so many known images for each new one.
 _KNOWN_A_NEW = 4
+_COMMIT_SECONDS = 3.0  # A server stops retraining for every change, and must lose little by that.
 
 
 @dataclass(frozen=True)
@@ -75,11 +77,12 @@ class KeyedWriter:
             catalog = self._catalog = writer.catalog
             choose_settings(catalog, options, folder)
             writer.require_intact()
+            writer.commit()  # Or a rollback would undo the upgrade of an earlier format.
             self._extractor = extractor_for(catalog.feature_settings(), options.model_dir)
             self._staging = Staging(folder.staging, catalog.feature_settings(), catalog.detail())
             self._pool = stack.enter_context(closing(ThriftyPool(workers, options.timeout)))
             self._packs = stack.enter_context(closing(PackWriter(folder)))
-            self._run = Run(writer, self._pool, workers, progress)
+            self._run = Run(writer, self._pool, workers, progress, _COMMIT_SECONDS)
             if not (catalog.generation() or catalog.generation(False) or catalog.image_count()):
                 Ingest(self._run, self._extractor.embedding).begin_empty(self._extractor)
             self._ahead: dict[SourceFile, Future[object]] = {}
@@ -113,7 +116,11 @@ class KeyedWriter:
             known = self._stored(path)
             if known and known.file.place and known.digest == copy.original.digest:
                 return
-            place = self._packs.add(copy.data, copy.suffix, copy.original)
+            try:
+                place = self._packs.add(copy.data, copy.suffix, copy.original)
+            except BaseException:  # The pack may now end in half a copy.
+                self.close(commit=False)
+                raise
             stamp = Stamp(copy.original_bytes, time.time_ns(), place.checksum)
             self._puts[path] = file = SourceFile(path, stamp, place=place)
             self._extract_ahead(file)
@@ -216,7 +223,9 @@ class KeyedWriter:
         with writer.as_one_commit():
             catalog.add_packs(self._packs.finish())
             catalog.clear_problems(known)
-            ingest = Ingest(run, self._extractor.embedding, merges=False)
+            ingest = Ingest(
+                replace(run, commit_seconds=None), self._extractor.embedding, merges=False
+            )
             tally = ingest.apply(plan, may_retrain=count <= _KNOWN_A_NEW * len(self._puts))
             for problem in tally.problems.values():
                 raise ImageError(f"Cannot read {problem.path}: {problem.reason}.")
@@ -224,15 +233,26 @@ class KeyedWriter:
         removed = self._removed
         self._begin()
 
-        # The rest is upkeep, which the next commit takes up if this one is stopped.
-        ingest = Ingest(run, self._extractor.embedding)
-        later = ingest.apply(Plan(), may_retrain=count <= self._retrains_up_to)
-        merge_packs(writer, run.progress)
-        notes = [*tally.notes, *later.notes, *derive_values(run, self._model_dir)]
-        notes += retraining_advice(catalog)
-        writer.commit()
-        retrained = tally.retrained or later.retrained
+        later = self._keep_up(may_retrain=count <= self._retrains_up_to)
+        retrained, notes = tally.retrained or later.retrained, [*tally.notes, *later.notes]
         return CommitReport(tally.added, tally.updated, removed, retrained, notes)
+
+    def _keep_up(self, may_retrain: bool) -> Tally:
+        """The changes are committed by now, so a failure is only noted. The next commit goes on."""
+        run, tally = self._run, Tally()
+        try:
+            with run.writer.folder.explaining_failures("write"):
+                tally = Ingest(run, self._extractor.embedding).apply(Plan(), may_retrain)
+                merge_packs(run.writer, run.progress)
+                tally.notes += derive_values(run, self._model_dir)
+                run.writer.commit()
+        except LookalikeError as error:
+            run.writer.roll_back()
+            tally.notes.append(
+                f"The changes are committed, but the upkeep after them failed. {error}"
+            )
+        tally.notes += retraining_advice(self._catalog)
+        return tally
 
     def _enter_labels(self) -> None:
         catalog, changes = self._catalog, self._labels
@@ -244,6 +264,18 @@ class KeyedWriter:
                 self._writer.forget_values(snapshot, chunks, list(id_of.values()))
 
 
-def retrain_if_due(folder: IndexFolder, options: BuildOptions, progress: OnProgress) -> None:
-    """It goes on from where it was stopped."""
-    KeyedWriter(folder, options, progress, retrains_up_to=sys.maxsize).close()
+def get_ready(folder: IndexFolder, options: BuildOptions) -> None:
+    """Create the index if need be, and load now what the first put would wait for."""
+    writer = KeyedWriter(folder, options, silent)
+    writer.close(commit=False)
+    writer._extractor.embedding.load()
+    load_kernels()
+
+
+def retrain_if_due(folder: IndexFolder, options: BuildOptions, progress: OnProgress) -> list[str]:
+    """It goes on from where it was stopped, and returns notes on what it could not do."""
+    writer = KeyedWriter(folder, options, progress, retrains_up_to=sys.maxsize)
+    try:
+        return writer.commit().notes
+    finally:
+        writer.close(commit=False)

@@ -22,6 +22,7 @@ class Run:
     pool: Pool
     threads: int
     progress: OnProgress
+    commit_seconds: float | None = None  # in place of COMMIT_SECONDS
 
 
 @contextmanager
@@ -41,16 +42,20 @@ def in_reading_order(files: Iterable[SourceFile]) -> list[SourceFile]:
 
 
 def in_batches(
-    arrivals: Iterable[Sequence[T]], most: int, rows_of: Callable[[T], int] = lambda _: 1
+    arrivals: Iterable[Sequence[T]],
+    most: int,
+    rows_of: Callable[[T], int] = lambda _: 1,
+    seconds: float | None = None,
 ) -> Iterator[list[T]]:
     """Batches to commit: of about `most` rows, and frequent enough that little can be lost."""
     batch: list[T] = []
-    rows, due = 0, time.monotonic() + COMMIT_SECONDS
+    seconds = seconds or COMMIT_SECONDS
+    rows, due = 0, time.monotonic() + seconds
     for items in arrivals:
         batch += items
         rows += sum(map(rows_of, items))
         if batch and (rows >= most or time.monotonic() >= due):
             yield batch
-            batch, rows, due = [], 0, time.monotonic() + COMMIT_SECONDS
+            batch, rows, due = [], 0, time.monotonic() + seconds
     if batch:
         yield batch

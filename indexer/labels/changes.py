@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,9 +11,10 @@ from indexer.labels.given import enter_column, established_spellings, require_fi
 from indexer.labels.records import cell_of, is_tags
 from indexer.store.labels import Field, Given, LabelStore
 from indexer.tables import MOST_COLUMNS, tidy
+from indexer.tags import cell_of_tags
 from indexer.values import fold, is_named_as_code, read_column
 
-# A field of text may yet turn out to be a category. Past so many labels it stays as it is, so that
+# A field's first labels may mislead as to its kind. Past so many it stays as it is, so that
 # one more label never costs a pass over them all.
 _SETTLED_LABELS = 2000
 
@@ -40,7 +42,9 @@ class LabelChanges:
             raise InputError(f"An index can have {MOST_COLUMNS:,} fields. Use fewer.")
         cells = {name: tidy(cell_of(value)) for name, value in values.items()}
         for name, value in values.items():
-            if (field := self._fields.get(name.casefold())) and not is_tags(value):
+            if (field := self._fields.get(name.casefold())) and is_tags(value):
+                self._require_room_for_tags(field)
+            elif field:
                 _number_in(field, cells[name])
         for name, value in values.items():
             self._spelling.setdefault(name.casefold(), name)
@@ -69,18 +73,39 @@ class LabelChanges:
         require_field_name(name := " ".join(tidy(cell_of(given)).split()))
         return self._spelling.get(name.casefold(), name)
 
+    def _require_room_for_tags(self, field: Field) -> None:
+        """One list must not change what a field of numbers, or a large one, means."""
+        is_fixed = field.kind in ("number", "date") or self._is_settled(field)
+        if field.kind != "tags" and is_fixed:
+            raise InputError(
+                f"{field.name} holds one value for each image, and not a list. Give one, or first "
+                f"run 'lookalike learn --tags {field.name}'."
+            )
+
+    def _is_settled(self, field: Field) -> bool:
+        return self._store.has_more(field.name, _SETTLED_LABELS)
+
+    def _is_in_doubt(self, field: Field, column: dict[int, str]) -> bool:
+        """Whether its kind should be decided again, with these labels."""
+        if field.kind == "text":
+            is_code = is_named_as_code(field.name) and field.name not in self._not_words
+            return not is_code and not self._is_settled(field)
+        numbers = [_number_in(field, cell) for cell in column.values()]
+        if field.kind not in ("number", "date") or None not in numbers or self._is_settled(field):
+            return False
+        numbers += (label.number for label in self._store.of_field(field.name))
+        return numbers.count(None) > len(numbers) / 2
+
     def _enter(self, name: str, column: dict[int, str]) -> None:
         store, field = self._store, self._fields.get(name.casefold(), Field(name, "text"))
         if name in self._tagged and field.kind != "tags":
-            enter_column(store, replace(field, kind="tags"), column)
+            whole = {each.image: cell_of_tags([each.value]) for each in store.of_field(name)}
+            enter_column(store, replace(field, kind="tags", learned=None), whole | column)
             return
-        is_code = is_named_as_code(name) and name not in self._not_words
-        if field.kind == "text" and not is_code and not store.has_more(name, _SETTLED_LABELS):
-            try:
-                enter_column(store, field, dict(column))
+        if self._is_in_doubt(field, column):
+            with suppress(InputError):  # If it can be read in two ways, it stays as it is.
+                enter_column(store, replace(field, kind="text"), dict(column))
                 return
-            except InputError:  # Its numbers or dates can be read in two ways, so it stays text.
-                pass
         if field.kind == "category":
             spelling = established_spellings(store.values(name), column.values())
             column = {id_: spelling[fold(cell)] for id_, cell in column.items()}

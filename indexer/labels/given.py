@@ -115,7 +115,10 @@ def _looks_like_tags(name: str, texts: Collection[str]) -> bool:
     if (words := set(words_of(name))) & _TAG_WORDS and not words & {"count", "number", "date"}:
         return True
     several = list(filter(has_several_tags, texts))
-    if len(several) < max(_LEAST_SEVERAL * len(texts), 1) or words & _TEXT_WORDS:
+    if len(several) < max(_LEAST_SEVERAL * len(texts), 1) or words & {*_TEXT_WORDS, "name"}:
+        return False
+    uses = Counter(fold(tag) for text in texts for tag in tags_in(text))
+    if max(uses.values(), default=0) < 2:  # Tags are shared, as the halves of a sentence are not.
         return False
     lengths = (len(tag.split()) for text in several for tag in tags_in(text) or [""])
     return statistics.median(lengths) <= _LONGEST_NAME

@@ -34,7 +34,7 @@ class Previews:
     def of(self, file: str | FileSource, size: Size, side: int, at: float | None) -> Preview:
         """`at` is a page or a time. A file that cannot be read gets a placeholder of its `size`."""
         try:
-            key: tuple[object, ...] = (file, side, at)
+            key: tuple[object, ...] = (repr(file), side, at)  # To hold a copy would hold its pack.
             if isinstance(file, str):
                 status = os.stat(file)
                 key += (status.st_size, status.st_mtime_ns, status.st_ctime_ns)

@@ -22,7 +22,11 @@ _SOLID_SUFFIXES = (".7z", ".rar", ".tar.bz2", ".tar.xz", ".tar.zst")
 
 
 def discover(
-    roots: Iterable[str], index_path: str, progress: OnProgress, catalog: Catalog | None = None
+    roots: Iterable[str],
+    index_path: str,
+    progress: OnProgress,
+    catalog: Catalog | None = None,
+    all_archives: bool = False,
 ) -> Scan:
     """List the files under `roots`, as `source_name` spells them. A missing one yields nothing."""
     scan = Scan(sorted(set(roots)))
@@ -30,15 +34,18 @@ def discover(
     for url in filter(is_url, scan.roots):
         progress(Progress("Listing objects", len(scan.files)))
         _list_store(scan, url)
-    open_archives(scan, catalog, progress)
+    open_archives(scan, catalog, progress, all_archives)
     return scan
 
 
 def list_files(
     source: str, progress: OnProgress = silent
 ) -> tuple[list[SourceFile], list[Problem]]:
-    """The files of a source that an index would read, in order; and what could not be listed."""
-    scan = discover([source_name(source)], os.devnull, progress)
+    """The images of a source, in order; and what could not be listed.
+
+    Those in every archive count, since a check for leaks must leave none out.
+    """
+    scan = discover([source_name(source)], os.devnull, progress, all_archives=True)
     if scan.missing:
         raise InputError(f"{source} does not exist. Name a folder or an archive of images.")
     reasons = for_each(reason_to_leave, (scan.files[path] for path in sorted(scan.files)))
@@ -48,10 +55,11 @@ def list_files(
 
 
 def list_images(folder: str) -> list[str]:
-    """The paths of the plain files among them."""
+    """The paths of the plain files under a folder that an index would read, in order."""
     if not os.path.isdir(folder):
         raise InputError(f"{folder} is not a folder. Name one that holds images.")
-    return [file.path for file in list_files(folder)[0] if not file.place]
+    walk_folders(scan := Scan([os.path.realpath(folder)]), os.devnull, silent)
+    return [path for path in sorted(scan.files) if not reason_to_leave(scan.files[path])]
 
 
 def reason_to_leave(file: SourceFile) -> Problem | None:

@@ -15,10 +15,12 @@ from indexer.store.records import ArchiveRecord, InArchive, Problem, SourceFile,
 _AT_ONCE = 64
 
 
-def open_archives(scan: Scan, catalog: Catalog | None, progress: OnProgress) -> None:
+def open_archives(
+    scan: Scan, catalog: Catalog | None, progress: OnProgress, everywhere: bool
+) -> None:
     """One that the `catalog` has in full, and that has not changed, is not opened."""
     known = catalog.archives() if catalog else {}
-    chosen = [scan.files.pop(file.path) for file in _wanted(scan, known)]
+    chosen = [scan.files.pop(file.path) for file in _wanted(scan, known, everywhere)]
     waiting = []
     for file in chosen:
         record = known.get(file.path)
@@ -32,14 +34,14 @@ def open_archives(scan: Scan, catalog: Catalog | None, progress: OnProgress) -> 
             _join(scan, part)
 
 
-def _wanted(scan: Scan, known: Iterable[str]) -> list[SourceFile]:
+def _wanted(scan: Scan, known: Iterable[str], everywhere: bool) -> list[SourceFile]:
     """Those that were named, those in object storage, and those in a folder of shards.
 
     An archive among a folder's pictures is most likely a backup of them.
     """
     found = [file for file in scan.files.values() if is_archive(file.path)]
-    if not found:
-        return []
+    if not found or everywhere:
+        return found
     roots, named = PathSet(scan.roots), set(scan.roots)
     pictures = (path for path in scan.files if formats.suffix_of(path) in formats.MEDIA_SUFFIXES)
     of_shards = named - roots.around_any(pictures)
@@ -77,7 +79,10 @@ def _listed(archive: SourceFile) -> Scan:
             elif not steps:  # an archive inside, of which the rest cannot be listed
                 part.cannot_reach(Problem(path, str(refusal), failed=True))
             elif refusal:
-                problems[path] = Problem(path, refusal)
+                is_loss = is_archive(path) or formats.suffix_of(path) in formats.MEDIA_SUFFIXES
+                problems[path] = Problem(
+                    path, refusal, is_loss, Stamp(steps[-1].size, modified, version)
+                )
             else:  # Of two with one name, the later counts, as it does when they are unpacked.
                 stamp = Stamp(steps[-1].size, modified, version)
                 part.files[path] = SourceFile(path, stamp, place=InArchive(len(names), steps))

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Integer, cast, exists, func, select, text
 
-from indexer.access.names import KEY_PREFIX, is_valid_key, separator_in, spellings
+from indexer.access.names import KEY_PREFIX, is_valid_key, key_of, separator_in, spellings
 from indexer.choices import AUTO_DETAIL, LARGE_PIXELS, LONG_ASPECT, LONG_SIDE
 from indexer.errors import IndexDamagedError, InputError
 from indexer.settings import FeatureSettings
@@ -170,7 +170,8 @@ class Catalog:
 
     def image_named(self, given: str) -> KnownImage | None:
         """The image with that path, or else with that key."""
-        names = [*spellings(given), *([KEY_PREFIX + given] if is_valid_key(given) else ())]
+        may_be_key = is_valid_key(given) and key_of(given) is None
+        names = [*spellings(given), *[KEY_PREFIX + given] * may_be_key]
         found = {image.file.path: image for image in self.images_with("path", names)}
         return next(filter(None, map(found.get, names)), None)
 

@@ -1,6 +1,7 @@
 """Packs: files that hold, end to end, the copies of the images that were put by key."""
 
 import zlib
+from contextlib import suppress
 
 from indexer.access.files import Original, Packed
 from indexer.store.files import Draft, IndexFolder, StoredFile
@@ -33,5 +34,6 @@ class PackWriter:
 
     def close(self) -> None:
         if self._draft:
-            self._draft.close()
+            with suppress(OSError):  # A full disk refuses the last bytes, which are not wanted.
+                self._draft.close()
         self._finished, self._draft = [], None

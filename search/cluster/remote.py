@@ -55,14 +55,17 @@ class Cluster:
         self.link.close()
 
     def worker_for(self, path: str) -> str:
-        with self._lock:
-            deadline = time.monotonic() + PATIENCE_SECONDS
-            while path not in self._worker_of:
-                if (complaint := self._place()) and path not in self._worker_of:
-                    if time.monotonic() > deadline:
-                        raise WorkerLostError(complaint)
-                    time.sleep(PATIENCE_SECONDS / 20)
-            return self._worker_of[path]
+        if worker := self._worker_of.get(path):
+            return worker
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            with self._lock:
+                complaint = "" if path in self._worker_of else self._place()
+                if path in self._worker_of:
+                    return self._worker_of[path]
+            if time.monotonic() > deadline:
+                raise WorkerLostError(complaint)
+            time.sleep(PATIENCE_SECONDS / 20)
 
     def forget(self, worker: str) -> None:
         with self._lock:

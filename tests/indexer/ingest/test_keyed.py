@@ -1,5 +1,6 @@
 """Images that are put by key."""
 
+import errno
 import io
 import os
 import shutil
@@ -14,11 +15,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import lookalike
+from indexer.ingest import keyed
 from indexer.ingest.keyed import KeyedWriter, retrain_if_due
 from indexer.ingest.update import BuildOptions
 from indexer.media.copies import MOST_COPY_BYTES, bounded_copy
 from indexer.progress import silent
-from indexer.store.files import IndexFolder
+from indexer.store.files import Draft, IndexFolder
 
 from pictures import (
     as_bytes,
@@ -130,6 +132,46 @@ def test_bad_input_is_refused_at_once_and_spoils_nothing(index):
     assert (lookalike.status(index).images, lookalike.status(index).fields) == (2, {"made": "date"})
 
 
+def test_a_fields_kind_outlasts_its_first_label_and_a_stray_list(index):
+    put(index, range(4))
+    labels = zip(
+        ["10", "M", "L", "M"],
+        ["Mug | Acme", "Plate, blue", "a", "b"],
+        ["Red, dark", "Red", ["Red", "Blue"], None],
+        strict=True,
+    )
+    for number, (size, name, colour) in enumerate(labels):
+        with writer(index) as changing:
+            changing.set_labels(
+                f"k/{number}", {"size": size, "name": name, "colour": colour, "price": number}
+            )
+    with writer(index) as changing, pytest.raises(lookalike.InputError, match="not a list"):
+        changing.set_labels("k/0", {"price": [5]})
+    fields = lookalike.status(index).fields
+    assert [fields[name] for name in ("size", "name", "price")] == ["text", "text", "number"]
+    with lookalike.open(index) as opened:
+        assert opened.facets() == {"colour": {"Red": 2, "Red, dark": 1, "Blue": 1}}
+        assert opened.search(where="size=S") == []
+
+
+def test_a_full_disk_closes_the_writer_and_failed_upkeep_is_a_note(index, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    put(index, [0, 1])
+    with writer(index) as changing, monkeypatch.context() as patch:
+        changing.put("k/0", drawing(5), {"sku": "5"})
+        patch.setattr(Draft, "write", full)
+        with pytest.raises(lookalike.StorageError, match="No space"):
+            changing.put("k/1", drawing(6), {"sku": "6"})
+    assert labels_of(index) == {"key:k/0": {"sku": "0"}, "key:k/1": {"sku": "1"}}
+    monkeypatch.setattr(keyed, "merge_packs", full)
+    with writer(index) as changing:
+        changing.put("k/2", drawing(2))
+        assert "are committed, but" in changing.commit().notes[0]
+    assert matches_of(index, 2) == ["key:k/2"]
+
+
 def test_a_large_image_keeps_its_coordinates_in_a_bounded_copy(index):
     large = drawing(0).resize((4000, 3000))
     noise = np.random.default_rng(0).integers(-20, 20, (3000, 4000, 1))
@@ -222,7 +264,8 @@ def test_copies_are_merged_and_erased_beneath_an_open_reader(index):
         with writer(index) as changing:
             changing.delete("k/3")
         lookalike.compact(index)
-        assert opened.image("k/3").read() == as_bytes(drawing(3))
+        held = opened.image("k/3")
+    assert held.read() == as_bytes(drawing(3))
     assert as_bytes(drawing(3)) not in b"".join(contents(index).values())
     assert lookalike.status(index).copy_bytes == sum(
         len(as_bytes(drawing(n))) for n in (0, 1, 2, 4, 5, 6)
@@ -250,7 +293,17 @@ def test_a_large_index_is_retrained_later(index):
             changing.put(f"k/{seed}", drawing(seed))
     before = lookalike.status(index)
     assert (matches_of(index, 15), "outgrown" in before.notes[0]) == (["key:k/15"], True)
-    retrain_if_due(IndexFolder(index), BuildOptions(), silent)
+
+    def stop(progress):
+        if progress.stage == "Training the vocabulary":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        retrain_if_due(IndexFolder(index), BuildOptions(), stop)
+    with KeyedWriter(IndexFolder(index), BuildOptions(), silent, retrains_up_to=4) as changing:
+        changing.set_labels("k/0", {"sku": "between two tries"})
+    assert len(os.listdir(index / "staging")) == 16
+    assert retrain_if_due(IndexFolder(index), BuildOptions(), silent) == []
     assert lookalike.status(index).fingerprint != before.fingerprint
     assert (matches_of(index, 15), lookalike.status(index).notes) == (["key:k/15"], [])
 
@@ -271,6 +324,7 @@ def test_an_index_of_format_1_takes_keys(index):
     shutil.copytree(FIXTURES / "format-1" / "index", index)
     before = lookalike.status(index).images
     with lookalike.writer(index) as changing:
+        changing.rollback()
         changing.put("new", drawing(77))
     assert (matches_of(index, 77), lookalike.status(index).images) == (["key:new"], before + 1)
     assert lookalike.check(index).ok

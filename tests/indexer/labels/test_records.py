@@ -34,9 +34,15 @@ def found(index, *where):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_labels(form, folder, index):
     rows = [
-        {"path": folder / "0.png", "price": 9.9, "stock": 3, "made": date(1921, 3, 4), "use": ["a", "b, c"]},
+        {
+            "path": folder / "0.png",
+            "price": 9.9,
+            "stock": 3,
+            "made": date(1921, 3, 4),
+            "use": ["a", "b, c"],
+        },
         {"path": str(folder / "1.png"), "price": None, "use": np.array(["a"])},
-    ]  # fmt: skip
+    ]
     report = lookalike.learn(FORMS[form](rows), index)
     assert labels_of(index) == {
         str(folder / "0.png"): {
@@ -75,7 +81,7 @@ def test_rows_name_images_by_key_or_id_and_an_export_reads_back(folder, index, t
     "labels", [[], {}, [("a.png", "x")], [{"colour": "Red"}], 7, {"path": ["a"], "b": []}]
 )
 def test_unusable_records_are_explained(labels, folder, index):
-    with pytest.raises(lookalike.InputError, match="Write it like|Give "):
+    with pytest.raises(lookalike.InputError, match=r"Write it like|Give "):
         lookalike.learn(labels, index)
 
 
@@ -92,9 +98,14 @@ def test_unusable_records_are_explained(labels, folder, index):
 def test_a_cell_holds_several_tags(column, both, options, folder, index, tmp_path):
     rows = [{"path": f"{n}.png", column: cell} for n, cell in enumerate(["red", both, "reddish"])]
     lookalike.learn(write_table(tmp_path / "labels.csv", rows), index, **options)
-    assert [found(index, f"{column}{test}") for test in ("=RED", "=sale", "!=red", "=sale,reddish")] == [
-        ["0", "1"], ["1"], ["2"], ["1", "2"],
-    ]  # fmt: skip
+    assert [
+        found(index, f"{column}{test}") for test in ("=RED", "=sale", "!=red", "=sale,reddish")
+    ] == [
+        ["0", "1"],
+        ["1"],
+        ["2"],
+        ["1", "2"],
+    ]
     with lookalike.open(index) as opened:
         assert opened.facets() == {column: {"red": 2, "sale": 1, "reddish": 1}}
         label = opened.image(str(folder / "1.png")).to_json()["labels"][column]

@@ -42,7 +42,8 @@ def build(source, index, **options):
 def test_an_archive_gives_what_its_folder_gives(name, folder, index, tmp_path):
     shard = save_archive(tmp_path / "data" / name, drawn_members(range(8), "./a/"))
     before = contents(shard.parent)
-    assert counts(build(shard, other := tmp_path / "other")) == {"added": 8}
+    other = tmp_path / "other"
+    assert counts(build(shard, other)) == {"added": 8}
     assert results(other, [0, 5]) == results(index, [0, 5])
     assert contents(shard.parent) == before
     with lookalike.open(other) as opened:
@@ -71,6 +72,14 @@ def test_an_archive_is_followed(name, tmp_path, index, decoded, monkeypatch):
         }
     lookalike.remove(shard / "2.png", index)
     assert counts(lookalike.build(index=index)) == {"added": 1, "unchanged": 4}
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_a_member_is_never_read_from_the_place_of_another(name, tmp_path, index):
+    build(shard := save_archive(tmp_path / name, drawn_members([1])), index)
+    save_archive(shard, drawn_members([0, 1]))
+    with lookalike.open(index) as opened, pytest.raises(lookalike.ImageError, match="has changed"):
+        opened.image(1).read()
 
 
 def test_a_stopped_build_goes_on(tmp_path, index, decoded, monkeypatch):
@@ -137,7 +146,10 @@ def test_archives_nest_two_deep(outer, tmp_path):
     assert {file.path: file.source.open().read() for file in files} == {
         str(shard / name / f"{n}.png"): as_bytes(drawing(n)) for n, name in enumerate(KINDS)
     }
-    assert [problem.path for problem in failed] == [str(shard / "broken.zip")]
+    assert [problem.path for problem in failed] == [
+        str(shard / "broken.zip"),
+        str(shard / "deep.zip" / "deeper.zip"),
+    ]
 
 
 def test_odd_members_are_reported(tmp_path, index, monkeypatch):
@@ -149,7 +161,7 @@ def test_odd_members_are_reported(tmp_path, index, monkeypatch):
         archive.writestr("other.png", picture)
     report = build(shard, index)
     assert matches_of(index, 0) == [str(shard / "bare"), str(shard / "é 1.png")]
-    reasons = " ".join(problem.reason for problem in report.skipped)
+    reasons = " ".join(problem.reason for problem in report.failed + report.skipped)
     for words in ("leads out", "system folder", "over the limit", "other than deflate"):
         assert words in reasons
 
@@ -180,8 +192,9 @@ def test_the_second_look_videos_and_labels_work_in_an_archive(tmp_path, index):
 
 
 def test_leaks_are_found_in_an_archive_and_no_member_is_spare(folder, index, tmp_path):
-    shard = save_archive(tmp_path / "test.tar", drawn_members([3, 40]))
-    [group] = lookalike.duplicates(index, against=shard).groups
+    shard = save_archive(tmp_path / "test" / "0.tar", drawn_members([3, 40]))
+    save_drawings(shard.parent, [41])
+    [group] = lookalike.duplicates(index, against=shard.parent).groups
     assert group.paths == [str(shard / "3.png"), str(folder / "3.png")]
     lookalike.build(shard, index)
     report = lookalike.duplicates(index)

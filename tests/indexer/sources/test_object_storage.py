@@ -28,7 +28,8 @@ def test_a_bucket_is_followed_through_a_long_listing(s3, bucket, folder, index, 
     fill(
         s3, bucket, {f"a/{n}.txt": b"caption" for n in range(1005)} | drawn_members(range(8), "z/")
     )
-    assert counts(build(bucket, other := tmp_path / "other")) == {"added": 8, "skipped": 1005}
+    other = tmp_path / "other"
+    assert counts(build(bucket, other)) == {"added": 8, "skipped": 1005}
     assert any("continuation-token" in path for _, path in s3.requests)
     assert len(s3.downloads()) == 8
     assert results(other, [0, 5]) == results(index, [0, 5])
@@ -91,7 +92,7 @@ def test_an_outage_stops_a_build_that_then_goes_on(s3, bucket, folder, index):
         return body if len([p for _, p in s3.requests if p.endswith(".png")]) <= 2 else None
 
     s3.spoil = fail_after_two
-    with pytest.raises(lookalike.SourceOfflineError, match="does not answer.*nothing.*is lost"):
+    with pytest.raises(lookalike.SourceOfflineError, match=r"does not answer.*nothing.*is lost"):
         lookalike.build(bucket, index)
     assert len(matches_of(index, 0)) == 1
     s3.spoil = None
@@ -152,7 +153,7 @@ def test_a_folder_that_cannot_be_listed_fails_the_listing(monkeypatch):
 def test_dask_workers_read_their_own_objects(s3, bucket, dask, index):
     fill(s3, bucket, drawn_members(range(3)) | {"s.tar": packed(".tar", drawn_members([5]))})
     unfit = dask.add_worker(env={"AWS_SECRET_ACCESS_KEY": "not the secret"})
-    with pytest.raises(lookalike.WorkerError, match="cannot read s3://.*its own environment"):
+    with pytest.raises(lookalike.WorkerError, match=r"cannot read s3://.*its own environment"):
         build(bucket, index, scheduler=dask.address)
     unfit.kill()
     dask.add_worker()

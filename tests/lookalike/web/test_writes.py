@@ -1,6 +1,7 @@
 """Changes by key, on a real server on loopback."""
 
 import json
+import sys
 
 import httpx
 import pytest
@@ -21,8 +22,12 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def client(home):
+    sooner = "import lookalike.web.writes as writes; writes.RETRAINED_AT_ONCE = 16"
+    program = [sys.executable, "-c", f"{sooner}; from lookalike.cli import main; main()"]
     with (
-        serving(home, "--writable", "--token", TOKEN, "--model", "none") as address,
+        serving(
+            home, "--writable", "--token", TOKEN, "--model", "none", command=program
+        ) as address,
         httpx.Client(base_url=f"{address}/api", trust_env=False, timeout=120) as client,
     ):
         client.headers["Authorization"] = f"Bearer {TOKEN}"

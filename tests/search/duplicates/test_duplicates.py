@@ -68,9 +68,11 @@ def test_pairs_go_into_colmap(collection, tmp_path):
     lines = run("pairs", "--top", 1, "--index", collection / "index").stdout.splitlines()
     assert "motorcycle_left.jpg other-view.jpg" in lines
     assert len({frozenset(line.split()) for line in lines}) == len(lines)
-    assert {Path(name).stem for line in lines for name in line.split()} == set(
-        "astronaut small mirror left right chelsea coffee collage motorcycle_left other-view".split()
-    )
+    assert {Path(name).stem for line in lines for name in line.split()} == {
+        *"astronaut small mirror left right chelsea coffee collage".split(),
+        "motorcycle_left",
+        "other-view",
+    }
     pycolmap = pytest.importorskip("pycolmap")
     (tmp_path / "pairs.txt").write_text("\n".join(lines) + "\n")
     with pycolmap.Database.open(tmp_path / "colmap.db"):
