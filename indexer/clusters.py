@@ -1,8 +1,10 @@
 """Connects to a Dask cluster, and makes sure that its workers run the same software."""
 
+import asyncio
 import hashlib
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -38,13 +40,24 @@ def connect(address: str) -> Any:
             "--scheduler needs Dask. Install Lookalike again with the extra [cluster]."
         ) from None
     try:
+        with ThreadPoolExecutor(1) as thread:  # The caller's may have a loop, as in a notebook.
+            thread.submit(asyncio.run, _greet(address)).result()
         with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
             return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise WorkerError(
-            f"Cannot reach a Dask scheduler at {address} ({error}). "
+            f"Cannot reach a Dask scheduler at {address} ({str(error) or 'none answers there'}). "
             "Check the address, and that 'dask scheduler' is running there."
         ) from None
+
+
+async def _greet(address: str) -> None:
+    """Dask's client would wait for ever on a port that some other program listens on."""
+    from distributed.comm import connect as open_channel
+    from distributed.security import Security
+
+    opening = open_channel(address, CONNECT_SECONDS, **Security().get_connection_args("client"))
+    await (await asyncio.wait_for(opening, CONNECT_SECONDS + 1)).close()
 
 
 def checked_call(function: Callable[..., Any]) -> Callable[..., Any]:

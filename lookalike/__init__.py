@@ -54,7 +54,7 @@ if TYPE_CHECKING:
     from search.duplicates.pairs import Pair
     from search.duplicates.results import DuplicateFile, Duplicates, DuplicatesReport
     from search.evaluation import Evaluation, Scores
-    from search.results import Explanation, Hit, Hits, Page
+    from search.results import Appearance, Explanation, Hit, Hits, Page
     from search.vectors import Vectors
 
 __version__ = "0.1.0"
@@ -68,6 +68,7 @@ __all__ = [  # noqa: RUF022 - functions, then results, then errors
     "DuplicateFile", "Duplicates", "DuplicatesReport", "Evaluation", "Explanation", "FieldReport",
     "Hit", "ImageLabels", "Index", "Label", "LearnReport", "Page", "Problem", "Progress", "Result",
     "Scores", "Status", "CommitReport", "Hits", "KeyedWriter", "Pair", "Suspect", "Tags", "Vectors",
+    "Appearance",
     "ImageError", "IndexBusyError", "IndexDamagedError", "IndexNotFoundError", "IndexVersionError",
     "InputError", "LookalikeError", "ModelError", "SourceOfflineError", "StorageError",
     "WorkerError",
@@ -103,7 +104,7 @@ _HOMES = {
     "lookalike.output.pages": "Result write_report",
     "search.duplicates.results": "DuplicateFile Duplicates DuplicatesReport",
     "search.evaluation": "Evaluation Scores",
-    "search.results": "Explanation Hit Hits Page",
+    "search.results": "Appearance Explanation Hit Hits Page",
 }
 
 

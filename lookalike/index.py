@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Self, Unpack, cast
 from indexer.access.names import spelled
 from indexer.aliases import Box, StrPath
 from indexer.choices import MIN_CONFIDENCE
-from indexer.cores import single_threaded
+from indexer.cores import Map, single_threaded
 from indexer.errors import InputError, LookalikeError
 from indexer.media.parts import ImageSource
 from indexer.media.previews import Preview
 from indexer.progress import OnProgress, silent
+from indexer.store.decisions import read_decisions
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
 from indexer.store.status import Status
@@ -26,6 +27,7 @@ from search.references import ImageRef, Named, holds_queries, queries_in
 from search.results import Hit, Hits, Page
 from search.searcher import Searcher
 from search.shards import Shards
+from search.thumbnails import Wanted
 
 if TYPE_CHECKING:
     from search.duplicates.pairs import Pair
@@ -127,13 +129,17 @@ class Index:
         """Groups of copies of one picture, the largest first. They may overlap.
 
         `only` is "identical" or "same-picture". Files in the folder `keep_in` are never spare.
+        The groups follow the decisions that were saved on the web page.
         """
         from search.duplicates.finding import find_duplicates
         from search.duplicates.options import DuplicateOptions
+        from search.duplicates.reviewing import groups_in
 
         options = DuplicateOptions(only, keep_in)
-        with single_threaded(), self._single() as snapshot:
-            return find_duplicates(snapshot, options, self._open().each, progress)
+        with self._comparing() as (snapshot, each):
+            read_decisions(snapshot.folder)  # If they are damaged, say so before the long search.
+            review = find_duplicates(snapshot, options, each, progress)
+            return groups_in(review.with_decisions(snapshot, read_decisions(snapshot.folder), each))
 
     def pairs(
         self,
@@ -151,10 +157,10 @@ class Index:
         from search.duplicates.pairs import find_pairs, pair_queries
 
         searcher, top = self._open(), SearchOptions(top).top
-        with single_threaded(), self._single() as snapshot:
+        with self._comparing() as (snapshot, each):
             if queries is not None:
                 return pair_queries(searcher, spelled(queries), top, verified, progress)
-            return find_pairs(snapshot, top, verified, searcher.each, progress)
+            return find_pairs(snapshot, top, verified, each, progress)
 
     def vectors(self) -> "Vectors":
         """The embedding of every image."""
@@ -193,10 +199,11 @@ class Index:
         side: int = 320,
         page: int | None = None,
         time: float | None = None,
+        box: Box | None = None,
     ) -> Preview | None:
-        """An indexed image as a JPEG whose longer side is at most `side`."""
+        """An indexed image, or a `box` in it, as a JPEG whose longer side is at most `side`."""
         with self._shards() as shards:
-            return shards.preview(_reference(image), side, page, time)
+            return shards.preview(_reference(image), Wanted(side, page, time, box))
 
     def subject(self, query: Named, page: int = 1) -> Box:
         """The box around a query's salient subject, which `focus` would search for."""
@@ -224,6 +231,11 @@ class Index:
                     "Open one at a time, on the machine that has it."
                 )
             yield shards.snapshots[0]
+
+    @contextmanager
+    def _comparing(self) -> Iterator[tuple[Snapshot, Map]]:
+        with single_threaded(), self._single() as snapshot:
+            yield snapshot, self._open().each
 
     def _open(self) -> Searcher:
         return (self._opened or self._opening())[1]

@@ -23,6 +23,7 @@ from search.rerank.likeness import Match, best_matches, likeness_terms
 from search.rerank.neighbours import neighbours_term
 from search.rerank.words import text_term
 from search.results import Hit
+from search.verify.appearances import in_other_frames
 from search.verify.closer import with_best_tile_enlarged, with_tiles_settled
 from search.verify.confirming import confirm
 from search.verify.marks import without_proofs_by_marks, without_shared_marks
@@ -142,7 +143,8 @@ def _find(
 
     # Small pictures: the query on an indexed page, and indexed ones on a large query.
     verified = with_best_tile_enlarged(snapshot, unmarked, candidates, verified, stills)
-    later = on_other_pages(snapshot, unmarked, local, allowed, verified, each)
+    following = snapshot, unmarked, local, allowed, verified, each
+    later = {**on_other_pages(*following), **in_other_frames(*following)}
     verified = with_tiles_settled(snapshot, unmarked, {**verified, **later}, top, stills, each)
     on_page = pictures_on_page(snapshot, query, allowed, verified, stills, each)
     if later or on_page:

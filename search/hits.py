@@ -9,13 +9,14 @@ import numpy as np
 
 from indexer.arrays import Arrays, Ints
 from indexer.labels.listing import labels_of
-from indexer.media.parts import Part
+from indexer.media.parts import Part, PartKind
 from indexer.sources.presence import is_as_indexed
 from indexer.store.snapshot import Snapshot
 from search.filters.groups import Group, value_in
 from search.options import SearchOptions
 from search.query import Query
-from search.results import COPIES, Explanation, Hit, Relation
+from search.results import COPIES, Appearance, Explanation, Hit, Relation
+from search.verify.appearances import appearances
 from search.verify.proof import Proof, proof_of, proof_of_identity
 from search.verify.rounds import Verified, proven
 from search.weights import WEIGHTS
@@ -29,6 +30,7 @@ class Ranked(NamedTuple):
     relation: Relation | None = None
     confirmed: bool = False
     part: Part | None = None  # if it is not that of the position
+    appearances: Sequence[Appearance] = ()
 
 
 def best_parts(
@@ -59,6 +61,13 @@ def best_parts(
             parts = (e.image.part for at, e in matches.items() if ids[at] == ids[position])
             others = [p for p in parts if p.page_or_time != evidence.image.part.page_or_time]
             item = item._replace(proof=proof_of(evidence, query), others=others)
+            if snapshot.kinds[position] != PartKind.STILL:
+                own = {at: e for at, e in verified.items() if ids[at] == ids[position]}
+                runs = appearances(snapshot, own)
+                shown = (r.get(position) or max(r.values(), key=lambda e: e.strength) for r in runs)
+                item = item._replace(
+                    appearances=[_appearance(e.image.part, proof_of(e, query)) for e in shown]
+                )
         ranked.append(item)
     return ranked
 
@@ -84,9 +93,11 @@ def with_identical(
     others = {snapshot.ids[item.position]: item for item in ranked}
 
     def with_pages(own: Ranked) -> Ranked:
+        shown = [_appearance(own.part, own.proof)] if own.part and own.proof else []
         if (item := others.pop(snapshot.ids[own.position], None)) and item.proof:
-            return own._replace(others=[snapshot.part(item.position), *item.others])
-        return own
+            own = own._replace(others=[snapshot.part(item.position), *item.others])
+            shown += item.appearances
+        return own._replace(appearances=sorted(shown, key=lambda each: each.page or 0))
 
     return [*map(with_pages, identical), *others.values()]
 
@@ -107,7 +118,7 @@ def make_hits(snapshot: Snapshot, ranked: Sequence[Ranked]) -> list[Hit]:
         found = boxes.get(id_, {}) if part.page in (None, 1) else {}  # Detectors scan the first.
         hit = replace(hit, labels=labels, boxes=found, explanation=why, key=image.file.key)
         hit = hit if isinstance(source, str) else replace(hit, source=source)
-        hits.append(_with_proof(hit, item.proof, item.others) if item.proof else hit)
+        hits.append(_with_proof(hit, item.proof, part, item) if item.proof else hit)
     return hits
 
 
@@ -132,15 +143,23 @@ def merged(
     return list(groups.values())[: options.top]
 
 
-def _with_proof(hit: Hit, proof: Proof, others: Sequence[Part]) -> Hit:
+def _appearance(part: Part, proof: Proof) -> Appearance:
+    homography = proof.homography / (proof.homography[2, 2] or 1)
+    outline = proof.polygon.round(1).tolist()
+    return Appearance(part.page, part.time, part.size, homography.tolist(), outline)
+
+
+def _with_proof(hit: Hit, proof: Proof, part: Part, item: Ranked) -> Hit:
+    best = _appearance(part, proof)
     return replace(
         hit,
         verdict="match",
         inliers=len(proof.pairs),
         mirrored=proof.mirrored,
-        homography=(proof.homography / (proof.homography[2, 2] or 1)).tolist(),
-        polygon=proof.polygon.round(1).tolist(),
+        homography=best.homography,
+        polygon=best.polygon,
         correspondences=proof.pairs.round(1).tolist(),
-        moments=sorted({part.time for part in others if part.time is not None}),
-        pages=sorted({part.page for part in others if part.page}),
+        moments=sorted({other.time for other in item.others if other.time is not None}),
+        pages=sorted({other.page for other in item.others if other.page}),
+        appearances=list(item.appearances),
     )

@@ -37,6 +37,17 @@ class Explanation:
 
 
 @dataclass(frozen=True)
+class Appearance:
+    """A page that is proven to show the query, or the best frame of a stretch of video."""
+
+    page: int | None
+    time: float | None
+    size: Size
+    homography: Matrix
+    polygon: Matrix
+
+
+@dataclass(frozen=True)
 class Hit:
     """Coordinates are pixels of the full-size images, as displayed."""
 
@@ -62,6 +73,7 @@ class Hit:
     page: int | None = None  # from 1, in a file with pages; coordinates are that page's
     pages: list[int] = field(default_factory=list)  # the file's other proven pages
     key: str | None = None  # the caller's own, for an image that was put by key
+    appearances: list[Appearance] = field(default_factory=list, repr=False)  # in their order
     source: FileSource | None = field(default=None, repr=False, compare=False)  # if no plain file
 
     @property
@@ -83,6 +95,7 @@ class Hit:
             if name not in ("correspondences", "source")
         }
         labels = {name: asdict(label) for name, label in self.labels.items()}
+        plain["appearances"] = [dict(vars(appearance)) for appearance in self.appearances]
         return plain | {"labels": labels, "explanation": asdict(self.explanation)}
 
 

@@ -13,7 +13,7 @@ from indexer.access.files import FileSource
 from indexer.arrays import SignedBytes
 from indexer.cores import Map
 from indexer.errors import InputError
-from indexer.media.previews import Preview, previews
+from indexer.media.previews import Preview
 from indexer.settings import FeatureSettings
 from indexer.store.damage import suspecting_damage
 from indexer.store.snapshot import Snapshot
@@ -30,6 +30,7 @@ from search.requests import HardQuery, Request
 from search.rerank.labels import MainClaim, claims_to_be_main
 from search.rerank.likeness import Match
 from search.results import Hit, Hits, Page
+from search.thumbnails import Wanted, preview_of
 from search.verify.second_look.stills import Stills
 
 Facets = dict[str, dict[str, int]]
@@ -79,9 +80,7 @@ class Shard(Protocol):
 
     def image(self, name: int | str) -> Hit | None: ...
 
-    def preview(
-        self, name: int | str, side: int, page: int | None, time: float | None
-    ) -> Preview | None: ...
+    def preview(self, name: int | str, wanted: Wanted) -> Preview | None: ...
 
     def browse(self, offset: int, limit: int, where: Sequence[Condition], least: float) -> Page: ...
 
@@ -127,19 +126,12 @@ class LocalShard:
         return image.file if image else None
 
     def image(self, name: int | str) -> Hit | None:
-        if isinstance(name, str):
-            with self.snapshot.catalog() as catalog:
-                known = catalog.image_named(name)
-            name = known.id if known else 0
-        [position] = self.snapshot.positions_of([name if 0 < name <= _LARGEST_ID else 0]).tolist()
+        position = self._position(name)
         return make_hits(self.snapshot, [Ranked(position)])[0] if position >= 0 else None
 
-    def preview(
-        self, name: int | str, side: int, page: int | None, time: float | None
-    ) -> Preview | None:
-        if (image := self.image(name)) is None:
-            return None
-        return previews().of(image.file, image.size, side, page if image.time is None else time)
+    def preview(self, name: int | str, wanted: Wanted) -> Preview | None:
+        position = self._position(name)
+        return preview_of(self.snapshot, position, wanted) if position >= 0 else None
 
     def browse(self, offset: int, limit: int, where: Sequence[Condition], least: float) -> Page:
         positions = in_path_order(self.snapshot, where, least)
@@ -151,6 +143,13 @@ class LocalShard:
 
     def status(self) -> Status:
         return read_status(self.snapshot.folder)
+
+    def _position(self, name: int | str) -> int:
+        if isinstance(name, str):
+            with self.snapshot.catalog() as catalog:
+                known = catalog.image_named(name)
+            name = known.id if known else 0
+        return int(self.snapshot.positions_of([name if 0 < name <= _LARGEST_ID else 0])[0])
 
 
 class Shards:
@@ -232,12 +231,8 @@ class Shards:
                 return replace(found, shard=self.all.index(shard))
         return None
 
-    def preview(
-        self, ref: ImageRef, side: int, page: int | None, time: float | None
-    ) -> Preview | None:
-        found = (
-            shard.preview(ref.name, side, page, time) for shard in shards_to_ask(ref, self.all)
-        )
+    def preview(self, ref: ImageRef, wanted: Wanted) -> Preview | None:
+        found = (shard.preview(ref.name, wanted) for shard in shards_to_ask(ref, self.all))
         return next(filter(None, found), None)
 
     def browse(self, offset: int, limit: int, where: Sequence[Condition], least: float) -> Page:

@@ -136,7 +136,9 @@ class KeyedWriter:
         with self._working():
             was_put, known = self._puts.pop(path, None), self._stored(path)
             if not (was_put or known) and self._catalog.image_named(key):
-                raise InputError(f"{key} is a file, not a key. Forget it with lookalike.remove.")
+                raise InputError(
+                    f"{key} is an image's path, not a key. Give its key, or use lookalike.remove."
+                )
             self._labels.by_path.pop(path, None)
             if known:
                 self._catalog.delete_images([known.id])

@@ -12,6 +12,7 @@ from indexer.progress import OnProgress, Progress, silent
 from indexer.sources.presence import is_there
 from indexer.store.edits import EditableCatalog
 from indexer.store.files import IndexFolder, StoredFile
+from indexer.store.previews import forget_stale_previews
 from indexer.store.schema import RELEARNING, REPAIRING
 from indexer.store.writer import Writer, open_writer
 
@@ -32,6 +33,7 @@ def compact_index(folder: IndexFolder, progress: OnProgress) -> CompactReport:
         before, size = writer.catalog.segments(generation), _data_bytes(writer)
         merge_segments(writer, generation, progress, everything=True)
         merge_packs(writer, progress, everything=True)
+        forget_stale_previews(folder, writer.catalog)
         after = writer.catalog.segments(generation)
         return CompactReport(len(before), len(after), max(size - _data_bytes(writer), 0))
 
@@ -58,6 +60,7 @@ def remove_images(folder: IndexFolder, paths: Sequence[str], wait: float) -> int
         catalog.delete_images(list(ids))
         catalog.hand_over_labels()
         writer.commit()
+        forget_stale_previews(folder, catalog)
         if generation := catalog.generation():
             merge_segments(writer, generation, silent)
         merge_packs(writer, silent)

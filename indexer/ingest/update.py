@@ -31,6 +31,7 @@ from indexer.sources.scan import Scan
 from indexer.store.catalog import Catalog
 from indexer.store.edits import EditableCatalog
 from indexer.store.files import IndexFolder
+from indexer.store.previews import forget_stale_previews
 from indexer.store.records import Problem
 from indexer.store.schema import PREDICTORS, RELEARNING, TEXT_SEARCH
 from indexer.store.status import tiling_advice
@@ -123,6 +124,8 @@ def build_index(
         tally = Ingest(run, extractor.embedding).apply(plan)
         catalog.hand_over_labels()
         writer.commit()
+        if plan.removed or plan.changed:
+            forget_stale_previews(folder, catalog)
 
         problems = sorted((*plan.problems, *tally.problems.values()), key=lambda p: p.path)
         failed = [problem for problem in problems if problem.failed]

@@ -14,7 +14,7 @@ from indexer.aliases import Box
 from indexer.errors import InputError
 from indexer.media import tiff
 from indexer.media.deep import has_deep_colour
-from indexer.media.formats import DOCUMENT_FORMATS, PAGED_FORMATS
+from indexer.media.formats import DOCUMENT_FORMATS, FULL_SIZE, PAGED_FORMATS
 from indexer.media.images import content_digest, explained, first_page, open_image
 from indexer.media.parts import ImageSource, PartKind, Picture
 from indexer.media.reducing import checked_box, reduced_picture
@@ -40,14 +40,8 @@ class Pages:
 
     def picture(self, page: int, side: int, box: Box | None = None) -> Picture:
         """The page, or the `box` in it, so that the longer side is at most `side`."""
-        if not 1 <= page <= len(self):
-            last = f"has pages 1 to {len(self)}" if len(self) > 1 else "has only one"
-            raise InputError(f"There is no page {page}: the file {last}.")
         with explained(self.image.width * self.image.height):
-            if self._file and self._is_spent:
-                self.image = first_page(self._file, self.image.format == "RAW")
-            if self._is_numbered:
-                self.image.seek(self._frames[page - 1])
+            self._turn_to(page)
             # Pillow reduces these as it loads them: the one in size, and the other in depth.
             is_deep_png = self.image.format == "PNG" and has_deep_colour(self.image)
             self._is_spent = is_deep_png or isinstance(self.image, JpegImageFile)
@@ -55,6 +49,21 @@ class Pages:
         if not self._is_numbered:
             return picture
         return replace(picture, part=replace(picture.part, kind=PartKind.PAGE, page_or_time=page))
+
+    def longer_side(self, page: int) -> int:
+        """At full size. It decodes nothing."""
+        with explained(self.image.width * self.image.height):
+            self._turn_to(page)
+        return int(max(self.image.info.get(FULL_SIZE, self.image.size)))
+
+    def _turn_to(self, page: int) -> None:
+        if not 1 <= page <= len(self):
+            last = f"has pages 1 to {len(self)}" if len(self) > 1 else "has only one"
+            raise InputError(f"There is no page {page}: the file {last}.")
+        if self._file and self._is_spent:
+            self.image, self._is_spent = first_page(self._file, self.image.format == "RAW"), False
+        if self._is_numbered:
+            self.image.seek(self._frames[page - 1])
 
     @property
     def _is_numbered(self) -> bool:

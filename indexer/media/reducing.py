@@ -44,7 +44,7 @@ def reduced_picture(
     orientation, taken = read_exif(image)
     orientation = bands.orientation or orientation
     size = (height, width) if orientation >= 5 else (width, height)
-    region = _clip(box, size) if box else (0, 0, *size)
+    region = clipped(box, size) if box else (0, 0, *size)
 
     scale = min(most, side / max(region[2:]))
     small = bands.resized((max(1, round(width * scale)), max(1, round(height * scale))), extent)
@@ -65,7 +65,7 @@ def checked_box(box: Box) -> Box:
     raise InputError(f"The box {box} is not x, y, width, height with sides of at least 1.")
 
 
-def _clip(box: Box, size: Size) -> Box:
+def clipped(box: Box, size: Size) -> Box:
     """Forgive the pixel or two by which a dragged box overshoots, and no more."""
     x, y, width, height = box
     left, top = max(x, 0), max(y, 0)

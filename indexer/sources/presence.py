@@ -24,12 +24,27 @@ def is_as_indexed(image: KnownImage) -> bool:
     file = image.file
     if file.key is not None:
         return file.place is not None
+    if is_untouched(file):
+        return True
+    return is_there(file.holder) and digest_of(file.source) == image.digest
+
+
+def is_untouched(file: SourceFile) -> bool:
+    """By its size and times, so without reading it."""
     try:
         stamp = current_stamp(file.holder)
     except OSError:
         return False
-    is_untouched = stamp.version == file.stamp.changed if file.place else stamp == file.stamp
-    return is_untouched or digest_of(file.source) == image.digest
+    return stamp.version == file.stamp.changed if file.place else stamp == file.stamp
+
+
+def identity_of(path: str) -> object:
+    """The same for all the hard and symbolic links to a file."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return path
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
 
 
 def is_there(path: str) -> bool:

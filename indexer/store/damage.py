@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from indexer.errors import IndexDamagedError, LookalikeError
 from indexer.progress import OnProgress, counting, silent
 from indexer.store.catalog import Catalog, read_catalog
-from indexer.store.files import REBUILD, REPAIR, IndexFolder
+from indexer.store.decisions import RESTORE_DECISIONS, read_decisions
+from indexer.store.files import DECISIONS, REBUILD, REPAIR, IndexFolder
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,15 @@ def check_index(folder: IndexFolder, progress: OnProgress) -> CheckReport:
     except IndexDamagedError:
         problem = "is damaged" if os.path.exists(folder.catalog) else "is missing"
         return CheckReport(1, [Damage(str(folder.catalog), problem, REBUILD)])
-    return CheckReport(len(files) + 1, damage)
+    return CheckReport(len(files) + 1, damage + _damaged_decisions(folder))
+
+
+def _damaged_decisions(folder: IndexFolder) -> list[Damage]:
+    try:
+        read_decisions(folder)
+    except IndexDamagedError:
+        return [Damage(str(folder.path / DECISIONS), "is damaged", RESTORE_DECISIONS)]
+    return []
 
 
 def _catalog_faults(catalog: Catalog) -> list[str]:

@@ -20,6 +20,9 @@ CATALOG_DRAFTS = [f"{CATALOG}.new{suffix}" for suffix in ("", "-journal", "-wal"
 LOCK = "lookalike.lock"
 DATA = "data"
 STAGING = "staging"
+PREVIEWS = "previews"
+DECISIONS = "decisions.json"
+DECISIONS_DRAFT, DECISIONS_LOCK = "decisions.new", "decisions.lock"
 
 Write = Callable[[bytes | memoryview], object]
 
@@ -66,6 +69,7 @@ class IndexFolder:
             if not os.path.lexists(self.path) or self.holds_index():
                 return
             ours = {LOCK, *CATALOG_DRAFTS, *_DESKTOP_LITTER}
+            ours |= {DECISIONS, DECISIONS_DRAFT, DECISIONS_LOCK}  # saved from an earlier index
             if not self.path.is_dir() or not ours.issuperset(os.listdir(self.path)):
                 raise InputError(
                     f"{self.path} is not a Lookalike index and is not an empty folder. "

@@ -4,6 +4,7 @@ from contextlib import closing
 
 from indexer.aliases import StrPath
 from indexer.progress import OnProgress, silent
+from indexer.store.decisions import read_decisions
 from indexer.store.snapshot import Snapshot
 from lookalike.api.paths import index_folder, listed_paths
 from lookalike.api.searching import open
@@ -27,7 +28,8 @@ def duplicates(
     """Group the copies in the index, or find which images of another folder it already has."""
     if against is None:
         with open(index, workers=workers) as opened:
-            return DuplicatesReport(opened.duplicates(progress, only=only, keep_in=keep_in), [])
+            groups = opened.duplicates(progress, only=only, keep_in=keep_in)
+        return DuplicatesReport(groups, [], decisions=len(read_decisions(index_folder(index))))
     with (
         closing(Snapshot.open(index_folder(index))) as snapshot,
         closing(Searcher(Shards.of([snapshot]), workers, model_dir)) as searcher,

@@ -26,6 +26,8 @@ def open(
 def vectors(file: StrPath, index: StrPath | None = None) -> int:
     """Write the embeddings to an .npz file, with paths, keys and ids, and return their number."""
     check_destination(path := listed_paths(file)[0], ".npz", "lookalike_vectors")
+    if path.lower().endswith(".npy"):
+        raise InputError(f"{path} would hold several arrays. Give a name ending in .npz.")
     with open(index, workers=1) as opened:
         found = opened.vectors()
     with drafting(path) as draft, draft.open("wb") as output:

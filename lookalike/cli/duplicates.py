@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,7 +23,7 @@ from lookalike.cli.output import (
     show_json,
     show_table,
 )
-from lookalike.output.text import counted, printable, standing
+from lookalike.output.text import counted, standing
 
 
 def duplicates(
@@ -49,7 +48,7 @@ def duplicates(
 ) -> None:
     """Group the copies of each picture, and say which to keep. Nothing is deleted."""
     from lookalike.output.destinations import check_destination
-    from lookalike.output.duplicates import check_duplicates_path
+    from lookalike.output.duplicates import check_duplicates_path, path_list
 
     if null and (as_json or not spare):
         raise typer.BadParameter("it goes with --spare, and not with --json", param_hint="--null")
@@ -76,7 +75,8 @@ def duplicates(
         for line in report.spare if spare else groups:
             show_json(line)
     elif spare:
-        _show_paths(report.spare, null)
+        sys.stdout.buffer.write(path_list(report.spare, null, "Add --null, or use --json."))
+        sys.stdout.buffer.flush()
     else:
         _show_groups(groups)
         if report.near_misses and not near_misses:
@@ -100,22 +100,15 @@ def _show_groups(groups: Sequence[lookalike.Duplicates]) -> None:
         show()
 
 
-def _show_paths(files: Sequence[lookalike.DuplicateFile], null: bool) -> None:
-    """The exact bytes of each name, since another program will delete what it reads here."""
-    for file in () if null else files:
-        if "\n" in file.path or "\r" in file.path:
-            raise lookalike.InputError(
-                f"The name {printable(file.path)} has a line break, so it would be read as two "
-                "names. Add --null, or use --json."
-            )
-    sys.stdout.buffer.writelines(os.fsencode(f.path) + (b"\0" if null else b"\n") for f in files)
-    sys.stdout.buffer.flush()
-
-
 def _summary(report: lookalike.DuplicatesReport, against: str | None) -> str:
     found = f"{counted(len(report.groups), 'group')} of copies."
     if against is not None:
         found = f"Already in the index: {counted(len(report.groups), 'image')} of {against}."
         found += f" Near misses: {len(report.near_misses):,}."
+        if report.failed:
+            found += f" Not checked, so there may be more: {counted(len(report.failed), 'file')}."
     size = megabytes(sum(file.bytes for file in report.spare))
-    return f"{found} Spare: {counted(len(report.spare), 'file')}, {size}."
+    found += f" Spare: {counted(len(report.spare), 'file')}, {size}."
+    if report.decisions:
+        found += f" This follows your {counted(report.decisions, 'decision')} on the web page."
+    return found

@@ -11,8 +11,8 @@ from indexer.media.formats import suffix_of
 from lookalike.output.destinations import check_destination, replacing
 from lookalike.output.pages import PAGE_MARK, write_gallery
 from lookalike.output.tables import path_cell
-from lookalike.output.text import plain
-from search.duplicates.results import Duplicates
+from lookalike.output.text import plain, printable
+from search.duplicates.results import DuplicateFile, Duplicates
 
 _MARKS = {".json": '[{"paths"', ".jsonl": '{"paths"', ".csv": "group,path,keep", ".html": PAGE_MARK}
 
@@ -41,6 +41,17 @@ def write_duplicates(path: StrPath, groups: Sequence[Duplicates]) -> None:
         else:
             csv.writer(file).writerows(_rows(groups, str(path)))
     return None
+
+
+def path_list(files: Sequence[DuplicateFile], null: bool, remedy: str) -> bytes:
+    """The exact bytes of each name, since another program will delete what it reads there."""
+    for file in () if null else files:
+        if "\n" in file.path or "\r" in file.path:
+            raise InputError(
+                f"The name {printable(file.path)} has a line break, so it would be read as two "
+                f"names. {remedy}"
+            )
+    return b"".join(os.fsencode(file.path) + (b"\0" if null else b"\n") for file in files)
 
 
 def _rows(groups: Sequence[Duplicates], table: str) -> Iterator[Sequence[object]]:

@@ -4,7 +4,7 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -75,6 +75,11 @@ def write_labels(path: str, snapshot: Snapshot, paths: Sequence[str], predicted:
 
 def write_hits(path: StrPath, results: Iterable[Result]) -> None:
     """Write a table with a row for each hit. A query with no hit has a row that says so."""
+    with replacing(path, ".csv", HITS_MARK, "utf-8-sig") as file:
+        csv.writer(file).writerows(hit_rows(results))
+
+
+def hit_rows(results: Iterable[Result]) -> Iterator[Iterable[str]]:
     queries: list[tuple[str, Sequence[Hit]]] = [
         (
             getattr(r.hits, "query", None)
@@ -86,17 +91,15 @@ def write_hits(path: StrPath, results: Iterable[Result]) -> None:
     fields = list(dict.fromkeys(name for _, hits in queries for hit in hits for name in hit.labels))
     taken = {name.casefold() for name in ("query", "rank", *_HIT_COLUMNS)}
     headings = [f"{name} (label)" if name.casefold() in taken else name for name in fields]
-    with replacing(path, ".csv", HITS_MARK, "utf-8-sig") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(as_text, ["query", "rank", *_HIT_COLUMNS, *headings]))
-        for query, hits in queries:
-            rows: list[list[object]] = [
-                [rank, *(getattr(hit, name) for name in _HIT_COLUMNS)]
-                + [hit.labels[name].value if name in hit.labels else None for name in fields]
-                for rank, hit in enumerate(hits, 1)
-            ]
-            for row in rows or [[None] * (1 + len(_HIT_COLUMNS) + len(fields))]:
-                writer.writerow(map(_shown, [query, *row]))
+    yield map(as_text, ["query", "rank", *_HIT_COLUMNS, *headings])
+    for query, hits in queries:
+        rows: list[list[object]] = [
+            [rank, *(getattr(hit, name) for name in _HIT_COLUMNS)]
+            + [hit.labels[name].value if name in hit.labels else None for name in fields]
+            for rank, hit in enumerate(hits, 1)
+        ]
+        for row in rows or [[None] * (1 + len(_HIT_COLUMNS) + len(fields))]:
+            yield map(_shown, [query, *row])
 
 
 def write_suspects(path: StrPath, suspects: Sequence["Suspect"]) -> None:

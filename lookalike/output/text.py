@@ -62,7 +62,7 @@ def when(hit: Hit) -> str:
     if hit.page:
         lead, (first, *others) = "on page", map(str, (hit.page, *hit.pages))
     elif hit.time is not None:
-        times = hit.time, *hit.moments
+        times = dict.fromkeys([hit.time, *(each.time or 0 for each in hit.appearances)])
         lead, (first, *others) = "at", (f"{time // 60:.0f}:{time % 60:04.1f}" for time in times)
     else:
         return ""

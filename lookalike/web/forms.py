@@ -3,17 +3,18 @@
 import json
 from typing import Annotated, Any
 
-from fastapi import UploadFile
-from fastapi.responses import JSONResponse
+from fastapi import Query, UploadFile
+from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, ConfigDict, Field
 from starlette import datastructures
 
 from indexer.access.files import InMemory
 from indexer.access.names import KEY_PREFIX, LONGEST_KEY
+from indexer.aliases import T
 from indexer.choices import MIN_CONFIDENCE
 from indexer.media.formats import MEDIA_SUFFIXES, suffix_of
 from lookalike.output.text import plain
-from search.references import ImageRef
+from search.references import ImageRef, UnknownImageError
 
 MOST_HITS = 1000
 
@@ -21,6 +22,8 @@ ID = r"^[0-9]{1,19}(@[0-9]{1,9})?$"  # With several indexes, an id is followed b
 
 ImageId = Annotated[str, Field(pattern=ID)]
 Key = Annotated[str, Field(min_length=1, max_length=LONGEST_KEY + len(KEY_PREFIX))]
+Offset = Annotated[int, Query(ge=0, lt=2**31)]
+Limit = Annotated[int, Query(ge=1, le=MOST_HITS)]
 Texts = Annotated[list[str], Field(max_length=50)]
 Ids = Annotated[
     list[Annotated[str, Field(pattern=rf"{ID}|^{KEY_PREFIX}.", max_length=2 * LONGEST_KEY)]],
@@ -35,7 +38,9 @@ class Options(BaseModel):
 
     id: ImageId | None = Field(None, description="Search from this indexed image.")
     key: Key | None = Field(None, description="Search from the image with this key.")
-    time: float | None = Field(None, ge=0, le=1e7, description="With a video's id: this frame.")
+    upload: str | None = Field(None, max_length=100, description="A name from /api/uploads.")
+    others: bool = Field(False, description="Leave out the indexed image that is the query.")
+    time: float | None = Field(None, ge=0, le=1e7, description="Of a video: this frame.")
     page: int | None = Field(None, ge=1, description="Search for this page of the query.")
     thorough: bool = False
     top: int = Field(10, ge=1, le=MOST_HITS)
@@ -62,6 +67,17 @@ def reference(text: str) -> ImageRef:
     """An id with no shard is one of the first index."""
     ref = ImageRef.parse(text)
     return ref._replace(shard=ref.shard or 0) if isinstance(ref.name, int) else ref
+
+
+def found(image: T | None, ref: ImageRef) -> T:
+    if image is None:
+        raise UnknownImageError(ref)
+    return image
+
+
+def download(name: str, content: bytes, kind: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"', "Cache-Control": "no-store"}
+    return Response(content, headers=headers, media_type=kind)
 
 
 class Json(JSONResponse):

@@ -43,15 +43,19 @@ def keyed_routes(writes: "Writes | None") -> APIRouter:
     @router.put("/keys/{key:path}")
     async def put(key: str, request: Request) -> Json:
         """Add or replace an image. Send its bytes, or a form with an `image` and JSON `labels`."""
+        labels = _labels(request.query_params.get("labels"))
         if not request.headers.get("content-type", "").startswith("multipart/"):
-            labels = _labels(request.query_params.get("labels"))
             return await put_all([key], [InMemory("", await request.body())], [labels])
-        keys, images, labels_of = await _form(request, [key])
-        return await put_all(keys, images, labels_of)
+        keys, images, [own] = await _form(request, [key])
+        if labels is not None and own is not None:
+            raise InputError("There are labels in both the form and the address. Send them once.")
+        return await put_all(keys, images, [labels if own is None else own])
 
     @router.post("/keys")
     async def put_many(request: Request) -> Json:
         """In one commit. The form has a `key`, an `image` and optional `labels` for each."""
+        if "labels" in request.query_params:
+            raise InputError("Put the `labels` of each image in the form, and not in the address.")
         return await put_all(*await _form(request, None))
 
     @router.patch("/keys/{key:path}")

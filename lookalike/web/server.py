@@ -47,7 +47,8 @@ def run_server(
         ) from None
     with listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        app = Guard(create_app(index, writes), token, any_host=not is_loopback(host))
+        is_local = is_loopback(host)
+        app = Guard(create_app(index, writes, is_local), token, any_host=not is_local)
         # No access log: a first visit has the token in its address.
         config = uvicorn.Config(
             app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=3

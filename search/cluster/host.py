@@ -21,6 +21,7 @@ from indexer.arrays import SignedBytes
 from indexer.cores import single_threaded
 from indexer.errors import ImageError, LookalikeError, WorkerError
 from indexer.kernels import load_kernels
+from indexer.media.previews import previews
 from indexer.store.damage import suspecting_damage
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
@@ -139,6 +140,7 @@ class Host:
             with self._lock:
                 for kept in (self.latest, self._views, self._findings):
                     kept.expire()
+            previews().tidy()
 
 
 def _contents(shard: LocalShard, name: int | str) -> InMemory | None:

@@ -26,6 +26,7 @@ from search.requests import HardQuery, Request
 from search.rerank.likeness import Match
 from search.results import Hit, Page
 from search.shards import Facets, ShardFacts, Shards
+from search.thumbnails import Wanted
 from search.verify.second_look.stills import Stills
 
 PATIENCE_SECONDS = 5.0  # for a worker that can see a shard, as while Dask restarts one
@@ -128,10 +129,8 @@ class RemoteShard:
     def image(self, name: int | str) -> Hit | None:
         return cast(Hit | None, self.ask("image", name))
 
-    def preview(
-        self, name: int | str, side: int, page: int | None, time: float | None
-    ) -> Preview | None:
-        return cast(Preview | None, self.ask("preview", name, side, page, time))
+    def preview(self, name: int | str, wanted: Wanted) -> Preview | None:
+        return cast(Preview | None, self.ask("preview", name, wanted))
 
     def browse(self, offset: int, limit: int, where: Sequence[Condition], least: float) -> Page:
         return cast(Page, self.ask("browse", offset, limit, where, least))

@@ -1,22 +1,17 @@
 """Turns a chain of links into groups. A copy of a copy need not be a copy."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-
-import numpy as np
 
 from indexer.cores import Map
 from indexer.store.snapshot import Snapshot
+from search.duplicates.comparing import compare_indexed
 from search.duplicates.grouping import group
-from search.duplicates.links import Link, link
+from search.duplicates.links import Link
 from search.duplicates.members import Comparer, Member, Pair
 from search.duplicates.options import DuplicateOptions
 from search.duplicates.results import Duplicates
 from search.duplicates.settling import Judged, choose, described
 from search.results import COPIES
-from search.verify.second_look.looks import Claim
-
-_BOTH_VIEWS = np.array([True, True])
 
 
 class Chains:
@@ -70,23 +65,8 @@ class Chains:
         return list(files.values())
 
     def _compare(self, one: Member, other: Member) -> Pair:
-        first, second = self._at(one), self._at(other)
-        found = self._links.get(first, {}).get(second)
-        if found is None and first != second and not one.is_video:
-            found = link(
-                self._snapshot,
-                lambda at: self._snapshot.stored(at).picture.glance,
-                first,
-                second,
-                1.0,
-                _BOTH_VIEWS,
-            )
-        if found is None:
-            return self._comparer.compare(one, other, Claim())
-        claim = found.claim if found.inner == first else found.claim.reversed()
-        lesser = {first: one, second: other, None: None}[found.lesser]
-        pair = self._comparer.compare(one, other, claim)
-        return replace(pair, lesser=lesser)
+        found = self._links.get(self._at(one), {}).get(self._at(other))
+        return compare_indexed(self._snapshot, self._comparer, one, other, found)
 
     def _belongs(self, pair: Pair) -> bool:
         """Two crops from opposite corners share no pixels, yet are copies of one picture."""

@@ -17,7 +17,7 @@ from search.duplicates.links import Link, link, whole_link
 from search.duplicates.members import Comparer
 from search.duplicates.options import DuplicateOptions
 from search.duplicates.results import Duplicates
-from search.duplicates.settling import without_spare_keeps
+from search.duplicates.reviewing import Review, largest_first
 from search.duplicates.suspects import Suspects
 from search.results import COPIES
 from search.verify.second_look.aligning import LOOK_PIXELS
@@ -28,10 +28,10 @@ _LARGE_GROUP = 16  # Its files are spread over the cores. Smaller groups take on
 
 def find_duplicates(
     snapshot: Snapshot, options: DuplicateOptions, each: Map, progress: OnProgress
-) -> list[Duplicates]:
-    """The largest groups first."""
+) -> Review:
+    """The largest groups come first. They are complete once the user's decisions are applied."""
     groups = _Finder(snapshot, options).run(each, progress)
-    return without_spare_keeps(sorted(groups, key=lambda group: (-len(group.paths), group.paths)))
+    return Review(largest_first(groups), options)
 
 
 class _Finder:
@@ -62,8 +62,7 @@ class _Finder:
         large = (chains.groups(some, each) for some in chains.all if len(some) >= _LARGE_GROUP)
         settled = chain(each(lambda some: chains.groups(some, map), small), large)
         counted = counting(settled, progress, "Choosing what to keep", len(chains.all))
-        distinct_groups = {(g.keep, frozenset(g.paths)): g for groups in counted for g in groups}
-        return list(distinct_groups.values())
+        return list(chain.from_iterable(counted))
 
     def _readable(self, twins: list[int]) -> int:
         images = self._snapshot.images(twins) if len(twins) > 1 else ()

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -15,7 +17,9 @@ from indexer.media.video import is_video
 from indexer.progress import OnProgress, counting
 from indexer.sources.discover import list_files
 from indexer.sources.presence import is_as_indexed
+from indexer.store.decisions import read_decisions
 from indexer.store.records import KnownImage, Problem, SourceFile
+from search.duplicates.decisions import CHOSEN, Decisions
 from search.duplicates.glances import Glances, point_of
 from search.duplicates.members import Comparer, Member
 from search.duplicates.options import DuplicateOptions
@@ -45,18 +49,21 @@ def find_leaks(
     searcher: Searcher, folder: str, options: DuplicateOptions, progress: OnProgress
 ) -> DuplicatesReport:
     """Each group is one file of the folder, and then its copies elsewhere in the index."""
-    files, failed = list_files(folder, progress)
-    inside, report = PathSet([source_name(folder)]), DuplicatesReport([], failed)
-    with searcher.shards.snapshots[0].catalog() as catalog:
+    (files, failed), snapshot = list_files(folder, progress), searcher.shards.snapshots[0]
+    inside, stored = PathSet([source_name(folder)]), read_decisions(snapshot.folder)
+    report = DuplicatesReport([], failed, decisions=len(stored))
+    with snapshot.catalog() as catalog:
         sources = catalog.sources()
         if sources and all(source in inside for source in sources) and not catalog.keyed_count():
             raise InputError(
                 f"All that is indexed lies within {folder}, so nothing is left to check it "
                 "against. Name the other folder, or leave out --against."
             )
+    if failed and not files:
+        raise InputError(f"Cannot read {failed[0].path}: {failed[0].reason}.")
     if not files:
         raise InputError(f"There are no images in {folder}. Name a folder that holds some.")
-    checker = _Checker(searcher, inside, options)
+    checker = _Checker(searcher, inside, options, Decisions(stored))
     outcomes = searcher.search_each(
         [file.source for file in files], SearchOptions(_FIRST_DEPTH, rerank=False)
     )
@@ -77,7 +84,10 @@ def find_leaks(
 
 
 class _Checker:
-    def __init__(self, searcher: Searcher, inside: PathSet, options: DuplicateOptions) -> None:
+    def __init__(
+        self, searcher: Searcher, inside: PathSet, options: DuplicateOptions, decisions: Decisions
+    ) -> None:
+        self._decisions = decisions
         self._searcher, self._inside, self._options = searcher, inside, options
         self._snapshot, self._comparer = searcher.shards.snapshots[0], Comparer()
 
@@ -112,7 +122,10 @@ class _Checker:
                 if m.path not in self._inside
             )
             found = [_Related(pair.other, pair.relation, True) for pair in pairs if pair.relation]
-        return self._described(checked, found) if found else None
+        rulings = self._decisions.about([image, *(related.member.image for related in found)])
+        found = list(compress(found, ~rulings.apart_from(0)[1:]))
+        choice = rulings.choice(range(rulings.files))
+        return self._described(checked, found, bool(choice and choice[0] == 0)) if found else None
 
     def _as_files(self, checked: Member, other: Member, hit: Hit, relation: Relation) -> _Related:
         """A search relates pages. Two documents that share only their cover are no copies."""
@@ -122,7 +135,7 @@ class _Checker:
             relation = "same-template" if found and found.shares_a_page else relation
         return _Related(other, relation, hit.confirmed)
 
-    def _described(self, checked: Member, found: list[_Related]) -> Duplicates:
+    def _described(self, checked: Member, found: list[_Related], is_chosen: bool) -> Duplicates:
         """The closest relation comes first. Only the checked file can be spare."""
 
         def rank(related: _Related) -> tuple[bool, bool, int]:
@@ -136,6 +149,7 @@ class _Checker:
         copies = [related for related in found if related.relation in self._options.relations]
         best, *others = found = sorted(copies or found, key=rank)
         own = self._beside(checked, best)
+        own = replace(own, spare=False, reason=CHOSEN) if is_chosen else own
         files = [own, file_of(best.member, "identical", False, "it is the closest", own.confirmed)]
         for member, relation, confirmed in others:  # They were compared with the checked file.
             looser = max(own.relation, relation, key=_CLOSEST_FIRST.index)

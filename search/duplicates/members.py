@@ -1,6 +1,5 @@
 """The files of a group, and how any two of them compare."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -13,6 +12,7 @@ from indexer.media.images import digest_of
 from indexer.media.parts import Picture
 from indexer.media.traits import Traits
 from indexer.media.video import is_video
+from indexer.sources.presence import identity_of
 from indexer.store.records import KnownImage
 from indexer.store.snapshot import Snapshot
 from search.results import Relation
@@ -78,12 +78,7 @@ class Member:
 
     @cached_property
     def identity(self) -> object:
-        """The same for all the hard and symbolic links to a file."""
-        try:
-            status = os.stat(self.path)
-        except OSError:
-            return self.path
-        return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(self.path)
+        return identity_of(self.path)
 
 
 @dataclass(frozen=True)

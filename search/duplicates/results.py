@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from indexer.access.files import FileSource
 from indexer.aliases import Size
-from indexer.store.records import Problem
+from indexer.store.records import KnownImage, Problem
 from search.results import Relation
 
 Side = Literal["indexed", "checked"]
@@ -21,11 +21,15 @@ class DuplicateFile:
     bytes: int
     taken: str | None
     confirmed: bool  # Its pixels were compared with the kept file's.
-    side: Side = "indexed"
-    source: FileSource | None = field(default=None, repr=False, compare=False)  # if no plain file
+    side: Side
+    image: KnownImage = field(repr=False, compare=False)
+
+    @property
+    def source(self) -> str | FileSource:
+        return self.image.file.source
 
     def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "source"}
+        return {name: value for name, value in vars(self).items() if name != "image"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,11 @@ class Duplicates:
     ids: list[int | None]  # of the paths; None for a file outside the index
     files: list[DuplicateFile]  # one for each of the paths
 
+    @classmethod
+    def of(cls, files: list[DuplicateFile]) -> "Duplicates":
+        """Of indexed files, the first of which is kept."""
+        return cls([f.path for f in files], files[0].path, [f.image.id for f in files], files)
+
 
 @dataclass(frozen=True)
 class DuplicatesReport:
@@ -44,6 +53,7 @@ class DuplicatesReport:
     failed: list[Problem]  # files of the other folder that could not be checked
     # Files of the other folder that are no copies, each with its other shots and its template.
     near_misses: list[Duplicates] = field(default_factory=list)
+    decisions: int = 0  # that the user has saved on the web page, and that the groups follow
 
     @property
     def spare(self) -> list[DuplicateFile]:

@@ -64,7 +64,6 @@ def described(keep: Member, judged: Sequence[Judged]) -> Duplicates:
     if not keep.present:
         reason = f"no file could be read, but by the index {reason}"
     confirmed = any(j.pair.look for j in judged)
-    members = [keep, *(j.pair.one for j in judged)]
     files = [file_of(keep, "identical", False, reason, confirmed)]
     files += [
         file_of(
@@ -76,8 +75,7 @@ def described(keep: Member, judged: Sequence[Judged]) -> Duplicates:
         )
         for j in judged
     ]
-    ids = [None if member.position is None else member.image.id for member in members]
-    return Duplicates([file.path for file in files], keep.path, ids, files)
+    return Duplicates.of(files)
 
 
 def file_of(
@@ -86,8 +84,7 @@ def file_of(
     image = member.image
     facts = member.size, image.file.stamp.size, image.taken, confirmed
     side: Side = "checked" if member.position is None else "indexed"
-    source = None if isinstance(member.source, str) else member.source
-    return DuplicateFile(member.path, relation, is_spare, reason, *facts, side, source)
+    return DuplicateFile(member.path, relation, is_spare, reason, *facts, side, image)
 
 
 def without_spare_keeps(groups: Sequence[Duplicates]) -> list[Duplicates]:
@@ -99,4 +96,7 @@ def without_spare_keeps(groups: Sequence[Duplicates]) -> list[Duplicates]:
             return replace(file, spare=False, reason="it is the file to keep in another group")
         return file
 
-    return [replace(group, files=list(map(safe, group.files))) for group in groups]
+    return [
+        group if kept.isdisjoint(group.paths[1:]) else Duplicates.of(list(map(safe, group.files)))
+        for group in groups
+    ]

@@ -5,7 +5,7 @@ rest of the two pictures, and the more exact it is, the more they must agree.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 import numpy as np
@@ -92,6 +92,8 @@ def _verify_view(view: View, image: StoredPart, cosine: float, is_region: bool) 
         rest = fit_transform(pairs[~near(pairs.source, fit.inliers.source)])
         if rest and (second := weigh(view, image, rest, cosine, is_region)).proven:
             return second
+        if _is_covered_subject(evidence):
+            return replace(evidence, finding=Finding.PROVEN)
     return evidence
 
 
@@ -143,6 +145,19 @@ def _is_cut_out(subject: Agreement) -> bool:
         subject.pixels >= THRESHOLDS.detailed_pixels
         and subject.correlation >= THRESHOLDS.cut_out_correlation
         and subject.unsupported <= THRESHOLDS.cut_out_unsupported
+    )
+
+
+def _is_covered_subject(evidence: Evidence) -> bool:
+    """The rest of route 4. It counts inliers, so it does not hold for a thorough search's many."""
+    inliers, image = evidence.fit.inliers, evidence.image
+    return (
+        evidence.content is not None
+        and len(inliers) >= THRESHOLDS.covering_inliers
+        and evidence.content.image.pixels >= THRESHOLDS.detailed_pixels
+        and evidence.content.image.unsupported <= THRESHOLDS.cut_out_unsupported
+        and _is_central(inliers.target, image.working_size)
+        and not is_exact(evidence.fit)
     )
 
 

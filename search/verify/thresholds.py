@@ -44,6 +44,9 @@ class Thresholds:
     # Route 4: a central subject on a blank ground, which the other picture shows on a busy one.
     cut_out_correlation: float = 0.55
     cut_out_unsupported: float = 0.4
+    covering_inliers: int = (
+        70  # stand in for that correlation, which a box's depth or a bend spoils
+    )
     # Route 5: enough agrees. From another viewpoint, depth and lighting excuse much disagreement.
     exact_agreeing: float = 0.5
     exact_unsupported: float = 0.6

@@ -1,48 +1,75 @@
 // An image in a grid.
 
 import { reference, thumbnail } from "./api.js";
-import { openCompare } from "./compare.js";
-import { baseName, clock, html, svg } from "./dom.js";
-import { NO_QUERY, address, follow, toggle } from "./state.js";
+import { ARROWS, html, isShortcut, svg } from "./dom.js";
+import { windowAround } from "./geometry.js";
+import { NO_QUERY, address, follow, openDialog, toggle } from "./state.js";
+import { joined, nameOf, where } from "./words.js";
 
-function marks(hit) {
+const ASPECT = 8 / 7; // of a card's picture
+const MOST_LABELS = 4;
+const MOST_APPEARANCES = 12; // Compare leads to the others.
+
+function marks(hit, view) {
   const boxes = Object.values(hit.boxes ?? {}).flat();
-  return (hit.polygon || boxes.length > 0) && svg("svg", { viewBox: `0 0 ${hit.size.join(" ")}` },
-    hit.polygon && svg("polygon", { points: hit.polygon.join(" ") }),
-    boxes.map(([x, y, width, height]) => svg("rect", { x, y, width, height })));
+  return (hit.polygon || boxes.length > 0) && svg("svg", { viewBox: view.join(" ") },
+    hit.polygon && svg("polygon", { class: "shared", points: hit.polygon.join(" ") }),
+    boxes.map(([x, y, width, height]) => svg("rect", { class: "differs", x, y, width, height })));
+}
+
+// A small match fills the card, and its whole page stands in a corner.
+function pictures(hit, name) {
+  const view = hit.polygon && windowAround(hit.polygon, hit.size, ASPECT);
+  const whole = (side, alt) => [html("img", { src: thumbnail(hit, side), alt, loading: "lazy" }), marks(hit, [0, 0, ...hit.size])];
+  if (!view) return whole(hit.polygon ? 560 : 400, name);
+  const inset = html("span", { class: "inset" }, whole(200, ""));
+  inset.style.setProperty("--aspect", hit.size[0] / hit.size[1]);
+  return [html("img", { class: "enlarged", src: thumbnail(hit, 560, view), alt: name, loading: "lazy" }), marks(hit, view), inset];
 }
 
 function labels(hit) {
-  return Object.entries(hit.labels ?? {}).slice(0, 4).map(([field, { value, confidence, source }]) =>
+  return Object.entries(hit.labels ?? {}).slice(0, MOST_LABELS).map(([field, { value, confidence, source }]) =>
     html("span", {
       class: `label ${source}${confidence < 0.5 ? " doubtful" : ""}`,
       title: `${field}: ${value} (${source === "given" ? source : `${Math.round(100 * confidence)}% sure`})`,
     }, value));
 }
 
-export function card(hit, { query, badge } = {}) {
-  const name = hit.key ?? baseName(hit.path);
-  const changes = { ...NO_QUERY, id: reference(hit), time: query?.clip ? null : hit.time, page: hit.page > 1 ? hit.page : null };
-  const proven = hit.verdict === "match";
-  const facts = proven
-    ? [hit.relation, hit.inliers && `${hit.inliers} points`, hit.mirrored && "mirrored"]
-    : [hit.relation, hit.size?.join(" × ")];
-  if (hit.time != null) facts.push(`at ${[hit.time, ...hit.moments].slice(0, 4).map(clock).join(", ")}`);
-  if (hit.page) facts.push(`page ${[hit.page, ...hit.pages].slice(0, 4).join(", ")}`);
+function appearances(hit) {
+  const more = hit.appearances.length - MOST_APPEARANCES;
+  const button = (each, words) => html("button", {
+    "aria-label": `Compare ${where(each)}`,
+    "aria-current": where(each) === where(hit) || undefined,
+    onclick: () => openDialog({ open: reference(hit), at: each.page ?? each.time }),
+  }, words);
+  return hit.appearances.length > 1 && html("div", { class: "appearances" },
+    html("small", {}, hit.page ? "Pages" : "At"),
+    hit.appearances.slice(0, MOST_APPEARANCES).map((each) => button(each, each.page ? String(each.page) : where(each))),
+    more > 0 && button(hit.appearances[MOST_APPEARANCES], `+${more}`));
+}
+
+export const videoMark = () => html("span", { class: "video" }, html("span", { "aria-hidden": true }, "▶ "), "Video");
+
+export function card(hit, query = null) {
+  const [name, id] = [nameOf(hit), reference(hit)];
+  const changes = { ...NO_QUERY, id, time: query?.isClip ? null : hit.time, page: hit.page > 1 ? hit.page : null };
+  const isProven = hit.verdict === "match";
+  const canCompare = query && !query.isClip && (isProven || hit.relation);
+  const place = query && !query.isClip && where(hit);
+  const facts = joined(place && (hit.page ? place : `at ${place}`), hit.relation,
+    isProven ? [hit.inliers && `${hit.inliers} points`, hit.mirrored && "mirrored"] : hit.size.join(" × "));
   const steer = (list, label, sign) =>
-    html("button", { class: list, title: label, "aria-label": `${label}: ${name}`, onclick: () => toggle(list, reference(hit)) }, sign);
-  badge ??= proven && (hit.copy ? "Copy" : "Match");
-  return html("article", { class: `card${proven ? " proven" : ""}` },
-    html("a", { class: "picture", href: address(changes), onclick: follow(changes), title: `Search from ${name}` },
-      html("img", { src: thumbnail(hit, proven ? 560 : 400), alt: name, loading: "lazy" }),
-      marks(hit),
-      badge && html("span", { class: "badge" }, badge)),
+    html("button", { class: list, "data-key": `${list} ${id}`, title: label, "aria-label": `${label}: ${name}`, onclick: () => toggle(list, id) }, sign);
+  return html("article", { class: `card${isProven ? " proven" : ""}`, "data-item": id },
+    html("a", { class: "picture", "data-key": `picture ${id}`, href: address({ ...changes, from: null }), onclick: follow(changes), title: `Search from ${name}` },
+      pictures(hit, name),
+      isProven && html("span", { class: "badge" }, hit.copy ? "Copy" : "Match"),
+      hit.time != null && videoMark()),
     html("div", { class: "steer" }, steer("like", "More like this", "+"), steer("unlike", "Less like this", "−")),
     html("div", { class: "caption" },
-      html("div", {},
-        html("b", { title: hit.path }, name),
-        html("small", {}, facts.filter(Boolean).join(" · "))),
-      proven && query && html("button", { class: "compare", onclick: () => openCompare(query, hit) }, "Compare")),
+      html("div", {}, html("b", { title: hit.path }, name), html("small", { title: facts }, facts)),
+      canCompare && html("button", { class: "compare", "data-key": `compare ${id}`, onclick: () => openDialog({ open: id }) }, "Compare")),
+    appearances(hit),
     html("div", { class: "labels" }, labels(hit)));
 }
 
@@ -50,10 +77,10 @@ export const grid = (cards, kind = "") => html("div", { class: `grid ${kind}` },
 
 // Arrow keys go to the nearest picture in that direction.
 document.addEventListener("keydown", (event) => {
-  const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
-  if (!step || !event.target.matches(".picture")) return;
+  const step = ARROWS[event.key];
+  if (!step || !isShortcut(event) || !event.target.matches(".card .picture")) return;
   const from = event.target.getBoundingClientRect();
-  const ahead = [...document.querySelectorAll(".picture")].map((picture) => {
+  const ahead = [...document.querySelectorAll(".card .picture")].map((picture) => {
     const { x, y } = picture.getBoundingClientRect();
     const [across, down] = [x - from.x, y - from.y];
     const along = across * step[0] + down * step[1];

@@ -1,94 +1,159 @@
-// A match beside its query with their shared points, or under it and aligned.
+// Two pictures side by side with what they share, or one over the other and aligned.
 
-import { thumbnail } from "./api.js";
-import { $, baseName, html, svg } from "./dom.js";
+import { $, html, notice, present, svg } from "./dom.js";
+import { bounds, clamp, corners, matrixOf, middle, project, stretch, windowAround } from "./geometry.js";
+import { Layer } from "./layer.js";
+import { closesThroughHistory } from "./state.js";
+import { Viewer, shadeOutside, zoomButtons } from "./viewer.js";
 
 const MOST_LINES = 60;
+const GRIP = 24; // screen pixels from the sliding edge, within which a drag takes hold of it
+
 const dialog = $("#compare");
 const slider = $("#slide input");
+const [left, right, stacked] = ["#left", "#right", "#window"].map((id) => new Viewer($(id)));
+let loading = new AbortController();
 let shown = null;
+let wantedMode = "points";
 
-function drawPoints(query, hit) {
-  const height = 600;
-  const [left, right] = [query, hit].map(({ size }) => Math.min(height / size[1], 900 / size[0]));
-  const start = query.size[0] * left + 24;
-  const place = (size, scale, x) => ({ x, y: (height - size[1] * scale) / 2, width: size[0] * scale, height: size[1] * scale });
-  const [first, second] = [place(query.size, left, 0), place(hit.size, right, start)];
-  const inQuery = (x, y) => [x * left, first.y + y * left];
-  const inHit = (x, y) => [start + x * right, second.y + y * right];
-  const stride = Math.ceil(hit.correspondences.length / MOST_LINES);
-  const lines = hit.correspondences.filter((_, n) => n % stride === 0).map(([a, b, c, d]) => {
-    const [[x1, y1], [x2, y2]] = [inQuery(a, b), inHit(c, d)];
-    return svg("g", {}, svg("line", { x1, y1, x2, y2 }),
-      svg("circle", { cx: x1, cy: y1, r: 4 }), svg("circle", { cx: x2, cy: y2, r: 4 }));
-  });
-  $("#points").replaceChildren(
-    svg("svg", { viewBox: `0 0 ${start + second.width} ${height}`, role: "img", "aria-label": "The points that the two share" },
-      svg("image", { ...first, href: query.url, preserveAspectRatio: "none" }),
-      svg("image", { ...second, href: thumbnail(hit, 1600), preserveAspectRatio: "none" }),
-      svg("polygon", { points: hit.polygon.map(([x, y]) => inHit(x, y)).join(" ") }),
-      lines));
+const outline = (points, kind) => svg("polygon", { class: kind, points: points.join(" ") });
+
+// Where differences were looked for, what lies outside the shared part is one of them.
+function marks(matrix, size) {
+  const moved = (points) => points.map((point) => project(matrix, point));
+  return present(
+    shown.differences && shadeOutside(moved(shown.polygon), size, "unshared"),
+    shown.polygon && outline(moved(shown.polygon), "shared"),
+    (shown.differences ?? []).map((region) => outline(moved(region), "differs")));
 }
 
-// The window shows the matched region. The query is taken there by the hit's own homography.
-function align() {
-  if (!shown) return;
-  const { query, hit } = shown;
-  const [xs, ys] = [0, 1].map((axis) => hit.polygon.map((corner) => corner[axis]));
-  const [left, top] = [Math.min(...xs), Math.min(...ys)];
-  const [width, height] = [Math.max(...xs) - left, Math.max(...ys) - top];
-  $("#window").style.setProperty("--aspect", width / height);
-  const zoom = $("#window").clientWidth / width;
-  const view = new DOMMatrix().scale(zoom).translate(-left, -top);
-  const [[a, b, c], [d, e, f], [g, h, i]] = hit.homography;
-  const homography = new DOMMatrix([a, d, 0, g, b, e, 0, h, 0, 0, 1, 0, c, f, 0, i]);
-  const lay = (image, size, matrix) => {
-    const shrink = 1600 / Math.max(...size);
-    Object.assign(image.style, { width: `${size[0] * shrink}px`, height: `${size[1] * shrink}px` });
-    image.style.transform = matrix.scale(1 / shrink).toString();
+function drawLines() {
+  const frame = $("#lines").getBoundingClientRect();
+  const onScreen = (viewer, point) => {
+    const [[x, y], own] = [project(viewer.toScreen, point), viewer.element.getBoundingClientRect()];
+    return x >= 0 && y >= 0 && x <= own.width && y <= own.height && [x + own.x - frame.x, y + own.y - frame.y];
   };
-  lay($("#under"), hit.size, view);
-  lay($("#over"), query.size, view.translate(0.5, 0.5).multiply(homography).translate(-0.5, -0.5));
+  const pairs = (shown?.correspondences ?? [])
+    .map(([a, b, c, d]) => [onScreen(left, [a + 0.5, b + 0.5]), onScreen(right, [c + 0.5, d + 0.5])])
+    .filter((ends) => ends.every(Boolean));
+  const stride = Math.ceil(pairs.length / MOST_LINES);
+  $("#lines").replaceChildren(...pairs.filter((_, n) => n % stride === 0).map(([[x1, y1], [x2, y2]]) =>
+    svg("g", {}, svg("line", { x1, y1, x2, y2 }), svg("circle", { cx: x1, cy: y1, r: 3 }), svg("circle", { cx: x2, cy: y2, r: 3 }))));
 }
 
+function lead(leader, follower, matrix) {
+  if (!leader.isZoomed) return follower.fit();
+  follower.look(project(matrix, leader.centre), leader.scale / stretch(matrix, leader.centre));
+}
+
+// Each begins on what the two share, enlarged if it is small.
 function setMode(mode) {
+  const { polygon, matrix, pictures } = shown;
   dialog.dataset.mode = mode;
   for (const button of dialog.querySelectorAll(".modes button")) {
-    button.setAttribute("aria-pressed", button.dataset.mode === mode);
+    button.ariaPressed = String(button.dataset.mode === mode);
+    button.disabled = !matrix && button.dataset.mode !== "points";
   }
-  align();
+  const around = (points, { size }) => points && windowAround(points, size);
+  if (mode !== "points") return;
+  left.fit(around(polygon?.map((point) => project(matrix.inverse(), point)), pictures[0]));
+  right.fit(around(polygon, pictures[1]));
+}
+
+function chooseMode(mode) {
+  const wasStacked = dialog.dataset.mode !== "points";
+  setMode(mode);
+  if (mode !== "points" && !wasStacked) frameStack();
+}
+
+function frameStack() {
+  const box = bounds(shown.polygon);
+  $("#window").style.setProperty("--aspect", clamp(box[2] / box[3], 0.5, 3));
+  stacked.fit(box);
+}
+
+function lay(pair) {
+  const matrix = pair.homography && matrixOf(pair.homography, middle(pair.polygon));
+  const [one, other] = pair.pictures;
+  shown = { ...pair, matrix };
+  dialog.style.setProperty("--pair-aspect", clamp(Math.min(...pair.pictures.map(({ size }) => size[0] / size[1])), 0.6, 2));
+  left.show(new Layer(one));
+  right.show(new Layer(other));
+  stacked.show(...(matrix ? [new Layer(other), new Layer(one, matrix)] : []));
+  if (matrix) left.mark(...marks(matrix.inverse(), one.size));
+  for (const viewer of [right, stacked]) viewer.mark(...marks(new DOMMatrix(), other.size));
+  $("#compare-title").textContent = pair.title;
+  for (const [n, side] of [...dialog.querySelectorAll(".side")].entries()) side.replaceChildren(...present(pair.sides[n]));
+  $("#compare-facts").replaceChildren(...present(pair.facts, pair.differences?.length > 0 && nextDifference(pair.differences)));
+  dialog.classList.remove("waiting");
+  setMode(matrix ? wantedMode : "points");
+  if (dialog.dataset.mode !== "points") frameStack();
+  drawLines();
+}
+
+const inUse = () => (dialog.dataset.mode === "points" ? right : stacked);
+
+function nextDifference(regions) {
+  let next = 0;
+  const onclick = () => {
+    const region = regions[next++ % regions.length];
+    inUse().fit(windowAround(region, right.size) ?? bounds(region));
+    inUse().dispatchEvent(new Event("view"));
+  };
+  return html("button", { class: "link", onclick }, regions.length > 1 ? "Zoom to the next" : "Zoom to it");
+}
+
+// `load` gives the two `pictures`, their geometry in the second's pixels, and what to say of them.
+export async function showCompare(load) {
+  loading.abort();
+  if (!load) return dialog.close();
+  const { signal } = (loading = new AbortController());
+  const focused = document.activeElement.dataset.key;
+  if (!dialog.open) {
+    $("#compare-title").textContent = "Compare";
+    $("#compare-facts").textContent = "Comparing…";
+    dialog.classList.add("waiting");
+    dialog.showModal();
+  }
+  dialog.ariaBusy = "true";
+  try {
+    const pair = await load(signal);
+    signal.throwIfAborted();
+    lay(pair);
+  } catch (error) {
+    if (signal.aborted) return;
+    dialog.classList.add("waiting");
+    $("#compare-facts").replaceChildren(notice("slim error", "That did not work", error.message));
+  }
+  dialog.ariaBusy = "false";
+  if (!dialog.contains(document.activeElement)) {
+    (dialog.querySelector(`[data-key="${CSS.escape(focused)}"]`) ?? dialog.querySelector(".close")).focus();
+  }
 }
 
 const slide = () => $("#window").style.setProperty("--share", `${slider.value}%`);
 
-slider.addEventListener("input", slide);
-for (const kind of ["pointerdown", "pointermove"]) {
-  $("#window").addEventListener(kind, (event) => {
-    if (!event.buttons) return;
-    const { left, width } = $("#window").getBoundingClientRect();
-    slider.value = (100 * (event.clientX - left)) / width;
+stacked.tool = (down) => {
+  const { x, width } = $("#window").getBoundingClientRect();
+  const isOnEdge = Math.abs(down.clientX - x - (width * slider.value) / 100) < GRIP;
+  const showsAll = corners(bounds(shown.polygon)).every((corner) =>
+    project(stacked.toScreen, corner).every((value, n) => value > -2 && value < stacked.screen[n] + 2));
+  if (dialog.dataset.mode === "difference" || !(showsAll || (isOnEdge && dialog.dataset.mode === "wipe"))) return null;
+  const move = (event) => {
+    slider.value = (100 * (event.clientX - x)) / width;
     slide();
-  });
-}
-for (const button of dialog.querySelectorAll(".modes button")) {
-  button.addEventListener("click", () => setMode(button.dataset.mode));
-}
-$("#compare-close").addEventListener("click", () => dialog.close());
-dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
-addEventListener("popstate", () => dialog.close());
-new ResizeObserver(align).observe($("#window"));
+  };
+  move(down);
+  return { move, end() {} };
+};
 
-export function openCompare(query, hit) {
-  shown = { query, hit };
-  $("#compare-title").textContent = baseName(hit.path);
-  const kind = hit.copy ? "The same picture" : "Another shot of the same thing";
-  $("#compare-facts").replaceChildren(
-    `${kind}${hit.mirrored ? ", mirrored" : ""}: ${hit.inliers ? `${hit.inliers} points agree` : "their pixels agree"}.`,
-    html("small", {}, `${hit.path} · ${hit.size.join(" × ")}`));
-  $("#under").src = thumbnail(hit, 1600);
-  $("#over").src = query.url;
-  drawPoints(query, hit);
-  dialog.showModal();
-  setMode(dialog.dataset.mode ?? "points");
-  slide();
+slider.addEventListener("input", slide);
+slide();
+left.addEventListener("view", () => shown.matrix && lead(left, right, shown.matrix));
+right.addEventListener("view", () => shown.matrix && lead(right, left, shown.matrix.inverse()));
+for (const viewer of [left, right]) viewer.addEventListener("drawn", drawLines);
+for (const button of dialog.querySelectorAll(".modes button")) {
+  button.addEventListener("click", () => chooseMode((wantedMode = button.dataset.mode)));
 }
+dialog.querySelector(".modes").after(zoomButtons(inUse));
+closesThroughHistory(dialog);

@@ -1,15 +1,27 @@
 // The label facets, and the chips of whatever steers the search.
 
-import { thumbnail } from "./api.js";
-import { $, html } from "./dom.js";
+import { get, thumbnail } from "./api.js";
+import { $, html, isPhone } from "./dom.js";
+import { keepFocus, toTop } from "./place.js";
 import { LISTS, go, toggle } from "./state.js";
+import { number } from "./words.js";
 
 const SHOWN = 8;
+const MOST_SHOWN = 500; // of one field. Any other value can be typed as a condition.
 const WORDS = { where: "only", prefer: "prefer", avoid: "avoid", like: "more like", unlike: "less like" };
+
+const panel = $("#facets");
 const unfolded = new Set();
+let latest = null;
+let rows = {}; // the values that are listed, by field
+let isHeld = false; // The user is choosing, so the rows stay where they are and only their counts change.
 
 function row(field, value, count, state) {
   const condition = `${field}=${value}`;
+  const onclick = (list) => () => {
+    toggle(list, condition);
+    isHeld = true;
+  };
   const button = (list, label, ...content) =>
     html("button", {
       class: list,
@@ -17,29 +29,62 @@ function row(field, value, count, state) {
       "aria-pressed": state[list].includes(condition),
       "aria-label": label,
       title: label,
-      onclick: () => toggle(list, condition),
+      onclick: onclick(list),
     }, ...content);
-  return html("li", {},
-    button("where", undefined, html("span", {}, value), html("small", {}, count.toLocaleString("en"))),
+  return html("li", { class: count ? undefined : "empty" },
+    button("where", undefined, html("span", {}, value), html("small", {}, number(count))),
     button("prefer", `Prefer ${value}`, "▲"),
     button("avoid", `Avoid ${value}`, "▼"));
 }
 
-export function showFacets(facets, state) {
-  $("#facets").replaceChildren(...Object.entries(facets).map(([field, counts]) => {
-    const values = Object.entries(counts).sort((a, b) => b[1] - a[1]);
-    const used = ([value]) => LISTS.some((list) => state[list].includes(`${field}=${value}`));
-    const shown = values.filter((entry, n) => n < SHOWN || unfolded.has(field) || used(entry));
+function listed(field, counts, state) {
+  const values = Object.keys(counts).sort((a, b) => counts[b] - counts[a]);
+  const isUsed = (value) => LISTS.some((list) => state[list].includes(`${field}=${value}`));
+  const shown = values.filter((value, n) => n < (unfolded.has(field) ? MOST_SHOWN : SHOWN) || isUsed(value));
+  return { shown, isFolded: !unfolded.has(field) && shown.length < values.length };
+}
+
+function draw() {
+  const [{ facets, state }, focused] = [latest, document.activeElement];
+  if (!isHeld) rows = Object.fromEntries(Object.entries(facets).map(([field, counts]) => [field, listed(field, counts, state)]));
+  panel.replaceChildren(...Object.entries(rows).filter(([, { shown }]) => shown.length).map(([field, { shown, isFolded }]) => {
+    const counts = new Map(Object.entries(facets[field] ?? {}));
     const unfold = () => {
       unfolded.add(field);
-      showFacets(facets, state);
+      rows[field].shown = [...new Set([...shown, ...listed(field, facets[field] ?? {}, state).shown])];
+      rows[field].isFolded = false;
+      draw();
     };
     return html("section", { class: "facet" },
       html("h3", {}, field),
-      html("ul", {}, shown.map(([value, count]) => row(field, value, count, state))),
-      shown.length < values.length && html("button", { class: "link", onclick: unfold }, `All ${values.length}`));
+      html("ul", {}, shown.map((value) => row(field, value, counts.get(value) ?? 0, state))),
+      isFolded && html("button", { class: "link", "data-key": `where ${field}=${shown.at(-1)}`, onclick: unfold },
+        counts.size > MOST_SHOWN ? `The first ${MOST_SHOWN} of ${number(counts.size)}` : `All ${counts.size}`));
   }));
+  if (!focused.isConnected) keepFocus(focused);
 }
+
+export function showFacets(state, signal, isNew) {
+  isHeld &&= !isNew;
+  get("facets", { where: state.where }, signal).then((facets) => {
+    latest = { facets, state };
+    draw();
+  }, () => {}); // The results say what is wrong.
+}
+
+function letGo() {
+  if (!isHeld || !latest) return;
+  isHeld = false;
+  draw();
+}
+
+panel.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && letGo());
+$("#filters").addEventListener("toggle", () => {
+  letGo();
+  if (isPhone() && $("#filters").open) toTop();
+});
+const wide = matchMedia("(min-width: 761px)");
+(wide.onchange = () => ($("#filters").open = wide.matches))();
 
 export function showChips(state) {
   const chip = (kind, word, content, remove) =>

@@ -1,38 +1,64 @@
-// What is being searched for. All of it but an uploaded file lives in the address.
+// What the page shows. All of it lives in the address, so that Back and reloading bring it back.
 
 import { parameters } from "./api.js";
+import { leavePlace } from "./place.js";
 
-const SINGLE = ["view", "id", "time", "page", "box", "text", "thorough"];
+const none = (...names) => Object.fromEntries(names.map((name) => [name, null]));
+
 export const LISTS = ["where", "prefer", "avoid", "like", "unlike"];
-
-const uploads = new Map(); // by a number in the history, so that Back finds them again
-let latest = 0;
+export const NO_DIALOG = none("open", "with", "at");
+export const NO_QUERY = none("view", "id", "upload", "time", "page", "box", "thorough");
+export const NOTHING = { ...NO_QUERY, ...none("text", "group_by", "from", "relation", "folder", "show"), ...Object.fromEntries(LISTS.map((name) => [name, []])) };
 
 export function current() {
   const found = new URLSearchParams(location.search);
-  return {
-    ...Object.fromEntries(SINGLE.map((name) => [name, found.get(name)])),
-    ...Object.fromEntries(LISTS.map((name) => [name, found.getAll(name)])),
-    upload: uploads.get(history.state?.upload) ?? null,
-  };
+  return Object.fromEntries(Object.keys({ ...NOTHING, ...NO_DIALOG }).map((name) =>
+    [name, LISTS.includes(name) ? found.getAll(name) : found.get(name)]));
 }
 
-export function address(changes) {
-  const { upload, ...rest } = { ...current(), ...changes };
-  const query = parameters(rest).toString();
+export function address(changes = {}) {
+  const query = parameters({ ...current(), ...NO_DIALOG, ...changes }).toString();
   return query ? `/?${query}` : "/";
 }
 
+const announce = (how) => dispatchEvent(new CustomEvent("moved", { detail: how }));
+
+// A search that begins in a dialog takes the dialog's place in the history.
 export function go(changes) {
-  const { upload } = { ...current(), ...changes };
-  let key = [...uploads].find(([, known]) => known === upload)?.[0];
-  if (upload && key === undefined) uploads.set((key = `${Date.now()}-${++latest}`), upload);
-  history.pushState({ upload: key }, "", address(changes));
-  dispatchEvent(new PopStateEvent("popstate"));
+  const target = address({ from: null, ...changes });
+  leavePlace();
+  history[history.state?.isDialog || target === address() ? "replaceState" : "pushState"](null, "", target);
+  announce("new");
 }
 
-export const NO_QUERY = { view: null, id: null, time: null, page: null, box: null, thorough: null, upload: null };
-export const NOTHING = { ...NO_QUERY, text: null, ...Object.fromEntries(LISTS.map((n) => [n, []])) };
+export const redraw = () => announce("again");
+
+export function openDialog(changes) {
+  if (current().open) history.replaceState(history.state, "", address(changes));
+  else history.pushState({ ...leavePlace(true), isDialog: true }, "", address(changes));
+  announce("dialog");
+}
+
+export function closeDialog() {
+  if (!current().open) return;
+  if (history.state?.isDialog) return history.back();
+  history.replaceState(history.state, "", address());
+  announce("dialog");
+}
+
+// Escape, a press outside it and its Close button all go through the history, as Back does.
+export function closesThroughHistory(dialog) {
+  let isPressedOutside = false;
+  dialog.addEventListener("cancel", (event) => {
+    event.preventDefault();
+    closeDialog();
+  });
+  dialog.addEventListener("pointerdown", (event) => (isPressedOutside = event.target === dialog));
+  dialog.addEventListener("click", (event) => isPressedOutside && event.target === dialog && closeDialog());
+  dialog.querySelector(".close").addEventListener("click", closeDialog);
+}
+
+addEventListener("popstate", () => announce("back"));
 
 // Put a value in one list, or take it out, and out of the lists that it would contradict.
 export function toggle(list, value) {
@@ -48,5 +74,4 @@ export const follow = (changes) => (event) => {
   if (event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   go(changes);
-  scrollTo(0, 0);
 };

@@ -18,6 +18,7 @@ from search.verify.second_look.planes import resized, scaled, shrunk, size_of
 LOOK_PIXELS = 1_500_000  # Small print on an A4 page is legible at this, about 125 dots an inch.
 
 _LEAST_SIDE = 16
+_SNAP_SHARE = 0.002  # of the longer side
 _SMALL_PLACE, _MARGIN = 0.1, 16  # a share of a picture, and pixels around it
 
 
@@ -41,7 +42,17 @@ class Overlay:
 
 def overlay(one: Picture, other: Picture, homography: Doubles) -> Overlay | None:
     """`homography` maps full-size pixels of `one` to those of `other`. None if they hardly meet."""
-    transform = np.linalg.inv(other.to_full) @ homography @ one.to_full
+    if (found := common_grid(one, other, homography)) is None:
+        return None
+    grid, size = found
+    first, in_first = warped(one.pixels, grid @ _between_grids(one, other, homography), size)
+    second, in_second = warped(other.pixels, grid, size)
+    return Overlay(first, second, shrunk(in_first & in_second, 1))
+
+
+def common_grid(one: Picture, other: Picture, homography: Doubles) -> tuple[Doubles, Size] | None:
+    """The map from the other's pixels to their overlay's, and the overlay's size."""
+    transform = _between_grids(one, other, homography)
     polygon = shared_polygon(transform, one.grid, other.grid)
     if len(polygon) < 3:
         return None
@@ -51,11 +62,15 @@ def overlay(one: Picture, other: Picture, homography: Doubles) -> Overlay | None
     else:
         grid, size = _grid_around(project(back, polygon))
         grid = grid @ back
-    if min(size) < _LEAST_SIDE:
-        return None
-    first, in_first = warped(one.pixels, grid @ transform, size)
-    second, in_second = warped(other.pixels, grid, size)
-    return Overlay(first, second, shrunk(in_first & in_second, 1))
+    return (grid, size) if min(size) >= _LEAST_SIDE else None
+
+
+def snapped(homography: Doubles, one: Picture, other: Picture) -> Doubles:
+    """A fit that is a plain resize, within its own error, is taken for exactly that."""
+    whole = scaling(one.size, (0, 0, *other.size))
+    corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * one.size
+    error = np.abs(project(homography, corners) - project(whole, corners)).max()
+    return whole if error <= _SNAP_SHARE * max(other.size) else homography
 
 
 def shared_polygon(transform: Doubles, source: Size, target: Size) -> Doubles:
@@ -77,6 +92,10 @@ def warped(pixels: Bytes, transform: Doubles, size: Size) -> tuple[Bytes, Bools]
     ones = np.ones(pixels.shape[:2], np.uint8)
     inside = cv2.warpPerspective(ones, transform, size, flags=cv2.INTER_NEAREST)
     return np.asarray(moved, np.uint8), inside > 0
+
+
+def _between_grids(one: Picture, other: Picture, homography: Doubles) -> Doubles:
+    return np.asarray(np.linalg.inv(other.to_full) @ homography @ one.to_full)
 
 
 def _needed(pixels: Bytes, transform: Doubles, size: Size) -> tuple[Bytes, Doubles]:

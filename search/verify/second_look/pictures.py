@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from indexer.arrays import Doubles
 from indexer.media.parts import Picture, scaling
 from search.results import COPIES
-from search.verify.geometry import project
-from search.verify.second_look.aligning import Overlay, overlay
+from search.verify.second_look.aligning import Overlay, overlay, snapped
 from search.verify.second_look.bending import unbent
 from search.verify.second_look.colours import recoloured_share
 from search.verify.second_look.cut_outs import are_cut_outs, have_one_outline
@@ -23,8 +21,6 @@ from search.verify.second_look.sameness import (
 from search.verify.thresholds import LOOK
 
 EQUAL_IF_REDUCED = Look("same-picture", Residue(0, 0))
-
-_SNAP_SHARE = 0.002  # of the longer side
 
 
 def as_wholes(one: Picture, other: Picture, palette: bool) -> Look | None:
@@ -47,10 +43,10 @@ def as_aligned(one: Picture, other: Picture, claim: Claim) -> Look:
     toned = claim.exact and claim.relation == "same-template"  # unless the files confirm that
     is_edit = claim.relation in COPIES or toned
     stored = Look("edited" if is_edit else "other-shot" if claim.relation else None)
-    if (pair := overlay(one, other, _snapped(claim.homography, one, other))) is None:
+    if (pair := overlay(one, other, snapped(claim.homography, one, other))) is None:
         return stored
     one_outline = have_one_outline(pair)
-    pair, found = _closest(pair, claim.exact, one_outline)
+    pair, found = closest(pair, claim.exact, one_outline)
     if found is None:
         return stored
     if (
@@ -85,21 +81,13 @@ def as_edited_page(one: Picture, other: Picture, claim: Claim, first: Look) -> L
     homography = whole if claim.homography is None or first.residue else claim.homography
     if (pair := overlay(one, other, homography)) is None:
         return Look(None)
-    found = _closest(pair, claim.exact, False)[1]
+    found = closest(pair, claim.exact, False)[1]
     if found is None or found.share > LOOK.agreeing_drawing or found.has_other_content:
         return Look(None)
     return Look("edited")
 
 
-def _snapped(homography: Doubles, one: Picture, other: Picture) -> Doubles:
-    """A fit that is a plain resize, within its own error, is taken for exactly that."""
-    whole = scaling(one.size, (0, 0, *other.size))
-    corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * one.size
-    error = np.abs(project(homography, corners) - project(whole, corners)).max()
-    return whole if error <= _SNAP_SHARE * max(other.size) else homography
-
-
-def _closest(pair: Overlay, exact: bool, one_outline: bool) -> tuple[Overlay, Differences | None]:
+def closest(pair: Overlay, exact: bool, one_outline: bool) -> tuple[Overlay, Differences | None]:
     """As it is, or with its bending followed, which can go astray where little detail agrees."""
     found = differences(pair, one_viewpoint := exact or one_outline)
     if found is None or not found.where.any() or found.noise <= LOOK.clean_noise / 4:

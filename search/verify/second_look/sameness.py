@@ -1,6 +1,7 @@
 """Measures whether resizing and compression alone explain how two whole pictures differ."""
 
 from collections.abc import Iterator
+from functools import reduce
 from itertools import chain
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from indexer.aliases import Size
-from indexer.arrays import Bytes, Floats
+from indexer.arrays import Bools, Bytes, Floats
 from indexer.media.colour import to_grey
 from search.verify.second_look.planes import (
     blur,
@@ -28,6 +29,8 @@ _OVERLAP = 16
 _BUSY_LEVELS = 24
 _LEAST_SPREAD = 0.1
 _CLOSE_LEVELS = 2.0
+_STANDING_OUT, _CLEAR_EXCESS = 1.5, 0.5  # over all but a thousandth of a picture, and in itself
+_NONE = np.zeros(0, np.float32)  # in place of a plane, which would hold a large picture's memory
 _FILTERS = Image.Resampling.LANCZOS, Image.Resampling.BILINEAR
 # Programs that resize by picking pixels. One of these may be how the smaller picture was made.
 _SAMPLERS = cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST, cv2.INTER_NEAREST_EXACT
@@ -51,8 +54,9 @@ _SCALES = (
 
 
 class _Excess(NamedTuple):
-    """Differences over what is allowed: samples at detail and anywhere, and the highest of each."""
+    """Differences over what is allowed: all, samples at detail and anywhere, and their highest."""
 
+    plane: Floats
     busy: Floats
     everywhere: Floats
     worst_busy: float
@@ -84,7 +88,8 @@ def shapes_agree(one: Bytes, other: Bytes) -> bool:
 def residue(one: Bytes, other: Bytes) -> Residue:
     """For two RGB pictures of one size."""
     bulks, spots = [], []
-    for measured in zip(*map(list, _bands(one, other)), strict=True):
+    bands = ([s._replace(plane=_NONE) for s in band] for band in _bands(one, other))
+    for measured in zip(*bands, strict=True):
         busy = np.concatenate([band.busy for band in measured])
         everywhere = np.concatenate([band.everywhere for band in measured])
         worst_busy = max(band.worst_busy for band in measured)
@@ -94,6 +99,15 @@ def residue(one: Bytes, other: Bytes) -> Residue:
         # A changed digit is no stronger than bad resizing, but stands out where the rest is good.
         spots.append(worst_busy / (quantile(busy, 0.99) + _LEAST_SPREAD))
     return Residue(max(bulks), max(spots))
+
+
+def unexplained(one: Bytes, other: Bytes) -> Bools:
+    """The worst places of two whole pictures, on the grid of the smaller."""
+    small, large = sorted((one, other), key=np.size)
+    bands = _bands(small, resized_like(large, small))
+    excess = np.vstack([reduce(np.maximum, (scale.plane for scale in band)) for band in bands])
+    usual = quantile(excess, 0.999)
+    return np.asarray(excess > max(_STANDING_OUT * usual, float(excess.max()) / 2, _CLEAR_EXCESS))
 
 
 def resized_like(pixels: Bytes, model: Bytes) -> Bytes:
@@ -135,8 +149,8 @@ def _measured(
         difference = cv2.subtract(one[channel], other[channel], dtype=cv2.CV_32F)
         contrast = highest(contrasts[channel], round(sigma))[rows]
         allowed = contrast * np.float32(share) + np.float32(levels)
-        excess = (np.abs(blur(difference, sigma)[rows]) / allowed).ravel()
+        excess = (plane := np.abs(blur(difference, sigma)[rows]) / allowed).ravel()
         busy = excess[contrast.ravel() > _BUSY_LEVELS]
         yield _Excess(
-            busy[::stride], excess[::stride], float(busy.max(initial=0)), float(excess.max())
+            plane, busy[::stride], excess[::stride], float(busy.max(initial=0)), float(excess.max())
         )

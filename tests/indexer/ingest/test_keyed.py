@@ -221,7 +221,7 @@ def test_keys_and_folders_live_together(folder, index):
     with writer(index) as changing:
         changing.put("twin", folder / "0.png", {"sku": "twin"})
         changing.set_labels(folder / "1.png", {"sku": "file"})
-        with pytest.raises(lookalike.InputError, match="is a file"):
+        with pytest.raises(lookalike.InputError, match="path, not a key"):
             changing.delete(str(folder / "1.png"))
     report = lookalike.duplicates(index)
     assert ([group.keep for group in report.groups], report.spare) == ([str(folder / "0.png")], [])
