@@ -45,6 +45,7 @@ def full_runs(work: Path, real: list[Path], earlier: Path | None) -> Iterator[Ru
     yield "Labels", "bench_labels", keep
     yield "Duplicates", "bench_duplicates", keep
     yield "Server", "bench_serve", keep
+    yield "The web page", "bench_page", keep
     yield "Saliency", "bench_saliency", keep
     yield "Detectors", "bench_detectors", []
     yield "Video", "bench_video", []

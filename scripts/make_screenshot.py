@@ -1,4 +1,4 @@
-"""Writes the README's picture of the web page, from the demo's photos."""
+"""Writes the manual's pictures of the web page, from the demo's photos."""
 
 import re
 import shutil
@@ -8,26 +8,41 @@ from pathlib import Path
 
 from harness import command
 from PIL import Image, ImageOps
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
 import lookalike
 
-TARGET = Path(__file__).parent.parent / "docs" / "page.jpg"
+DOCS = Path(__file__).parent.parent / "docs"
+SHORTEN = "(all, home) => all.forEach((e) => e.textContent = e.textContent.replace(home, '~'))"
 
 
 def lay_out(home: Path) -> Path:
-    """The demo's photos with some edited copies among them, and a query."""
-    demo = lookalike.demo(home)
-    with Image.open(next((home / "photos").glob("astronaut.*"))) as opened:
-        astronaut = opened.convert("RGB")
-    ImageOps.mirror(ImageOps.grayscale(astronaut)).save(home / "photos" / "newspaper.jpg")
-    poster = Image.open(next((home / "photos").glob("hubble*"))).resize((800, 600))
-    tilted = astronaut.resize((380, 380)).convert("RGBA").rotate(12, Image.Resampling.BICUBIC, True)
-    poster.paste(tilted, (290, 70), tilted)
-    poster.save(home / "photos" / "poster.jpg")
+    """The demo's photos with some copies of them, and a query."""
+    demo, photos = lookalike.demo(home), home / "photos"
+    astronaut, coffee = (
+        Image.open(next(photos.glob(f"{name}.*"))).convert("RGB")
+        for name in ("astronaut", "coffee")
+    )
+    ImageOps.mirror(ImageOps.grayscale(astronaut)).save(photos / "newspaper.jpg")
+    poster = Image.open(next(photos.glob("hubble*"))).resize((2400, 3200), Image.Resampling.BICUBIC)
+    tilted = astronaut.convert("RGBA").rotate(12, Image.Resampling.BICUBIC, True)
+    poster.paste(tilted, (1500, 400), tilted)
+    poster.save(photos / "poster.jpg", dpi=(300, 300))
     astronaut.crop((40, 0, 500, 420)).save(home / "snap.jpg")
+    for folder in ("backup", "downloads"):
+        (photos / folder).mkdir()
+    for name in ("coffee", "chelsea"):
+        shutil.copy(next(photos.glob(f"{name}.*")), photos / "backup")
+    coffee.resize((450, 300)).save(photos / "downloads" / "coffee (1).jpg", quality=88)
+    coffee.crop((120, 20, 560, 390)).save(photos / "downloads" / "menu.jpg", quality=88)
     lookalike.build(index=demo.index)
     return demo.index
+
+
+def shoot(page: Page, name: str) -> None:
+    page.wait_for_selector("#results[aria-busy=false]")
+    page.wait_for_timeout(1500)
+    page.screenshot(path=DOCS / name, quality=88)
 
 
 def main() -> None:
@@ -37,7 +52,7 @@ def main() -> None:
         with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as server:
             try:
                 browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-                page = browser.new_page(viewport={"width": 1280, "height": 725})
+                page = browser.new_page(viewport={"width": 1280, "height": 750})
                 page.goto(re.search(r"http://\S+", server.stderr.readline())[0])
                 page.set_input_files("#file", home / "snap.jpg")
                 page.wait_for_selector("#matches")
@@ -46,9 +61,12 @@ def main() -> None:
                 page.mouse.down()
                 page.mouse.move(area["x"] + 190, area["y"] + 240)
                 page.mouse.up()
-                page.wait_for_selector("#results[aria-busy=false]")
-                page.wait_for_timeout(1500)
-                page.screenshot(path=TARGET, quality=88)
+                shoot(page, "page.jpg")
+                page.click("#to-duplicates")
+                page.wait_for_selector(".group")
+                # The temporary folder's name would only distract.
+                page.locator(".folder bdi").evaluate_all(SHORTEN, str(home))
+                shoot(page, "duplicates.jpg")
             finally:
                 server.terminate()
 

@@ -17,7 +17,7 @@ from search.duplicates.options import DuplicateOptions
 from search.duplicates.results import DuplicateFile, Duplicates
 from search.duplicates.settling import choose, described, judge, without_spare_keeps
 
-_SET_APART = "you said that it is no copy"
+_SET_APART = "you said that it is not a copy"
 
 _Settle = Callable[[Sequence[DuplicateFile], DuplicateFile | None], Duplicates | None]
 

@@ -79,7 +79,7 @@ def test_another_flavour_is_no_match(data, index):
         result = opened.evaluate(data / "groceries" / "queries.jsonl")
     assert result.false_matches <= 8
     assert result.precision_at_1 >= 89
-    assert result.proven >= 59
+    assert result.proven >= 61
 
 
 def test_a_masthead_does_not_match_other_headings(data, index):

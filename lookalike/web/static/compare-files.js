@@ -37,7 +37,7 @@ export async function fileBesideFile(row, ids, actions, signal) {
       select({ "aria-label": n ? "Second file" : "First file", "data-key": `side ${n}`, onchange },
         files.map((each) => [String(each.id), joined(each.name, each.folder)]), id),
       actions && group && html("button", { onclick: keep }, "Keep this"),
-      html("small", {}, factsOf(file)),
+      html("small", { class: "facts" }, factsOf(file)),
     ];
   };
   return { ...comparison, title: "Compare", pictures, sides: ids.map(side), facts: finding(comparison, pictures) };

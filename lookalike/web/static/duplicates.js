@@ -111,7 +111,7 @@ function tools(filter, folders) {
   ];
 }
 
-const KEYS = [["↑ ↓", "groups"], ["← →", "files"], ["C", "compare"], ["K", "keep this file"], ["N", "not duplicates"], ["X", "this file is no copy"], ["U", "undo"]];
+const KEYS = [["↑ ↓", "groups"], ["← →", "files"], ["C", "compare"], ["K", "keep this file"], ["N", "not duplicates"], ["X", "not a copy"], ["U", "undo"]];
 
 const help = () => html("p", { class: "help" }, "Lookalike never deletes a file.",
   KEYS.slice(0, actions ? undefined : 3).map(([keys, words]) => html("span", {}, html("kbd", {}, keys), words)));

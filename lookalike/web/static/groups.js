@@ -14,11 +14,11 @@ export const filesOf = (row) => [...row.groups.flat(), ...row.apart];
 export function factsOf(file) {
   const date = file.taken ? `taken ${file.taken.slice(0, 16).replace("T", " ")}`
     : file.modified && `saved ${new Date(file.modified).toLocaleString("sv").slice(0, 16)}`;
-  return joined(file.size.join(" × "), bytes(file.bytes), date);
+  return [html("span", {}, joined(file.size.join(" × "), bytes(file.bytes))), html("span", {}, date)];
 }
 
 export function standing(file, group) {
-  const [kind, words] = !group ? ["apart", "No copy"] : file === group[0] ? ["keep", "Keep"] : file.spare ? ["spare", "Spare"] : ["needed", "Not spare"];
+  const [kind, words] = !group ? ["apart", "Not a copy"] : file === group[0] ? ["keep", "Keep"] : file.spare ? ["spare", "Spare"] : ["needed", "Not spare"];
   return html("span", { class: `standing ${kind}` }, words);
 }
 
@@ -36,12 +36,12 @@ function fileCard(file, group, row, actions) {
       html("div", {}, standing(file, group), group && !isKept && html("small", { class: "relation" }, file.relation + (file.confirmed ? "" : ", unconfirmed"))),
       html("b", { title: file.path }, file.name),
       html("small", { class: "folder", title: file.folder }, html("bdi", {}, file.folder || "put by key")),
-      html("small", { title: counted(file.bytes, "byte") }, factsOf(file)),
+      html("small", { class: "facts", title: counted(file.bytes, "byte") }, factsOf(file)),
       html("p", { class: "reason" }, `${file.reason[0].toUpperCase()}${file.reason.slice(1)}.`),
       html("div", { class: "buttons" },
         !isKept && button("compare", "Compare", compare),
         actions && group && !(isKept && row.is_decided) && button("choose", isKept ? "Confirm" : "Keep this", () => keep(row, group, file)),
-        actions && group?.length > 2 && button("exclude", "No copy", () => apart(row, group, [file])))));
+        actions && group?.length > 2 && button("exclude", "Not a copy", () => apart(row, group, [file])))));
 }
 
 function fileList(files, group, row, actions) {

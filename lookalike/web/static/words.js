@@ -17,7 +17,7 @@ export const where = ({ page, time }) => (page ? `page ${page}` : time == null ?
 
 export function bytes(count) {
   const power = Math.min(Math.floor(Math.log10(Math.max(count, 1)) / 3), 4);
-  return `${(count / 1000 ** power).toFixed(power > 1 ? 1 : 0)} ${["bytes", "KB", "MB", "GB", "TB"][power]}`;
+  return `${(count / 1000 ** power).toFixed(power > 1 ? 1 : 0)}\u00a0${["bytes", "KB", "MB", "GB", "TB"][power]}`;
 }
 
 export const joined = (...facts) => facts.flat().filter(Boolean).join(" · ");

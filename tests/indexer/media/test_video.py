@@ -32,8 +32,26 @@ def test_a_still_finds_its_video_once_with_every_moment(folder, index):
         hit, *others = opened.search(trimmed(drawing(21)), 50)
         assert (len(opened), len(opened.search(top=50, where="width>0")), len(others)) == (9, 9, 8)
     assert (Path(hit.path).name, hit.verdict, hit.copy) == ("talk.mp4", "match", True)
-    assert sorted([hit.time, *hit.moments]) == [1, 3]
+    assert sorted([hit.time, *hit.moments]) == [each.time for each in hit.appearances] == [1, 3]
     assert {other.time for other in others} == {None}
+
+
+def test_each_appearance_is_listed_once_though_one_fills_the_shortlist(folder, index):
+    wide = drawing(20, (512, 384))
+    pan = [wide.crop((n, n // 2, n + 380, n // 2 + 300)) for n in range(0, 120, 3)]
+    small = drawing(23, (380, 300))
+    small.paste(wide.resize((280, 210)), (50, 45))
+    away = [drawing(seed, (380, 300)) for seed in (21, 22, 24, 25)]
+    frames = [*pan[:20], away[0], *pan[20:], *away, small, small, *away, *pan[:3]]
+    save_video(folder / "pan.mp4", frames, 2)
+    lookalike.build(folder, index)
+    hit = first(index, wide)
+    one, other, last = (each.time for each in hit.appearances)
+    assert one <= 20  # The one frame that lacks it does not part that stretch.
+    assert other == 22.5
+    assert last >= 25.5
+    assert hit.time in (one, other, last)
+    assert np.allclose(np.min(hit.appearances[1].polygon, axis=0), (50, 45), atol=3)
 
 
 def test_one_long_video_does_not_crowd_out_the_rest(folder, index, monkeypatch):

@@ -27,7 +27,7 @@ from pictures import (
     save_video,
     slides,
 )
-from support import contents, counts, labels_of, matches_of, needs_posix, results, write_table
+from support import contents, counts, labels_of, matches_of, needs_posix, results, run, write_table
 
 KINDS = ["shard.zip", "shard.tar", "shard.tar.gz"]
 
@@ -201,6 +201,16 @@ def test_leaks_are_found_in_an_archive_and_no_member_is_spare(folder, index, tmp
     assert ([group.keep for group in report.groups], report.spare) == ([str(folder / "3.png")], [])
     lookalike.write_duplicates(tmp_path / "page.html", report.groups)
     assert (tmp_path / "page.html").read_text().count("data:image/jpeg") == 2
+
+
+def test_a_check_for_leaks_names_a_shard_that_is_cut_short(folder, index, tmp_path):
+    shard = save_archive(tmp_path / "test" / "cut.zip", drawn_members([3, 4]))
+    shard.write_bytes(shard.read_bytes()[:-200])
+    with pytest.raises(lookalike.InputError, match=r"cut\.zip: the archive is truncated"):
+        lookalike.duplicates(index, against=shard)
+    save_archive(shard.with_name("whole.zip"), drawn_members([30]))
+    said = run("duplicates", "--index", index, "--against", shard.parent).stderr
+    assert "Not checked, so there may be more: 1 file." in said
 
 
 def test_single_files(tmp_path, index):

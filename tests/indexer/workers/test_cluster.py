@@ -73,11 +73,14 @@ def test_a_cluster_without_workers(dask, folder, index, monkeypatch):
         lookalike.build(save_drawings(folder, [9]), index, scheduler=dask.address)
 
 
-def test_an_unreachable_scheduler(tmp_path, index):
+@pytest.mark.parametrize("listens", [False, True])
+def test_an_unreachable_scheduler(tmp_path, index, listens):
     images = save_drawings(tmp_path / "images", [0])
-    with socket.socket() as closed:  # ours, and never listening
-        closed.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+    with socket.socket() as silent:  # ours, and never answering
+        silent.bind(("127.0.0.1", 0))
+        if listens:
+            silent.listen()
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         done = run("index", images, "--index", index, "--model", "none", "--scheduler", address)
     assert (done.returncode, len(done.stderr.splitlines()), index.exists()) == (1, 1, False)
     assert f"Cannot reach a Dask scheduler at {address}" in done.stderr

@@ -65,6 +65,15 @@ def test_put_relabel_and_delete(client):
     assert client.patch("/keys/sku 1/é", json={"price": 1}).status_code == 404
 
 
+def test_labels_in_the_address_are_never_dropped(client):
+    image, labels = {"image": as_bytes(drawing(2))}, {"labels": '{"sku": "9"}'}
+    client.put("/keys/a", files=image, params=labels).raise_for_status()
+    assert client.get("/keys/a").json()["labels"]["sku"]["value"] == "9"
+    assert client.put("/keys/a", files=image, params=labels, data=labels).status_code == 400
+    assert client.post("/keys", files=image, params=labels, data={"key": "a"}).status_code == 400
+    client.delete("/keys/a")
+
+
 def test_a_batch_is_one_commit_and_retraining_follows_it(client, home):
     def send(seeds, *more):
         files = [("image", as_bytes(drawing(seed))) for seed in seeds] + [
