@@ -23,9 +23,10 @@ _PATIENCE_SECONDS = 10
 
 
 class DecidedFile(NamedTuple):
-    id: int
     path: str
     digest: str  # in hexadecimal
+    modified: int  # Its times tell it from its twins once they have moved.
+    changed: int
     side: int  # 1 for the file to keep; or else, files on different sides are no copies
 
 
@@ -49,12 +50,12 @@ def decisions_version(folder: IndexFolder) -> object:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def add_decision(folder: IndexFolder, kind: Kind, files: Sequence[DecidedFile]) -> int:
-    """Returns its number."""
+def add_decision(folder: IndexFolder, kind: Kind, files: Sequence[DecidedFile]) -> Decision:
     with _locked(folder):
         decisions, last = _read(folder)
-        _write(folder, [*decisions, Decision(last + 1, kind, tuple(files))], last + 1)
-    return last + 1
+        decision = Decision(last + 1, kind, tuple(files))
+        _write(folder, [*decisions, decision], decision.number)
+    return decision
 
 
 def forget_decision(folder: IndexFolder, number: int) -> Decision | None:
@@ -81,10 +82,10 @@ def _read(folder: IndexFolder) -> tuple[list[Decision], int]:
         raise IndexDamagedError(f"{path} is damaged. {RESTORE_DECISIONS}") from None
 
 
-def _decision(number: int, kind: Kind, files: list[tuple[int, str, str, int]]) -> Decision:
+def _decision(number: int, kind: Kind, files: list[tuple[str, str, int, int, int]]) -> Decision:
     if kind not in get_args(Kind):
         raise ValueError(kind)
-    rows = (DecidedFile(int(i), str(path), str(digest), int(s)) for i, path, digest, s in files)
+    rows = (DecidedFile(str(path), str(digest), *map(int, rest)) for path, digest, *rest in files)
     return Decision(int(number), kind, tuple(rows))
 
 

@@ -1,6 +1,5 @@
 """The routes that find copies, compare them, and save what the user decides."""
 
-from collections.abc import Collection, Sequence
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
@@ -8,15 +7,14 @@ from fastapi.responses import Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from indexer.errors import InputError
-from indexer.store.decisions import add_decision, forget_decision
-from indexer.store.snapshot import Snapshot
+from indexer.store.decisions import Decision, add_decision, forget_decision
 from lookalike.index import Index
 from lookalike.output.duplicates import path_list
 from lookalike.web.forms import MOST_HITS, Json, Limit, Offset, download
 from lookalike.web.groups import GroupFilter, folders, shown, totals
 from lookalike.web.review import DuplicateReview
 from search.duplicates.comparing import comparison
-from search.duplicates.decisions import set_apart, to_keep
+from search.duplicates.decisions import Decisions, set_apart, to_keep
 from search.duplicates.reviewing import groups_in, still_spare
 from search.references import ImageRef, UnknownImageError
 
@@ -95,7 +93,10 @@ def duplicate_routes(index: Index, review: DuplicateReview, may_decide: bool) ->
     def compare(one: Id, other: Id) -> Json:
         """How two indexed images are related, and where in the `other` they differ."""
         with index._comparing() as (snapshot, _):
-            return Json(comparison(snapshot, *_positions(snapshot, [one, other])))
+            first, second = snapshot.positions_of([one, other]).tolist()
+            if min(first, second) < 0:
+                raise UnknownImageError(ImageRef(one if first < 0 else other))
+            return Json(comparison(snapshot, first, second))
 
     def writing(request: Request) -> None:
         if not may_decide:
@@ -104,16 +105,11 @@ def duplicate_routes(index: Index, review: DuplicateReview, may_decide: bool) ->
         if request.method == "POST" and not kind.startswith("application/json"):
             raise HTTPException(415, "Send the decision as application/json.")
 
-    def outcome(number: int, ids: Collection[int], wanted: GroupFilter) -> Json:
+    def outcome(decision: Decision, wanted: GroupFilter) -> Json:
         review.forget_rows()
-        state, rows = review.state()
-        changed = (
-            row
-            for row in rows or ()
-            if any(f.image.id in ids for f in row.apart)
-            or any(id_ in ids for group in row.groups for id_ in group.ids)
-        )
-        found = {"decision": number, "rows": list(map(shown, changed))}
+        (state, rows), own = review.state(), Decisions([decision])
+        changed = (row for row in rows or () if own.naming([file.image for file in row.files]))
+        found = {"decision": decision.number, "rows": list(map(shown, changed))}
         return Json(state | totals(rows or (), wanted) | found)
 
     @router.post("/decisions", dependencies=[Depends(writing)])
@@ -122,10 +118,11 @@ def duplicate_routes(index: Index, review: DuplicateReview, may_decide: bool) ->
         if (new.keep is None) == (not new.apart):
             raise InputError("Give either the id to `keep`, or the ids that are `apart`.")
         with index._comparing() as (snapshot, _):
-            images = snapshot.images(_positions(snapshot, list(dict.fromkeys(new.files))))
+            positions = snapshot.positions_of(list(dict.fromkeys(new.files)))
+            images = snapshot.images(positions[positions >= 0].tolist())
             files = to_keep(images, new.keep) if new.keep else set_apart(images, new.apart)
-            number = add_decision(snapshot.folder, "keep" if new.keep else "apart", files)
-        return outcome(number, set(new.files), wanted)
+            decision = add_decision(snapshot.folder, "keep" if new.keep else "apart", files)
+        return outcome(decision, wanted)
 
     @router.delete("/decisions/{number}", dependencies=[Depends(writing)])
     def undo(number: int, wanted: Filter) -> Json:
@@ -133,13 +130,6 @@ def duplicate_routes(index: Index, review: DuplicateReview, may_decide: bool) ->
         with index._comparing() as (snapshot, _):
             if (decision := forget_decision(snapshot.folder, number)) is None:
                 raise HTTPException(404, f"There is no decision {number}. It may have been undone.")
-        return outcome(number, {file.id for file in decision.files}, wanted)
+        return outcome(decision, wanted)
 
     return router
-
-
-def _positions(snapshot: Snapshot, ids: Sequence[int]) -> list[int]:
-    positions: list[int] = snapshot.positions_of(ids).tolist()
-    if -1 in positions:
-        raise UnknownImageError(ImageRef(ids[positions.index(-1)]))
-    return positions

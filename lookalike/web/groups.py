@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from indexer.access.names import KEY_PREFIX, PathSet, separator_in
+from indexer.access.names import KEY_PREFIX, separator_in
 from indexer.media.video import is_video
 from search.duplicates.results import DuplicateFile
 from search.duplicates.reviewing import Reviewed
@@ -39,13 +38,16 @@ class GroupFilter(BaseModel):
     def _files(self, row: Reviewed) -> Iterator[DuplicateFile]:
         first = 1 if self.relation else 0  # The kept file has no relation of its own.
         for file in (*(file for group in row.groups for file in group.files[first:]), *row.apart):
-            is_inside = self.folder is None or file.path in self._folder
-            if is_inside and self.relation in (None, file.relation):
+            if self.relation in (None, file.relation) and self._holds(file.path):
                 yield file
 
-    @cached_property
-    def _folder(self) -> PathSet:
-        return PathSet([str(self.folder)])
+    def _holds(self, path: str) -> bool:
+        """The folder is a whole path, or the name of one anywhere along it."""
+        if self.folder is None:
+            return True
+        separator = separator_in(path)
+        inside = self.folder.rstrip(separator) + separator
+        return path.startswith(inside) or separator + inside in path
 
 
 def totals(rows: Sequence[Reviewed], wanted: GroupFilter) -> dict[str, int]:

@@ -1,7 +1,9 @@
 """Says what the user's decisions mean for some files, which may have moved or changed since."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Sequence
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from itertools import compress
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -9,20 +11,22 @@ import numpy as np
 
 from indexer.arrays import Bools
 from indexer.errors import InputError
-from indexer.store.decisions import DecidedFile, Decision, Kind
+from indexer.store.decisions import DecidedFile, Decision
 from indexer.store.records import KnownImage
 
 CHOSEN = "you chose to keep it"
 
 _UNNAMED = -1  # the side of a file that a decision does not speak of
 
-# By what a file is recognised, the surest first. A file that is edited in place is still the one to
-# keep, but may now be a copy.
-_SAME_FILE = [attrgetter("path", "digest"), attrgetter("id", "digest")]
-_TRAITS: dict[Kind, Sequence[Callable[[DecidedFile], Hashable]]] = {
-    "keep": [*_SAME_FILE, attrgetter("path"), attrgetter("digest")],
-    "apart": [*_SAME_FILE, attrgetter("digest")],
-}
+# By what a file is recognised, the surest first. Its path alone finds one that was edited in place.
+_TRAITS: Sequence[Callable[[DecidedFile], Hashable]] = (
+    attrgetter("path", "digest"),
+    attrgetter("digest", "modified", "changed"),
+    attrgetter("digest", "modified"),
+    lambda file: (file.digest, os.path.basename(file.path)),
+    attrgetter("path"),
+    attrgetter("digest"),
+)
 
 
 def to_keep(images: Sequence[KnownImage], keep: int) -> list[DecidedFile]:
@@ -34,8 +38,8 @@ def to_keep(images: Sequence[KnownImage], keep: int) -> list[DecidedFile]:
 def set_apart(images: Sequence[KnownImage], ids: Collection[int]) -> list[DecidedFile]:
     """The files of a decision that each image with one of these ids is a copy of no other."""
     _require_among(images, ids)
-    sides = {id_: side for side, id_ in enumerate(ids, 1)}
-    return [_decided(image, sides.get(image.id, 0)) for image in images]
+    apart = set(ids)
+    return [_decided(image, side * (image.id in apart)) for side, image in enumerate(images, 1)]
 
 
 class Ruling(NamedTuple):
@@ -60,6 +64,15 @@ class Rulings(NamedTuple):
             if decision.kind == "apart" and sides[file] != _UNNAMED:
                 apart |= (sides != sides[file]) & (sides != _UNNAMED)
         return apart
+
+    def torn(self, files: Sequence[int]) -> set[int]:
+        """Those of them that were set apart from another of them."""
+        found = set[int]()
+        for decision, sides in self.all:
+            own = sides[list(files)]
+            if decision.kind == "apart" and len(set(own.tolist()) - {_UNNAMED}) > 1:
+                found.update(compress(files, own > 0))
+        return found
 
     def choice(self, files: Sequence[int]) -> tuple[int, Ruling] | None:
         """The latest choice among these. One that was made in another group counts for less."""
@@ -95,25 +108,40 @@ class Decisions:
 
 
 def _sides(decision: Decision, files: Sequence[DecidedFile]) -> list[int]:
-    sides, unused = [_UNNAMED] * len(files), dict(enumerate(decision.files))
-    for trait in _TRAITS[decision.kind]:
-        numbers = {trait(file): number for number, file in unused.items()}
-        for at, file in enumerate(files):
-            if sides[at] == _UNNAMED and trait(file) in numbers:
-                sides[at] = unused.pop(numbers.pop(trait(file))).side
-    if decision.kind == "keep":
-        return sides
-    of_twin = {file.digest: file.side for file in decision.files}
-    return [
-        of_twin.get(file.digest, side) if side == _UNNAMED else side
-        for file, side in zip(files, sides, strict=True)
-    ]
+    """Of twins that cannot be told apart, each may be the one that was chosen or set apart."""
+    sides: dict[int, int] = {}
+    unused = dict(enumerate(decision.files))
+    for trait in _TRAITS:
+        earlier = _singled_out(unused, trait)
+        now = _singled_out({at: f for at, f in enumerate(files) if at not in sides}, trait)
+        sides |= {now[key]: unused.pop(earlier[key]).side for key in now.keys() & earlier.keys()}
+    left = {file.digest: file.side for file in sorted(unused.values(), key=attrgetter("side"))}
+    twins = {file.digest: file.side for file in decision.files}
+
+    def guess(at: int, digest: str) -> int:
+        if decision.kind == "keep":
+            return left.get(digest, _UNNAMED)
+        is_doubtful = left.get(digest, 0) > 0
+        return len(decision.files) + 1 + at if is_doubtful else twins.get(digest, _UNNAMED)
+
+    return [sides[at] if at in sides else guess(at, f.digest) for at, f in enumerate(files)]
+
+
+def _singled_out(
+    files: Mapping[int, DecidedFile], trait: Callable[[DecidedFile], Hashable]
+) -> dict[Hashable, int]:
+    """The traits that only one of them has."""
+    counts = Counter(map(trait, files.values()))
+    return {trait(file): at for at, file in files.items() if counts[trait(file)] == 1}
 
 
 def _decided(image: KnownImage, side: int) -> DecidedFile:
-    return DecidedFile(image.id, image.file.path, image.digest.hex(), side)
+    return DecidedFile(image.file.path, image.digest.hex(), *image.file.stamp[1:], side)
 
 
 def _require_among(images: Sequence[KnownImage], ids: Collection[int]) -> None:
-    if len(images) < 2 or not ids or not {image.id for image in images}.issuperset(ids):
-        raise InputError("Give the ids of two or more files, and decide about some of those.")
+    if len(images) < 2 or {image.id for image in images}.isdisjoint(ids):
+        raise InputError(
+            "A decision needs two or more files that are still in the index, and must name one of "
+            "those. Look for duplicates again if files have gone."
+        )

@@ -81,6 +81,8 @@ def _of_edits(pair: Pair, surplus: float) -> Iterator[Merit]:
         has_lost_colour(other.pixels, one.pixels),
         has_lost_colour(one.pixels, other.pixels),
     )
+    if one.traits.jpeg_steps and other.traits.jpeg_steps:
+        yield _camera(pair)  # Toning can scale one JPEG's rounding into the pattern of another's.
     if sorted(one.size) == sorted(other.size):
         yield _saved_from(pair)
     yield _camera(pair)

@@ -125,7 +125,11 @@ class _Checker:
         rulings = self._decisions.about([image, *(related.member.image for related in found)])
         found = list(compress(found, ~rulings.apart_from(0)[1:]))
         choice = rulings.choice(range(rulings.files))
-        return self._described(checked, found, bool(choice and choice[0] == 0)) if found else None
+        return (
+            self._described(checked, found, bool(choice and choice[1].sides[0] == 1))
+            if found
+            else None
+        )
 
     def _as_files(self, checked: Member, other: Member, hit: Hit, relation: Relation) -> _Related:
         """A search relates pages. Two documents that share only their cover are no copies."""

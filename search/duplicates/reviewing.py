@@ -1,6 +1,6 @@
 """Applies the user's decisions to the groups that were found."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,6 +18,8 @@ from search.duplicates.results import DuplicateFile, Duplicates
 from search.duplicates.settling import choose, described, judge, without_spare_keeps
 
 _SET_APART = "you said that it is not a copy"
+_TORN = "you set it apart from another of these files"
+_PERHAPS_CHOSEN = "it may be the one that you chose, since they have moved"
 
 _Settle = Callable[[Sequence[DuplicateFile], DuplicateFile | None], Duplicates | None]
 
@@ -31,6 +33,10 @@ class Reviewed:
     apart: list[DuplicateFile]  # its files that are in none of them
     is_decided: bool = False  # It has no file that the user has yet to see.
     decision: int | None = None  # the number of the latest that was made on it
+
+    @property
+    def files(self) -> list[DuplicateFile]:
+        return [*(file for group in self.groups for file in group.files), *self.apart]
 
 
 class Review:
@@ -93,10 +99,12 @@ def _decided(number: int, found: Duplicates, rulings: Rulings, settle: _Settle) 
             group = settle(files, keep)
         if group is None:
             continue
-        if keep and keep.path == group.keep:
-            group = Duplicates.of([replace(group.files[0], reason=CHOSEN), *group.files[1:]])
-        groups.append(group)
-        seen.append(choice is not None and choice[1].covers(places) == len(places))
+        chosen = [at for at in places if choice and choice[1].sides[at] == 1]
+        seen.append(len(chosen) == 1 and bool(choice and choice[1].covers(places) == len(places)))
+        # A new and better file can bring together two that were set apart.
+        reasons = dict.fromkeys(() if seen[-1] else rulings.torn(places), _TORN)
+        reasons |= dict.fromkeys(chosen, CHOSEN if len(chosen) == 1 else _PERHAPS_CHOSEN)
+        groups.append(_protecting(group, {found.paths[at]: why for at, why in reasons.items()}))
     grouped = {path for group in groups for path in group.paths}
     apart = [
         replace(file, spare=False, reason=_SET_APART)
@@ -105,6 +113,16 @@ def _decided(number: int, found: Duplicates, rulings: Rulings, settle: _Settle) 
     ]
     own = (r.decision.number for r in rulings.all if r.covers(everyone) > 1 and r.sides.max() > 0)
     return Reviewed(number, groups, apart, all(seen), max(own, default=None))
+
+
+def _protecting(group: Duplicates, reasons: Mapping[str, str]) -> Duplicates:
+    """The files with those paths are not spare."""
+    return Duplicates.of(
+        [
+            replace(file, spare=False, reason=reasons[file.path]) if file.path in reasons else file
+            for file in group.files
+        ]
+    )
 
 
 def _parts(rulings: Rulings) -> Iterator[list[int]]:

@@ -52,7 +52,7 @@ def _objection(pair: Pair, options: DuplicateOptions) -> str | None:
     if pair.relation not in ("identical", "same-picture"):
         if file.traits.pages != kept.traits.pages:
             return "it and the kept file differ in their number of pages"
-        return "it is an edit, and not only a resized or converted copy"
+        return "it and the kept file differ by an edit"
     if kept.traits.is_rendered:
         return f"the kept file is {kept.traits.format}, which does not open as this very picture"
     if file.traits.holds_more:

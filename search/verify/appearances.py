@@ -47,6 +47,8 @@ def in_other_frames(
         times = _times(snapshot, np.flatnonzero(allowed & (snapshot.ids == id_)).tolist())
         earlier = {at: known[at] for at in times if at in known}
         seen = _followed(list(times), local.best, earlier, verify_all)
+        seen = {**seen, **(around := verify_all(_around_lapses(list(times), seen)))}
+        found |= proven(around)
         found |= {at: None for at in seen if at not in known and _lacks_it(seen[at])}
         for run in _runs(times, seen):
             if known.keys().isdisjoint(run):
@@ -82,6 +84,14 @@ def _followed(
     gaps = (frames[first + 1 : last] for first, last in pairwise(shown) if last > first + 1)
     weakest = (gap[scores[gap].argmin()] for gap in gaps)
     return {**seen, **verify_all(at for at in weakest if at not in seen)}
+
+
+def _around_lapses(frames: list[int], seen: Verified) -> set[int]:
+    """The neighbours of each lone frame that lacks the query. They tell for how long it is gone."""
+    tried = [number for number, position in enumerate(frames) if position in seen]
+    lacks = [_lacks_it(seen[frames[number]]) for number in tried]
+    lone = (tried[n] for n in range(1, len(tried) - 1) if lacks[n - 1 : n + 2] == [0, 1, 0])
+    return {frames[number + step] for number in lone for step in (-1, 1)}
 
 
 def _runs(times: Mapping[int, float], verified: Verified) -> list[dict[int, Evidence]]:

@@ -11,7 +11,7 @@ function finding({ relation, confirmed, homography, differences }, [one, other])
   const said = [RELATIONS[relation] ?? "They have nothing in common that can be proven"];
   if (!confirmed) said.push("A file is missing or has changed, so this is only what the index says");
   else if (differences?.length) said.push(`${counted(differences.length, "place differs", "places differ")}, marked in pink`);
-  else if (relation === "same-picture") said.push("Only size, format or compression sets them apart");
+  else if (relation === "same-picture") said.push("They seem to differ only in size, format or compression");
   else if (differences && relation !== "identical") said.push("No place within the green outline stands out, though their tones may differ");
   if (homography && Math.max(one.pages, other.pages) > 1) said.push("These are their first pages");
   return `${said.join(". ")}.`;

@@ -14,6 +14,7 @@ const POLL_MS = 400;
 export let actions = null; // null while decisions cannot be saved
 let saving = Promise.resolve(); // Decisions are sent in the order in which they were made.
 let unsaved = 0;
+const decided = []; // the groups of the decisions that were made since the list was drawn
 
 const filterOf = ({ relation, folder, show }) => ({ relation, folder, show });
 const sections = () => [...document.querySelectorAll(".group")];
@@ -50,6 +51,7 @@ function change(row, request) {
       found.rows.forEach(replace);
       count(found);
     } catch (error) {
+      decided.length = 0; // Or the key for undoing would take back an earlier one in its place.
       sectionOf(row)?.querySelector(".error")?.remove();
       sectionOf(row)?.querySelector(".bar").after(notice("slim error", "That was not saved", error.message));
       sectionOf(row)?.scrollIntoView({ block: "nearest" });
@@ -61,15 +63,28 @@ function change(row, request) {
 }
 
 const ids = (files) => files.map((file) => file.id);
-const decision = (body) => () => ["decisions", { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) }];
-const DECIDING = {
-  keep: (row, group, file) => change(row, decision({ files: ids(group), keep: file.id })),
-  apart: (row, group, files) => change(row, decision({ files: ids(group), apart: ids(files) })),
-  undo: (row) => change(row, (now) => {
+
+function decide(row, body) {
+  decided.push(row);
+  change(row, () => ["decisions", { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) }]);
+}
+
+function undo(row) {
+  const latest = decided.findLastIndex((each) => each.number === row.number);
+  if (latest >= 0) decided.splice(latest, 1);
+  change(row, (now) => {
     if (!now.decision) throw new Error("There is nothing more to undo here.");
     return [`decisions/${now.decision}`, { method: "DELETE" }];
-  }),
+  });
+}
+
+const DECIDING = {
+  keep: (row, group, file) => decide(row, { files: ids(group), keep: file.id }),
+  apart: (row, group, files) => decide(row, { files: ids(group), apart: ids(files) }),
+  undo,
 };
+
+export const lastDecided = () => decided.length > 0 && sectionOf(decided.at(-1));
 
 addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
 
@@ -99,15 +114,22 @@ async function download(filter, ends = {}) {
   $("#download-note")?.scrollIntoView({ block: "center" });
 }
 
-function tools(filter, folders) {
+// They are made once, since leaving the folder's box redraws the page in the middle of a click.
+function showTools(filter, folders) {
+  if (!$("#download")) $("#tools").replaceChildren(...tools());
+  for (const [name, value] of Object.entries(filter)) $(`#tools [data-key=${name}]`).value = value ?? "";
+  $("#folders").replaceChildren(...Object.entries(folders).map(([folder, groups]) => html("option", { value: folder }, counted(groups, "group"))));
+}
+
+function tools() {
   const onchange = (name) => ({ target }) => go({ [name]: target.value.trim() });
-  const choice = (name, label, options) => select({ "aria-label": label, "data-key": name, onchange: onchange(name) }, options, filter[name]);
+  const choice = (name, label, options) => select({ "aria-label": label, "data-key": name, onchange: onchange(name) }, options);
   return [
     choice("show", "Show", [["", "All groups"], ["undecided", "Undecided"], ["decided", "Decided"]]),
     choice("relation", "Relation", [["", "Any relation"], ["identical", "Identical"], ["same-picture", "Same picture"], ["edited", "Edited"]]),
-    html("input", { type: "search", list: "folders", "aria-label": "Folder", "data-key": "folder", placeholder: "Any folder", value: filter.folder ?? "", onchange: onchange("folder") }),
-    html("datalist", { id: "folders" }, Object.entries(folders).map(([folder, groups]) => html("option", { value: folder }, counted(groups, "group")))),
-    taskButton({ id: "download", class: "primary", title: "The paths of the spare files that meet the filters" }, "Download files to delete", () => download(filter)),
+    html("input", { type: "search", list: "folders", "aria-label": "Folder", "data-key": "folder", placeholder: "Any folder", onchange: onchange("folder") }),
+    html("datalist", { id: "folders" }),
+    taskButton({ id: "download", class: "primary", title: "The paths of the spare files that meet the filters" }, "Download files to delete", () => download(filterOf(current()))),
   ];
 }
 
@@ -144,6 +166,7 @@ export async function showDuplicates(state, signal, shown) {
   }
   const rows = found.rows;
   while (rows.length < shown && found.more) rows.push(...(found = await load(rows.at(-1).number, shown - rows.length)).rows);
+  decided.length = 0;
   actions = found.read_only ? null : DECIDING;
 
   const more = taskButton({ class: "more", hidden: found.more ? undefined : "" }, "More groups", async () => {
@@ -154,7 +177,7 @@ export async function showDuplicates(state, signal, shown) {
     if (document.activeElement === more) added[0]?.querySelector(".picture").focus({ preventScroll: true });
     more.hidden = !next.more;
   });
-  $("#tools").replaceChildren(...tools(filter, found.folders));
+  showTools(filter, found.folders);
   $("#results").replaceChildren(...present(
     found.read_only && notice("slim", "Decisions cannot be saved here", found.read_only),
     rows.length ? help() : notice("", "Nothing here", "No group meets all the filters."),

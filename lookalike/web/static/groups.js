@@ -22,12 +22,15 @@ export function standing(file, group) {
   return html("span", { class: `standing ${kind}` }, words);
 }
 
+// A decision moves the buttons, so a double click's second half would land on another.
+const once = (act) => (event) => event.detail < 2 && act();
+
 function fileCard(file, group, row, actions) {
   const isKept = file === group?.[0];
   const other = (group ?? filesOf(row)).find((each) => each !== file);
   const compare = () => openDialog(isKept ? { open: file.id, with: other.id } : { open: other.id, with: file.id });
   const button = (name, words, onclick) =>
-    html("button", { class: name, "data-key": `${name} ${row.number} ${file.id}`, "aria-label": `${words}: ${file.name}`, onclick }, words);
+    html("button", { class: name, "data-key": `${name} ${row.number} ${file.id}`, "aria-label": `${words}: ${file.name}`, onclick: once(onclick) }, words);
   const { keep, apart } = actions ?? {};
   return html("article", { class: `file${isKept ? " kept" : ""}`, "data-id": file.id },
     html("button", { class: "picture", "data-key": `file ${row.number} ${file.id}`, title: `Compare ${file.name}`, onclick: compare },
@@ -62,7 +65,7 @@ function fileList(files, group, row, actions) {
 export function groupSection(row, actions) {
   const spare = row.groups.flat().filter((file) => file.spare);
   const space = spare.length ? `${spare.length} spare, ${bytes(spare.reduce((sum, file) => sum + file.bytes, 0))}` : "none spare";
-  const button = (name, words, onclick) => html("button", { class: name, "data-key": `${name} ${row.number}`, onclick }, words);
+  const button = (name, words, onclick) => html("button", { class: name, "data-key": `${name} ${row.number}`, onclick: once(onclick) }, words);
   const section = html("section", { class: `group${row.is_decided ? " decided" : ""}`, "data-item": row.number },
     html("div", { class: "bar" },
       html("h2", {}, row.groups.length ? counted(row.groups.flat().length, "copy", "copies") : "Not duplicates",

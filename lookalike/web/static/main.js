@@ -89,7 +89,7 @@ async function draw(how) {
 // An open collection follows the index. A search stays as it was asked, since the user is reading it.
 async function watch() {
   const latest = document.hidden ? version : (await get("version").catch(() => ({ version }))).version;
-  const [state, isIdle] = [current(), drawn && !$("dialog[open], [aria-disabled]")];
+  const [state, isIdle] = [current(), drawn && !$("dialog[open], [aria-disabled], #tools input:focus")];
   if (version && latest !== version && isIdle) {
     readStatus();
     if (state.view === "duplicates") get("review", { limit: 0 }).then((found) => found.outdated && showOutdated(), () => {});
@@ -101,7 +101,8 @@ async function watch() {
 }
 
 addEventListener("moved", ({ detail: how }) => {
-  if (how === "dialog" || (how === "back" && drawn === address())) return drawn && showDialog();
+  if (how === "dialog" && !drawn) return showEnlarged(current().open === "query"); // It need not wait for the results.
+  if (how === "dialog" || (how === "back" && drawn === address())) return showDialog();
   draw(how);
 });
 addEventListener("online", () => {

@@ -1,12 +1,10 @@
 // Works through groups of copies by keyboard.
 
 import { $, isShortcut } from "./dom.js";
-import { actions } from "./duplicates.js";
+import { actions, lastDecided } from "./duplicates.js";
 import { filesOf } from "./groups.js";
 
 const LOAD_AHEAD = 5; // groups from the end of the list
-
-let lastDecided = null; // the number of a group
 
 function enter(section) {
   if (!section) return;
@@ -26,11 +24,10 @@ function act(key, section, card) {
   const group = row.groups.find((each) => each.includes(file));
   const decided = (decide, goesOn) => {
     decide();
-    lastDecided = row.number;
     if (goesOn) enter(sibling(section, 1, ".group"));
   };
   const undo = () => {
-    const target = row.decision ? section : $(`.group[data-item="${lastDecided}"]`);
+    const target = lastDecided();
     if (target) actions.undo(target.row);
     enter(target);
   };

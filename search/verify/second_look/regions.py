@@ -47,7 +47,7 @@ def _left_by_toning(pair: Overlay, inside: Bools) -> Floats:
     """Toning loses colour and clips, so only one of the two can be made from the other."""
     one, other = blur(pair.one, 1), blur(pair.other, 1)
     ways = _unpredicted(one, other, inside), _unpredicted(other, one, inside)
-    return min(ways, key=lambda left: quantile(left[inside], 0.8))
+    return min(ways, key=lambda left: np.square(left[inside]).sum())
 
 
 def _unpredicted(source: Floats, target: Floats, inside: Bools) -> Floats:

@@ -13,7 +13,7 @@ import lookalike
 from indexer.store.files import IndexFolder
 from indexer.store.writer import open_writer
 
-from pictures import drawing
+from pictures import drawing, save_drawings
 from support import needs_posix, run, serving, wait_until
 
 
@@ -78,9 +78,41 @@ def test_decisions_outlast_restarts_moves_and_a_new_index(copies, index, tmp_pat
     lookalike.build(copies, other, model="none")
     assert groups(other) == {"renamed.png": ["0.png", "triplet.png"]}
 
-    shutil.copy(copies / "1.png", copies / "small.png")  # Now it is a copy, whatever it was.
-    lookalike.build(copies, index)
-    assert groups(index)["1.png"] == ["small.png"]
+    drawing(1).save(copies / "1.png", compress_level=1)  # as when a program tags it
+    assert lookalike.build(copies, index).updated == 1
+    assert "1.png" not in groups(index)
+
+
+@pytest.mark.parametrize("keeps_times", [True, False])
+def test_twins_that_move_never_trade_a_decision(folder, index, keeps_times):
+    for name in "ab":
+        save_drawings(folder / name, [20])
+    lookalike.build(folder, index)
+    with reviewing(index) as client:
+        ids = [each["id"] for each in client.get("/images").json()["images"][-2:]]
+        client.post("/decisions", json={"files": ids, "keep": ids[1]}).raise_for_status()
+    for old, new in (("a", "old"), ("b", "library")):
+        (folder / old).rename(folder / new)
+        if not keeps_times:
+            os.utime(folder / new / "20.png", (0, 0))
+    lookalike.build(folder, index)
+    spare = [file.path for file in lookalike.duplicates(index).spare]
+    assert spare == [str(folder / "old" / "20.png")] * keeps_times
+
+
+def test_a_better_copy_makes_neither_of_two_that_were_set_apart_spare(folder, index):
+    original = drawing(20, (640, 480))
+    for width in (320, 400):
+        original.resize((width, width * 3 // 4)).save(folder / f"{width}.png")
+    lookalike.build(folder, index)
+    names = "320.png", "400.png"
+    with reviewing(index) as client:
+        decide(client, *names, apart=names).raise_for_status()
+        original.save(folder / "640.png")
+        lookalike.build(folder, index)
+        assert groups(index) == {"640.png": []}
+        decide(client, *names, "640.png", keep="640.png").raise_for_status()
+    assert groups(index) == {"640.png": list(names)}
 
 
 def test_a_choice_never_makes_a_better_file_spare(copies, index):
@@ -141,7 +173,7 @@ def test_a_decision_has_the_guards_of_a_write(copies, index):
             (400, {"json": good | {"keep": 3}}),
             (400, {"json": good | {"apart": [2]}}),
             (400, {"json": {"files": [1, 1], "keep": 1}}),
-            (404, {"json": good | {"files": [1, 999]}}),
+            (400, {"json": good | {"files": [1, 999]}}),
             (422, {"json": good | {"files": [1] * 20_001}}),
         ):
             assert client.post("/decisions", **request).status_code == status, request

@@ -66,7 +66,7 @@ def test_each_file_says_what_it_is(page, home):
 
 def test_any_two_are_compared_with_their_differences_marked(page):
     file(page, "small.jpg").get_by_role("button", name="Compare:").click()
-    expect(page.locator("#compare-facts")).to_contain_text("Only size, format or compression")
+    expect(page.locator("#compare-facts")).to_contain_text("only in size, format or compression")
     expect(page.locator("#right .differs")).to_have_count(0)
     choices = page.get_by_label("First file")
     choices.select_option(choices.locator("option", has_text="marked.jpg").get_attribute("value"))
@@ -118,10 +118,22 @@ def test_filters_narrow_the_groups_and_the_list(page, home):
     expect(page.locator("#status")).to_contain_text("30 of 31 groups")
     page.get_by_label("Relation").select_option("")
     expect(page.locator("#status")).to_contain_text("31 spare files")
-    page.get_by_label("Folder").fill(str(home / "web"))
-    page.keyboard.press("Enter")
-    expect(page.locator(".group")).to_have_count(1)
-    assert downloaded(page, "Download files").decode() == f"{home / 'web' / 'small.jpg'}\n"
+    for folder in (str(home / "web"), "web"):
+        page.get_by_label("Folder").fill(folder)  # with no Enter
+        assert downloaded(page, "Download files").decode() == f"{home / 'web' / 'small.jpg'}\n"
+        expect(page.locator(".group")).to_have_count(1)
+
+
+def test_a_slip_never_undoes_another_decision(page):
+    second = page.locator(".group").nth(1)
+    second.get_by_role("button", name="Not duplicates").dblclick(delay=150)
+    expect(second.locator("h2")).to_contain_text("Not duplicates")
+    page.locator(".picture").first.focus()
+    page.keyboard.press("k")
+    expect(page.locator(".decided")).to_have_count(2)
+    page.keyboard.press("u")
+    expect(page.locator(".decided h2")).to_contain_text(["Not duplicates"])
+    expect(page.locator(".decided")).to_have_count(1)
 
 
 def test_a_cut_network_loses_nothing_and_says_so(page):

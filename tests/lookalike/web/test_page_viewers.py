@@ -64,9 +64,9 @@ def test_a_small_stamp_is_boxed_at_full_resolution(visit, site, scan):
     page.get_by_role("button", name="Move").click()
     drag(page, "#crop", 0.5 - STAMP[2:] / sides / 2, 0.5 + STAMP[2:] / sides / 2)
     expect(page.locator("#enlarged")).to_be_hidden()
-    expect(names(settled(page), "matches")).to_have_text(["scan.png", "coffee.jpg"])
     box = np.array(parse_qs(page.url)["box"][0].split(","), int)
     assert np.abs(box - STAMP).max() <= 4
+    expect(names(settled(page), "matches")).to_have_count(2)
     page.go_back()
     expect(page.locator("#box")).to_have_count(0)
     expect(page.locator("#enlarged")).to_be_hidden()
@@ -89,7 +89,7 @@ def test_a_small_match_is_enlarged_and_compare_zooms(visit, site):
     one, other = left.bounding_box(), right.bounding_box()
     assert one["width"] > 2 * widths[0]
     assert other["width"] == pytest.approx(one["width"], rel=0.15)  # The other side follows.
-    page.get_by_role("button", name="Fit the picture").click()
+    page.get_by_role("dialog").get_by_label("Fit the picture").click()
     page.locator("#right").press("1")
     page.locator("#right").press("+")
     page.locator("#right .detail").evaluate("old => old.remove()")

@@ -372,3 +372,11 @@ def test_deleting_every_spare_file_loses_no_picture(decoded, files, keep_in, los
         assert any((s, e) == (scenes, edits) and r <= reduction for s, e, r, _ in left)
     # The last two files are twins that nothing else resembles, so there is always one to delete.
     assert len(spare & {len(files) - 2, len(files) - 1}) == 1
+
+
+@pytest.mark.parametrize("name", ["coffee.png", "chelsea.png", "rocket.jpg"])
+def test_a_brightened_jpeg_does_not_pass_for_the_cameras_original(images, index, name):
+    photo(name).save(images / "original.jpg", quality=95, exif=camera_exif())
+    with Image.open(images / "original.jpg") as original:
+        original.point(lambda level: level * 1.2).save(images / "bright.jpg", quality=88)
+    assert grouped(images, index) == [("original.jpg", [("bright.jpg", "edited", False)])]
