@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import distractors
@@ -35,7 +36,7 @@ def page_of(index: Path) -> Iterator[Page]:
             address = re.search(r"http://\S+", server.stderr.readline())[0]
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             page = browser.new_page(base_url=address, viewport={"width": 1280, "height": 720})
-            page.set_default_timeout(1_800_000)
+            page.set_default_timeout(300_000)
             yield page
         finally:
             server.terminate()
@@ -50,14 +51,14 @@ def timed(page: Page, act: Callable[[], object], until: str = DONE) -> int:
     return round(1000 * (time.perf_counter() - began))
 
 
-def collection_rows(index: Path) -> Iterator[list[object]]:
-    with page_of(index) as page:
+def collection_rows(data: Path, work: Path) -> Iterator[list[object]]:
+    with page_of(distractors.ready(data, work, 100_000)) as page:
         yield ["The first view", timed(page, lambda: page.goto("/"))]
         yield ["Show more", timed(page, lambda: page.click(".more"), ".card:nth-child(61)")]
         yield ["Start at 99,000", timed(page, lambda: page.goto("/?from=99000"))]
-        page.goto("/")
-        pictures = page.locator(".picture")
-        yield ["A search", statistics.median(timed(page, pictures.nth(n).click) for n in range(7))]
+        queries = sorted((data / "photos" / "queries").iterdir())[:9]
+        drops = (partial(page.set_input_files, "#file", query) for query in queries)
+        yield ["A search", statistics.median(timed(page, drop) for drop in drops)]
 
 
 def group_rows(data: Path, work: Path, count: int) -> Iterator[list[object]]:
@@ -127,7 +128,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         data, work = options.data.resolve(), options.keep or Path(scratch)
         parts = {
-            "collection": lambda: collection_rows(distractors.ready(data, work, 100_000)),
+            "collection": lambda: collection_rows(data, work),
             "groups": lambda: group_rows(data, work, options.groups),
             "scans": lambda: scan_rows(data, work),
         }

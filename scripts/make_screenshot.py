@@ -19,24 +19,26 @@ SHORTEN = "(all, home) => all.forEach((e) => e.textContent = e.textContent.repla
 def lay_out(home: Path) -> Path:
     """The demo's photos with some copies of them, and a query."""
     demo, photos = lookalike.demo(home), home / "photos"
-    astronaut, coffee = (
-        Image.open(next(photos.glob(f"{name}.*"))).convert("RGB")
-        for name in ("astronaut", "coffee")
-    )
+    astronaut = Image.open(photos / "astronaut.png").convert("RGB")
     ImageOps.mirror(ImageOps.grayscale(astronaut)).save(photos / "newspaper.jpg")
     poster = Image.open(next(photos.glob("hubble*"))).resize((2400, 3200), Image.Resampling.BICUBIC)
     tilted = astronaut.convert("RGBA").rotate(12, Image.Resampling.BICUBIC, True)
     poster.paste(tilted, (1500, 400), tilted)
     poster.save(photos / "poster.jpg", dpi=(300, 300))
     astronaut.crop((40, 0, 500, 420)).save(home / "snap.jpg")
+    lookalike.build(index=demo.index)
+    return demo.index
+
+
+def add_copies(photos: Path, index: Path) -> None:
+    coffee = Image.open(photos / "coffee.png")
     for folder in ("backup", "downloads"):
         (photos / folder).mkdir()
     for name in ("coffee", "chelsea"):
-        shutil.copy(next(photos.glob(f"{name}.*")), photos / "backup")
+        shutil.copy(photos / f"{name}.png", photos / "backup")
     coffee.resize((450, 300)).save(photos / "downloads" / "coffee (1).jpg", quality=88)
     coffee.crop((120, 20, 560, 390)).save(photos / "downloads" / "menu.jpg", quality=88)
-    lookalike.build(index=demo.index)
-    return demo.index
+    lookalike.build(index=index)
 
 
 def shoot(page: Page, name: str) -> None:
@@ -62,6 +64,7 @@ def main() -> None:
                 page.mouse.move(area["x"] + 190, area["y"] + 240)
                 page.mouse.up()
                 shoot(page, "page.jpg")
+                add_copies(home / "photos", index)
                 page.click("#to-duplicates")
                 page.wait_for_selector(".group")
                 # The temporary folder's name would only distract.

@@ -15,9 +15,10 @@ from search.duplicates.decisions import CHOSEN, Decisions, Rulings
 from search.duplicates.members import Comparer
 from search.duplicates.options import DuplicateOptions
 from search.duplicates.results import DuplicateFile, Duplicates
-from search.duplicates.settling import choose, described, judge, without_spare_keeps
+from search.duplicates.settling import choose, described, judge
 
 _SET_APART = "you said that it is not a copy"
+_KEPT_ELSEWHERE = "it is the file to keep in another group"
 _TORN = "you set it apart from another of these files"
 _PERHAPS_CHOSEN = "it may be the one that you chose, since they have moved"
 
@@ -44,13 +45,14 @@ class Review:
 
     def __init__(self, found: Sequence[Duplicates], options: DuplicateOptions) -> None:
         self._found, self._options = found, options
+        self._images = [[file.image for file in group.files] for group in found]
+        self._as_found = [Reviewed(number, [group], []) for number, group in enumerate(found)]
         self._known: dict[int, tuple[tuple[Decision, ...], Reviewed]] = {}
 
     def with_decisions(
         self, snapshot: Snapshot, stored: Sequence[Decision], each: Map
     ) -> list[Reviewed]:
-        decisions, comparer = Decisions(stored), Comparer()
-        images = [[file.image for file in group.files] for group in self._found]
+        decisions, comparer, images = Decisions(stored), Comparer(), self._images
         naming = list(map(decisions.naming, images))
 
         def decide(number: int) -> Reviewed:
@@ -60,12 +62,9 @@ class Review:
         stale = [n for n, own in enumerate(naming) if own and self._known.get(n, [()])[0] != own]
         for number, reviewed in zip(stale, each(decide, stale), strict=True):
             self._known[number] = naming[number], reviewed
-        rows = [
-            self._known[number][1] if naming[number] else Reviewed(number, [group], [])
-            for number, group in enumerate(self._found)
-        ]
-        safe = iter(without_spare_keeps([group for row in rows for group in row.groups]))
-        return [replace(row, groups=[next(safe) for _ in row.groups]) for row in rows]
+        rows = [self._known[n][1] if own else self._as_found[n] for n, own in enumerate(naming)]
+        kept = {group.keep for row in rows for group in row.groups}
+        return [_without_spare_keeps(row, kept) for row in rows]
 
 
 def groups_in(rows: Iterable[Reviewed]) -> list[Duplicates]:
@@ -113,6 +112,12 @@ def _decided(number: int, found: Duplicates, rulings: Rulings, settle: _Settle) 
     ]
     own = (r.decision.number for r in rulings.all if r.covers(everyone) > 1 and r.sides.max() > 0)
     return Reviewed(number, groups, apart, all(seen), max(own, default=None))
+
+
+def _without_spare_keeps(row: Reviewed, kept: set[str]) -> Reviewed:
+    """Groups overlap, and what one of them keeps must outlast the deletions of all the others."""
+    reasons = {f.path: _KEPT_ELSEWHERE for f in row.files if f.spare and f.path in kept}
+    return replace(row, groups=[_protecting(g, reasons) for g in row.groups]) if reasons else row
 
 
 def _protecting(group: Duplicates, reasons: Mapping[str, str]) -> Duplicates:

@@ -1,7 +1,7 @@
 """Chooses each group's file to keep, and compares every other file with that one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from indexer.cores import Map
@@ -85,18 +85,3 @@ def file_of(
     facts = member.size, image.file.stamp.size, image.taken, confirmed
     side: Side = "checked" if member.position is None else "indexed"
     return DuplicateFile(member.path, relation, is_spare, reason, *facts, side, image)
-
-
-def without_spare_keeps(groups: Sequence[Duplicates]) -> list[Duplicates]:
-    """Groups overlap, and what one of them keeps must outlast the deletions of all the others."""
-    kept = {group.keep for group in groups}
-
-    def safe(file: DuplicateFile) -> DuplicateFile:
-        if file.spare and file.path in kept:
-            return replace(file, spare=False, reason="it is the file to keep in another group")
-        return file
-
-    return [
-        group if kept.isdisjoint(group.paths[1:]) else Duplicates.of(list(map(safe, group.files)))
-        for group in groups
-    ]
