@@ -99,7 +99,7 @@ def scan_rows(data: Path, work: Path) -> Iterator[list[object]]:
             scan = Image.open(path).convert("RGB").resize((5000, 7000))
             scan.save(folder / f"{path.stem}.tif", compression="tiff_lzw")
         lookalike.build(folder, index, model="none", detail="low")
-    shutil.rmtree(index / "previews", ignore_errors=True)
+    shutil.rmtree(index / ".previews", ignore_errors=True)
     for words in ("The first view", "The same after a restart"):
         with page_of(index) as page:
             yield [words, timed(page, lambda page=page: page.goto("/"))]

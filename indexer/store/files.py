@@ -20,7 +20,7 @@ CATALOG_DRAFTS = [f"{CATALOG}.new{suffix}" for suffix in ("", "-journal", "-wal"
 LOCK = "lookalike.lock"
 DATA = "data"
 STAGING = "staging"
-PREVIEWS = "previews"
+PREVIEWS = ".previews"  # Hidden, so that no other index takes them for the user's images.
 DECISIONS = "decisions.json"
 DECISIONS_DRAFT, DECISIONS_LOCK = "decisions.new", "decisions.lock"
 

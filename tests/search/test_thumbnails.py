@@ -45,17 +45,22 @@ def test_a_thumbnail_outlasts_the_process_but_not_its_file(scan, index, folder, 
     assert [Image.open(io.BytesIO(each.jpeg)).width for each in sizes] == [400, 400, 64]
     assert ({each.size for each in sizes}, len(decodings)) == ({(2000, 1500)}, 1)
     after_a_restart(index, folder / "0.png")
-    [stored] = index.glob("previews/*/*")
+    [stored] = index.glob(".previews/*/*")
     stored.write_bytes(stored.read_bytes()[:2000])
     assert after_a_restart(index, scan, 400) == sizes[0]
 
     drawing(21, (2000, 1500)).save(scan)
     assert after_a_restart(index, scan, 400) != sizes[0]
     lookalike.build(folder, index)
-    assert not list(index.glob("previews/*/*"))
+    assert not list(index.glob(".previews/*/*"))
     after_a_restart(index, scan)
     lookalike.remove(scan, index)
-    assert not list(index.glob("previews/*/*"))
+    assert not list(index.glob(".previews/*/*"))
+
+
+def test_another_index_does_not_take_them_for_images(scan, index, tmp_path):
+    after_a_restart(index, scan)
+    assert lookalike.build(tmp_path, tmp_path / "other", model="none", detail="low").images == 9
 
 
 def test_the_kept_thumbnails_are_bounded(scan, index, monkeypatch):
@@ -63,11 +68,11 @@ def test_the_kept_thumbnails_are_bounded(scan, index, monkeypatch):
     made = after_a_restart(index, scan)
     for page in range(5):
         kept.keep_preview(kept.IndexFolder(index), b"\x01" * 16, page, made)
-    assert len(list(index.glob("previews/01/*"))) == 2
+    assert len(list(index.glob(".previews/01/*"))) == 2
 
 
 def test_an_index_that_cannot_keep_them_still_shows_them(scan, index):
-    (index / "previews").write_text("in the way")
+    (index / ".previews").write_text("in the way")
     assert Image.open(io.BytesIO(after_a_restart(index, scan, 200).jpeg)).size == (200, 150)
 
 

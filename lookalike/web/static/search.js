@@ -25,8 +25,8 @@ const find = async (...asked) => (await request("search", ...asked)).json();
 
 // Nothing is called no match until it has been searched for without the filters.
 async function withoutMatch(state, signal) {
-  const unfiltered = { where: [], unlike: [] };
-  const isFiltered = state.where.length || state.unlike.length;
+  const unfiltered = { where: [], unlike: [], group_by: null }; // An indexed query stands for its own group.
+  const isFiltered = state.where.length || state.unlike.length || state.group_by;
   const hidden = isFiltered ? (await find(state, { ...unfiltered, matches: true, top: PAGE }, signal)).hits.length : 0;
   if (hidden) {
     const what = hidden === 1 ? "the match" : `${hidden < PAGE ? "the" : "at least"} ${hidden} matches`;

@@ -1,5 +1,6 @@
 """Large pages, documents and videos on the web page."""
 
+import shutil
 from urllib.parse import parse_qs
 
 import numpy as np
@@ -19,19 +20,20 @@ LINES = 1400, 2000, 200, 200
 
 
 @pytest.fixture(scope="module")
-def scan():
+def scan(tmp_path_factory):
     """With a small picture, and lines so fine that only the full resolution shows them."""
     page = printed_page([(photo("coffee.png"), STAMP)], SIZE)
     lines = np.tile(np.array([0, 255], np.uint8), (LINES[3], LINES[2] // 2))
     page.paste(Image.fromarray(lines), LINES[:2])
-    return page
+    page.save(path := tmp_path_factory.mktemp("scan") / "scan.png", compress_level=1)
+    return path
 
 
 @pytest.fixture(scope="module")
 def site(scan, tmp_path_factory):
     home = tmp_path_factory.mktemp("viewers")
     images = save_drawings(home / "images", range(6))
-    scan.save(images / "scan.png")
+    shutil.copy(scan, images)
     photo("coffee.png").save(images / "coffee.jpg")
     save_pages(images / "book.tif", [drawing(n).resize((600, 450)) for n in (20, 3, 21, 3)])
     save_video(images / "talk.mp4", slides([22, 4, 23, 24, 4, 25]))
@@ -49,7 +51,7 @@ def shows_the_lines(page, selector):
 
 def test_a_small_stamp_is_boxed_at_full_resolution(visit, site, scan):
     page = visit(site)
-    upload(page, scan)
+    page.set_input_files("#file", scan)
     page.get_by_role("button", name="Enlarge").click()
     page.get_by_role("button", name="Full resolution").click()
     page.get_by_role("button", name="Zoom in").click()
@@ -66,7 +68,7 @@ def test_a_small_stamp_is_boxed_at_full_resolution(visit, site, scan):
     expect(page.locator("#enlarged")).to_be_hidden()
     box = np.array(parse_qs(page.url)["box"][0].split(","), int)
     assert np.abs(box - STAMP).max() <= 4
-    expect(names(settled(page), "matches")).to_have_count(2)
+    expect(names(settled(page), "matches")).to_have_text(["scan.png", "coffee.jpg"])
     page.go_back()
     expect(page.locator("#box")).to_have_count(0)
     expect(page.locator("#enlarged")).to_be_hidden()
