@@ -124,12 +124,10 @@ class _Checker:
             found = [_Related(pair.other, pair.relation, True) for pair in pairs if pair.relation]
         rulings = self._decisions.about([image, *(related.member.image for related in found)])
         found = list(compress(found, ~rulings.apart_from(0)[1:]))
+        if not found:
+            return None
         choice = rulings.choice(range(rulings.files))
-        return (
-            self._described(checked, found, bool(choice and choice[1].sides[0] == 1))
-            if found
-            else None
-        )
+        return self._described(checked, found, bool(choice and choice[1].sides[0] == 1))
 
     def _as_files(self, checked: Member, other: Member, hit: Hit, relation: Relation) -> _Related:
         """A search relates pages. Two documents that share only their cover are no copies."""

@@ -1,7 +1,7 @@
 // Two pictures side by side with what they share, or one over the other and aligned.
 
 import { $, html, notice, present, svg } from "./dom.js";
-import { bounds, clamp, corners, matrixOf, middle, project, stretch, windowAround } from "./geometry.js";
+import { bounds, clamp, matrixOf, middle, project, stretch, windowAround } from "./geometry.js";
 import { Layer } from "./layer.js";
 import { closesThroughHistory } from "./state.js";
 import { Viewer, shadeOutside, zoomButtons } from "./viewer.js";
@@ -136,8 +136,7 @@ const slide = () => $("#window").style.setProperty("--share", `${slider.value}%`
 stacked.tool = (down) => {
   const { x, width } = $("#window").getBoundingClientRect();
   const isOnEdge = Math.abs(down.clientX - x - (width * slider.value) / 100) < GRIP;
-  const showsAll = corners(bounds(shown.polygon)).every((corner) =>
-    project(stacked.toScreen, corner).every((value, n) => value > -2 && value < stacked.screen[n] + 2));
+  const showsAll = stacked.shows(bounds(shown.polygon), 2);
   if (dialog.dataset.mode === "difference" || !(showsAll || (isOnEdge && dialog.dataset.mode === "wipe"))) return null;
   const move = (event) => {
     slider.value = (100 * (event.clientX - x)) / width;

@@ -94,7 +94,7 @@ export function showCrop(shown, boxText, isClip) {
 
 // A box that is too small to see, or out of sight, is brought into view.
 function frameBox(isNew) {
-  const isInSight = corners(box).every((corner) => project(viewer.toScreen, corner).every((value, n) => value > -1 && value < viewer.screen[n] + 1));
+  const isInSight = viewer.shows(box, 1);
   const isTiny = Math.max(box[2], box[3]) * viewer.scale < 40;
   if (!isInSight || (isTiny && (isNew || viewer.isZoomed))) viewer.fit(windowAround(corners(box), viewer.size));
 }

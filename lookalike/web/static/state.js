@@ -6,7 +6,7 @@ import { leavePlace } from "./place.js";
 const none = (...names) => Object.fromEntries(names.map((name) => [name, null]));
 
 export const LISTS = ["where", "prefer", "avoid", "like", "unlike"];
-export const NO_DIALOG = none("open", "with", "at");
+const NO_DIALOG = none("open", "with", "at");
 export const NO_QUERY = none("view", "id", "upload", "time", "page", "box", "thorough");
 export const NOTHING = { ...NO_QUERY, ...none("text", "group_by", "from", "relation", "folder", "show"), ...Object.fromEntries(LISTS.map((name) => [name, []])) };
 

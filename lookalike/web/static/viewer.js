@@ -65,6 +65,11 @@ export class Viewer extends EventTarget {
     this.#draw();
   }
 
+  // `slack` is in screen pixels.
+  shows(box, slack) {
+    return corners(box).every((corner) => project(this.toScreen, corner).every((value, n) => value > -slack && value < this.screen[n] + slack));
+  }
+
   pointAt(event) { return project(this.toScreen.inverse(), this.#onScreen(event)); }
 
   zoomBy(factor, around = this.screen.map((length) => length / 2), shift = [0, 0]) {

@@ -1,6 +1,6 @@
 // Numbers and names, as the page says them.
 
-export const baseName = (path) => path.split(/[\\/]/).pop();
+const baseName = (path) => path.split(/[\\/]/).pop();
 
 export const nameOf = (image) => image.key ?? baseName(image.path);
 
