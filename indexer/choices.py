@@ -3,7 +3,8 @@
 DINOV2_SMALL, DINOV2_BASE, NO_MODEL = MODELS = ("dinov2-small", "dinov2-base", "none")
 STANDARD, COMPACT = PRESETS = ("standard", "compact")
 LOW_DETAIL, AUTO_DETAIL, HIGH_DETAIL = DETAILS = ("low", "auto", "high")  # ever more tiles
-SALIENCY_METHODS = ("patches", "centre-surround", "region", "learned")
+SALIENCY_METHODS = ("patches", "centre-surround", "region", "learned", "motion")
+PARTS, HOG, HAAR = DETECTOR_METHODS = ("parts", "hog", "haar")
 LEARNING_METHODS = tuple(
     "auto logistic linear-svm kernel-svm knn knn-l1 knn-chi2 knn-intersection knn-quadratic bow "
     "spatial-pyramid pyramid-match pca lda eigenfaces fisherfaces attributes".split()

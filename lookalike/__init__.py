@@ -37,11 +37,12 @@ if TYPE_CHECKING:
     from indexer.labels.train.suspects import Suspect
     from indexer.progress import Progress
     from indexer.store.damage import CheckReport, Damage
+    from indexer.store.detectors import BoxedPart
     from indexer.store.records import Problem
     from indexer.store.status import Status
     from lookalike.api.building import build, compact, relocate, remove, writer
     from lookalike.api.copies import duplicates
-    from lookalike.api.detecting import remove_detector, run_detector, train_detector
+    from lookalike.api.detecting import draw_detector, remove_detector, run_detector, train_detector
     from lookalike.api.inspecting import check, status
     from lookalike.api.labelling import export_labels, labels, learn, suspects, unlearn
     from lookalike.api.searching import open, serve, vectors
@@ -57,18 +58,18 @@ if TYPE_CHECKING:
     from search.results import Appearance, Explanation, Hit, Hits, Page
     from search.vectors import Vectors
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [  # noqa: RUF022 - functions, then results, then errors
     "build", "check", "compact", "demo", "duplicates", "export_labels", "labels", "learn", "open",
     "relocate", "remove", "remove_detector", "run_detector", "saliency", "serve", "status",
     "train_detector", "train_saliency", "unlearn", "write_duplicates", "write_report",
-    "suspects", "vectors", "write_hits", "writer",
+    "suspects", "vectors", "write_hits", "writer", "draw_detector",
     "BuildReport", "CheckReport", "CompactReport", "Damage", "Demo", "Detections", "DetectorReport",
     "DuplicateFile", "Duplicates", "DuplicatesReport", "Evaluation", "Explanation", "FieldReport",
     "Hit", "ImageLabels", "Index", "Label", "LearnReport", "Page", "Problem", "Progress", "Result",
     "Scores", "Status", "CommitReport", "Hits", "KeyedWriter", "Pair", "Suspect", "Tags", "Vectors",
-    "Appearance",
+    "Appearance", "BoxedPart",
     "ImageError", "IndexBusyError", "IndexDamagedError", "IndexNotFoundError", "IndexVersionError",
     "InputError", "LookalikeError", "ModelError", "SourceOfflineError", "StorageError",
     "WorkerError",
@@ -89,11 +90,12 @@ _HOMES = {
     "indexer.labels.train.methods": "FieldReport",
     "indexer.progress": "Progress",
     "indexer.store.damage": "CheckReport Damage",
+    "indexer.store.detectors": "BoxedPart",
     "indexer.store.records": "Problem",
     "indexer.store.status": "Status",
     "lookalike.api.building": "build compact remove relocate writer",
     "lookalike.api.copies": "duplicates",
-    "lookalike.api.detecting": "train_detector run_detector remove_detector",
+    "lookalike.api.detecting": "train_detector run_detector draw_detector remove_detector",
     "lookalike.api.inspecting": "status check",
     "lookalike.api.labelling": "learn unlearn labels export_labels suspects",
     "lookalike.api.searching": "open serve vectors",

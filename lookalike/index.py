@@ -205,9 +205,9 @@ class Index:
         with self._shards() as shards:
             return shards.preview(_reference(image), Wanted(side, page, time, box))
 
-    def subject(self, query: Named, page: int = 1) -> Box:
+    def subject(self, query: Named, page: int = 1, at: float | None = None) -> Box:
         """The box around a query's salient subject, which `focus` would search for."""
-        return self._open().subject(query, page)
+        return self._open().subject(query, page, at)
 
     def statuses(self) -> list[Status]:
         """Of each index, as of its latest commit."""

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,36 +20,37 @@ Run = tuple[str, str, list[object] | None]  # a heading, a script, and its optio
 
 def full_runs(work: Path, real: list[Path], earlier: Path | None) -> Iterator[Run]:
     keep, among_real = ["--keep", work], work / "standard-real"
+    actions = ["--actions", real[1]] if real else []
     yield "Accuracy", "bench_accuracy", keep
     yield "Accuracy", "bench_accuracy", [*keep, "--preset", "compact", "--models", "dinov2-small"]
-    yield "Tiles", "bench_tiles", []
-    yield "Thorough searches", "bench_thorough", keep
-    yield "The second look", "bench_second_look", keep
-    yield "The second look", "bench_second_look", [*keep, "--absent", *real] if real else None
+    yield "Suspects and pairs", "bench_data_sets", keep
     yield "The second look", "choose_thresholds", []
+    yield "The second look", "bench_second_look", [*keep, "--absent", real[0]] if real else None
+    yield "Thorough searches", "bench_thorough", keep
+    yield "A living index", "bench_sync", ["--only", "growth"]
+    yield "Video", "bench_video", []
+    yield "Saliency", "bench_saliency", keep
     yield "Ablation", "bench_ablation", [*keep, "--colmap", "landmarks"]
+    # The rest measure times, and need a quiet machine.
+    yield "Labels", "bench_labels", [*keep, *actions]
+    yield "Detectors", "bench_detectors", []
     yield "Speed", "bench_colmap", []
     yield "Speed", "bench_speed", []
-    sizes = ["--images", 1_000_000]
-    yield "Scale", "bench_scale", [*keep, *sizes, *(["--real", *real] if real else [])]
+    yield (
+        "Scale",
+        "bench_scale",
+        [*keep, "--images", 1_000_000, *(["--real", *real] if real else [])],
+    )
     yield "Beside release 0.1.0", "bench_release", earlier and release_options(work, real, earlier)
     yield "Every command", "bench_commands", [*keep, *(["--large", among_real] if real else [])]
-    yield "A living index", "bench_sync", ["--model", "none", "--only", "sync"]
-    yield "A living index", "bench_sync", ["--only", "growth"]
-    yield "The larger model", "bench_models", keep
-    yield (
-        "By key, from archives and on a cluster",
-        "bench_systems",
-        [*keep, *(["--real", real[0]] if real else [])],
-    )
-    yield "Suspects and pairs", "bench_data_sets", keep
-    yield "Labels", "bench_labels", keep
-    yield "Duplicates", "bench_duplicates", keep
+    yield "Tiles", "bench_tiles", []
+    yield "The second look", "bench_second_look", keep
     yield "Server", "bench_serve", keep
+    yield "A living index", "bench_sync", ["--model", "none", "--only", "sync"]
+    yield "Duplicates", "bench_duplicates", keep
+    yield "The larger model", "bench_models", keep
     yield "The web page", "bench_page", keep
-    yield "Saliency", "bench_saliency", keep
-    yield "Detectors", "bench_detectors", []
-    yield "Video", "bench_video", []
+    yield "By key", "bench_systems", [*keep, *(["--real", real[0]] if real else [])]
 
 
 def quick_runs(work: Path) -> Iterator[Run]:
@@ -83,16 +85,8 @@ def release_options(work: Path, real: list[Path], earlier: Path) -> list[object]
         subprocess.run(
             command("index", folder, "--index", index), cwd=earlier, check=True, stdout=sys.stderr
         )
-    if not (million := work / "earlier" / "standard-1000000").exists():
-        scale = ["scripts/bench_scale.py", "--images", "1000000", "--keep", million.parent]
-        subprocess.run(
-            [sys.executable, *scale],
-            cwd=earlier,
-            check=True,
-            stdout=sys.stderr,
-            env=os.environ | {"PYTHONPATH": str(earlier)},
-        )
-    return ["--earlier", earlier, "--large", million, *(["--real", *indexes] if indexes else [])]
+    sized = ["--large", indexes[-1], "--real", *indexes] if indexes else []
+    return ["--earlier", earlier, *sized]
 
 
 def main() -> None:
@@ -118,10 +112,10 @@ def main() -> None:
                 print(f"Left out: a run of {script}.py that needs --real or --earlier.\n")
                 continue
             print(f"`{shlex.join([f'{script}.py', *map(str, own)])}`\n", flush=True)
-            if subprocess.run(
-                [sys.executable, Path(__file__).with_stem(script), *map(str, own)]
-            ).returncode:
+            began, path = time.monotonic(), Path(__file__).with_stem(script)
+            if subprocess.run([sys.executable, path, *map(str, own)]).returncode:
                 failed.append(script)
+            print(f"That took {time.monotonic() - began:.0f} s.\n", flush=True)
     if failed:
         sys.exit(f"These failed: {', '.join(failed)}")
 

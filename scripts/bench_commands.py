@@ -26,7 +26,7 @@ from sklearn.linear_model import LogisticRegression
 
 import lookalike
 from indexer.cores import single_threaded, worker_count
-from indexer.detectors.detector import Detector
+from indexer.detectors.detector import boxes_in, detector_of
 from indexer.features.embeddings.dinov2 import PatchFeatures
 from indexer.features.embeddings.siglip import TextTower
 from indexer.features.extract import FeatureExtractor
@@ -208,14 +208,14 @@ class Bench:
         with read_catalog(folder := IndexFolder(index)) as catalog:
             file = catalog.files()[catalog.detectors.records()[0].file]
         detector, paths = (
-            Detector.of(*read_detector(folder, file)),
+            detector_of(*read_detector(folder, file)),
             sorted(self.data.glob("groceries/images/*")),
         )
         by_python = ms(partial(lookalike.run_detector, "car", self.copy_of(index)))
         floor = (
             len(paths)
             / 5
-            * floor_ms(lambda: [detector.boxes_in(load_picture(p, 640)) for p in paths[::17]])
+            * floor_ms(lambda: [boxes_in(detector, load_picture(p, 640)) for p in paths[::17]])
         )
         by_cli = cli_ms("detector", "run", "car", "--index", index)
         yield [f"detector run on {len(paths)}", by_cli, by_python, None, floor]

@@ -1,10 +1,10 @@
-"""Detectors on cars and on pasted faces, and one feature map against window by window."""
+"""Detectors on people, cars and pasted faces, and one feature map against window by window."""
 
 import csv
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,47 +12,94 @@ from harness import parser, print_table
 from PIL import Image
 
 import lookalike
+from indexer.choices import DETECTOR_METHODS, PARTS
 from indexer.cores import single_threaded
-from indexer.detectors.detector import Detector, overlaps
+from indexer.detectors.boxes import are_right
 from indexer.detectors.hog import CELL, hog_map
+from indexer.detectors.sliding import WindowDetector
 from indexer.detectors.windows import HogClassifier
 
 Truth = dict[str, list[list[float]]]
 
+EVEN = (0.3, 0.7)  # the scores of boxes that should be right about half of the time
+HEADER = [
+    *("class", "taught by", "method", "AP", "recall at 0.5", "precision at 0.5"),
+    *("right of those scored 0.3 to 0.7", "train, s", "run, ms an image"),
+]
 
-def scores(found: list[lookalike.Detections], truth: Truth) -> list[float]:
-    """Recall at equal error; and recall and precision at the default score. Overlap is 0.5."""
+
+def read_truth(table: Path) -> Truth:
+    truth = defaultdict(list)
+    with open(table, newline="") as file:
+        for row in csv.DictReader(file):
+            truth[str(table.parent / row.pop("path"))].append(list(map(float, row.values())))
+    return dict(truth)
+
+
+def write_truth(table: Path, truth: Truth, paths: Sequence[str]) -> Path:
+    with open(table, "w", newline="") as file:
+        rows = ([path, *box] for path in paths for box in truth[path])
+        csv.writer(file).writerows([["path", "x", "y", "width", "height"], *rows])
+    return table
+
+
+def scores(found: Sequence[lookalike.Detections], truth: Truth) -> list[object]:
+    """Non-interpolated average precision, and then how far the scores can be trusted."""
     judged = []
     for image in found:
-        open_ = np.reshape(truth.get(image.path, []), (-1, 4))
-        for box in image.boxes:
-            overlap = overlaps(np.array(box), open_)[0]
-            judged.append((box[4], right := bool((overlap >= 0.5).any())))
-            open_ = np.delete(open_, overlap.argmax(), axis=0) if right else open_
-    total, (score, right) = sum(map(len, truth.values())), np.transpose(sorted(judged)[::-1])
-    sure = right[score >= 0.5]
-    return [100 * right[:total].sum() / total, 100 * sure.sum() / total, 100 * sure.mean()]
+        boxes = np.reshape(image.boxes, (-1, 5))
+        right = are_right(boxes, np.reshape(truth[image.path], (-1, 4)))
+        judged += zip(boxes[:, 4], right, strict=True)
+    score, right = np.transpose(sorted(judged, key=lambda pair: -pair[0]))
+    total = sum(len(truth[image.path]) for image in found)
+    precision = right.cumsum() / np.arange(1, len(right) + 1)
+    sure, even = right[score >= 0.5], right[(score > EVEN[0]) & (score < EVEN[1])]
+    shares = precision @ right / total, sure.sum() / total, sure.mean()
+    return [*(100 * share for share in shares), f"{even.sum():.0f} of {len(even)}"]
 
 
 def trial(
-    name: str, images: Path, truth: Truth, index: Path, **examples: Path
+    title: Sequence[str],
+    index: Path,
+    truth: Truth,
+    methods: Sequence[str] = DETECTOR_METHODS,
+    **examples: Path,
 ) -> Iterator[list[object]]:
-    lookalike.build(images, index, model="none", preset="compact")
-    for method in ("hog", "haar"):
+    for method in methods:
         began = time.perf_counter()
-        lookalike.train_detector(name, index, method=method, **examples)
+        lookalike.train_detector("thing", index, method=method, **examples)
         trained = time.perf_counter()
-        found = list(lookalike.run_detector(name, index, min_score=0)[0])
-        yield [name, method, *scores(found, truth), trained - began, time.perf_counter() - trained]
+        found = list(lookalike.run_detector("thing", index, min_score=0)[0])
+        times = trained - began, 1000 * (time.perf_counter() - trained) / len(found)
+        yield [*title, method, *scores([f for f in found if f.path in truth], truth), *times]
+
+
+def built(images: Path, index: Path) -> Path:
+    lookalike.build(images, index, model="none", preset="compact")
+    return index
+
+
+def people_rows(data: Path, work: Path) -> Iterator[list[object]]:
+    people = data / "pedestrians"
+    index, truth = built(people / "images", work / "people"), read_truth(people / "boxes.csv")
+    yield from trial(["people", "85 photos"], index, truth, boxes=people / "train.csv")
+    paths = list(taught := read_truth(people / "train.csv"))
+    for title, ten, methods in (
+        ("the first 10", paths[:10], DETECTOR_METHODS),
+        ("the middle 10", paths[38:48], [PARTS]),
+        ("the last 10", paths[-10:], [PARTS]),
+    ):
+        table = write_truth(work / "ten.csv", taught, ten)
+        yield from trial(["people", title], index, truth, methods, boxes=table)
 
 
 def car_rows(data: Path, work: Path) -> Iterator[list[object]]:
-    cars, truth = data / "cars", defaultdict(list)
-    with open(cars / "boxes.csv", newline="") as file:
-        for row in csv.DictReader(file):
-            truth[str(cars / row.pop("path"))].append(list(map(float, row.values())))
+    cars = data / "cars"
+    index, truth = built(cars / "images", work / "cars"), read_truth(cars / "boxes.csv")
+    table = write_truth(work / "cars.csv", truth, list(truth)[:20])
+    yield from trial(["cars", "20 photos"], index, dict(list(truth.items())[20:]), boxes=table)
     examples = {name: cars / name for name in ("positive", "negative")}
-    return trial("car", cars / "images", truth, work / "cars", **examples)
+    yield from trial(["cars", "folders"], index, truth, **examples)
 
 
 def face_rows(data: Path, work: Path) -> Iterator[list[object]]:
@@ -79,7 +126,13 @@ def face_rows(data: Path, work: Path) -> Iterator[list[object]]:
         image.paste(Image.open(faces / row["path"]).resize(box[2:]), box[:2])
         image.save(pasted / scene.name)
         truth[str(pasted / scene.name)] = [box]
-    return trial("face", pasted, truth, work / "faces", positive=positive, negative=negative)
+    return trial(
+        ["faces", "folders"],
+        built(pasted, work / "faces"),
+        truth,
+        positive=positive,
+        negative=negative,
+    )
 
 
 def speed_rows(data: Path) -> Iterator[list[object]]:
@@ -96,29 +149,20 @@ def speed_rows(data: Path) -> Iterator[list[object]]:
     for name, score in (("one map a scale", hog.scores), ("window by window", one_by_one)):
         began = time.perf_counter()
         with single_threaded():
-            for level, _, _ in Detector(hog, 2.5).pyramid(grey):
+            for level, _, _ in WindowDetector(hog, 2.5, np.ones(2)).pyramid(grey):
                 score(level)
         yield [name, 1000 * (time.perf_counter() - began)]
 
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--only", choices=["cars", "faces"])
+    arguments.add_argument("--only", choices=["people", "cars", "faces"])
     options = arguments.parse_args()
     data = options.data.resolve()
-    header = [
-        "class",
-        "method",
-        "recall at equal error",
-        "recall",
-        "precision",
-        "train, s",
-        "run, s",
-    ]
     with tempfile.TemporaryDirectory() as scratch:
-        sets = {"cars": car_rows, "faces": face_rows}
+        sets = {"people": people_rows, "cars": car_rows, "faces": face_rows}
         chosen = [rows for name, rows in sets.items() if options.only in (None, name)]
-        print_table(header, (row for rows in chosen for row in rows(data, Path(scratch).resolve())))
+        print_table(HEADER, (row for rows in chosen for row in rows(data, Path(scratch).resolve())))
     print_table(["HOG", "ms an image"], speed_rows(data))
 
 

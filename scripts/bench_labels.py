@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -15,8 +16,13 @@ import distractors
 import numpy as np
 from harness import parser, print_table, run_watched
 from PIL import Image
+from sklearn.linear_model import LogisticRegression
 
 import lookalike
+from indexer.arrays import unit
+from indexer.cores import single_threaded
+from indexer.features.embeddings.dinov2 import Dinov2
+from indexer.media.pages import load_picture
 from indexer.store.files import IndexFolder
 from indexer.store.snapshot import Snapshot
 
@@ -25,8 +31,8 @@ Truth = dict[str, dict[str, str]]
 
 
 class Bench:
-    def __init__(self, data: Path, indexes: Path, scratch: Path) -> None:
-        self.data, self.indexes, self.scratch = data, indexes, scratch
+    def __init__(self, data: Path, indexes: Path, scratch: Path, actions: Path | None) -> None:
+        self.data, self.indexes, self.scratch, self.action_photos = data, indexes, scratch, actions
 
     def truth(self, name: str, part: str = "test") -> Truth:
         with open(self.data / name / f"{part}.csv", newline="") as file:
@@ -52,6 +58,27 @@ class Bench:
             index, truth = self.learned(name), self.truth(name)
             for field in next(iter(truth.values())):
                 yield f"{name}: {field}", share_right(index, truth, field)
+
+    def actions(self) -> Iterator[Row]:
+        """Each class's first 18 photos teach, and its next 12 test. Their names give the class."""
+        if self.action_photos is None:
+            return
+        photos = sorted(self.action_photos.glob("*.jpg"))
+        classes = itertools.groupby(photos, lambda path: path.stem.rpartition("_")[0])
+        (folder := self.indexes / "actions-images").mkdir(exist_ok=True)
+        taught: Truth = {}
+        tested: Truth = {}
+        for name, own in classes:
+            for number, path in enumerate(itertools.islice(own, 30)):
+                if not (folder / path.name).exists():
+                    shutil.copy(path, folder)
+                (taught if number < 18 else tested)[str(folder / path.name)] = {"category": name}
+        lookalike.build(folder, built := self.indexes / "actions")
+        index = shutil.copytree(built, self.scratch / "actions")
+        write_table(self.scratch / "actions.csv", taught)
+        lookalike.learn(self.scratch / "actions.csv", index)
+        yield "actions in stills", share_right(index, tested)
+        yield from with_the_subject(index, taught, tested)
 
     def methods(self) -> Iterator[Row]:
         for method in ("fisherfaces", "eigenfaces"):
@@ -142,6 +169,29 @@ class Bench:
         yield "learn on 10,000 labels, four fields: peak MB", peak / 1e6
 
 
+def with_the_subject(index: Path, taught: Truth, tested: Truth) -> Iterator[Row]:
+    """One logistic regression, on embeddings of the photo, of its subject, and of both."""
+    network, truth = Dinov2(None), taught | tested
+
+    def embeddings(path: str) -> np.ndarray:
+        boxes = None, opened.subject(path)
+        return unit(np.array([network.embed(load_picture(path, 512, b).pixels) for b in boxes]))
+
+    with lookalike.open(index) as opened, single_threaded(), ThreadPoolExecutor(2) as pool:
+        whole, subject = np.transpose(list(pool.map(embeddings, truth)), (1, 0, 2))
+    classes, count = [row["category"] for row in truth.values()], len(taught)
+    for title, rows in (
+        ("photo", whole),
+        ("subject", subject),
+        ("both", np.hstack([whole, subject])),
+    ):
+        model = LogisticRegression(C=10, max_iter=500).fit(unit(rows[:count]), classes[:count])
+        yield (
+            f"... by logistic regression: {title}",
+            100 * model.score(unit(rows[count:]), classes[count:]),
+        )
+
+
 def shifted(path: str, pixels: int) -> Image.Image:
     with Image.open(path) as image:
         return image.convert("RGB").crop((pixels % 3, pixels // 3, image.width, image.height))
@@ -179,13 +229,25 @@ def added_time(index: lookalike.Index, paths: list[str]) -> float:
 
 
 def main() -> None:
-    parts = ["accuracy", "methods", "attributes", "reranking", "steering", "text", "memory"]
+    parts = [
+        "accuracy",
+        "actions",
+        "methods",
+        "attributes",
+        "reranking",
+        "steering",
+        "text",
+        "memory",
+    ]
     arguments = parser(__doc__)
     arguments.add_argument("--only", nargs="+", choices=parts, default=parts)
     arguments.add_argument("--keep", type=Path, help="keep the indexes here, and reuse them")
+    arguments.add_argument("--actions", type=Path, help="the folder of Stanford 40's photos")
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(options.data.resolve(), options.keep or Path(scratch), Path(scratch))
+        bench = Bench(
+            options.data.resolve(), options.keep or Path(scratch), Path(scratch), options.actions
+        )
         print_table(
             ["", "result"], (row for part in options.only for row in getattr(bench, part)())
         )

@@ -55,6 +55,12 @@ def map_rows(data: Path, work: Path) -> Iterator[list[object]]:
         yield [name, f"{maximum_f(method, paths):.3f}"]
 
 
+def video_rows(data: Path) -> Iterator[list[object]]:
+    paths = sorted(data.glob("moving/*.mp4"))
+    for title, name in (("a single frame", "patches"), ("motion", "motion"), ("both", None)):
+        yield [title, f"{maximum_f(partial(lookalike.saliency, method=name), paths):.3f}"]
+
+
 def focus_rows(data: Path, work: Path) -> Iterator[list[object]]:
     """The middle of each query's view takes a sixth of a photo of a room or a landscape."""
     lookalike.build(data / "objects" / "images", index := work / "objects-dinov2-small")
@@ -77,13 +83,15 @@ def focus_rows(data: Path, work: Path) -> Iterator[list[object]]:
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--only", choices=["maps", "focus"])
+    arguments.add_argument("--only", choices=["maps", "videos", "focus"])
     arguments.add_argument("--keep", type=Path, help="keep the indexes here, and reuse them")
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        if options.only != "focus":
+        if options.only in (None, "maps"):
             print_table(["method", "maximum F"], map_rows(options.data.resolve(), Path(scratch)))
-        if options.only != "maps":
+        if options.only in (None, "videos"):
+            print_table(["videos by", "maximum F"], video_rows(options.data.resolve()))
+        if options.only in (None, "focus"):
             print_table(
                 ["query", "mAP"], focus_rows(options.data.resolve(), options.keep or Path(scratch))
             )

@@ -102,7 +102,9 @@ class Findings:
             terms["neighbours"] = neighbours_term(snapshot, positions, terms)
         owners = groups.of(positions) if groups else None
         ranked = best_parts(snapshot, query, positions, terms, self.verified, top, owners)
-        return make_hits(snapshot, with_identical(snapshot, self.identical, ranked))
+        request = self.scope.request
+        sought = () if query else (*request.where, *request.prefer)
+        return make_hits(snapshot, with_identical(snapshot, self.identical, ranked), sought)
 
 
 def _find(

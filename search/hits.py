@@ -11,7 +11,10 @@ from indexer.arrays import Arrays, Ints
 from indexer.labels.listing import labels_of
 from indexer.media.parts import Part, PartKind
 from indexer.sources.presence import is_as_indexed
+from indexer.store.detectors import BoxedPart
 from indexer.store.snapshot import Snapshot
+from indexer.values import fold
+from search.filters.conditions import Condition
 from search.filters.groups import Group, value_in
 from search.options import SearchOptions
 from search.query import Query
@@ -102,7 +105,11 @@ def with_identical(
     return [*map(with_pages, identical), *others.values()]
 
 
-def make_hits(snapshot: Snapshot, ranked: Sequence[Ranked]) -> list[Hit]:
+def make_hits(
+    snapshot: Snapshot, ranked: Sequence[Ranked], sought: Sequence[Condition] = ()
+) -> list[Hit]:
+    """A hit shows the page or frame that best meets a `sought` condition on what it contains."""
+    names = {fold(c.value) for c in sought if (fold(c.field), c.operator) == ("contains", "=")}
     positions = np.array([item.position for item in ranked], np.int64)
     ids, hits = snapshot.ids[positions].tolist(), []
     with snapshot.catalog() as catalog:
@@ -111,11 +118,19 @@ def make_hits(snapshot: Snapshot, ranked: Sequence[Ranked]) -> list[Hit]:
     for item, id_, image, labels in zip(ranked, *facts, strict=True):
         path, source = image.file.path, image.file.source
         part, why = item.part or snapshot.part(item.position), item.explanation
+        detected = boxes.get(id_, {})
+        if best := [parts[0] for name, parts in detected.items() if fold(name) in names]:
+            part = _part_with(snapshot, item.position, max(best, key=lambda own: own.boxes[0][4]))
         if not math.isfinite(why.total):
             raise ArithmeticError(f"The score of {path} is {why}.")  # as from a damaged number
         hit = Hit(id_, path, why.total, part.size, copy=item.relation in COPIES, time=part.time)
         hit = replace(hit, relation=item.relation, confirmed=item.confirmed, page=part.page)
-        found = boxes.get(id_, {}) if part.page in (None, 1) else {}  # Detectors scan the first.
+        found = {
+            name: own.boxes
+            for name, parts in detected.items()
+            for own in parts
+            if (own.page or 1, own.time) == (part.page or 1, part.time)
+        }
         hit = replace(hit, labels=labels, boxes=found, explanation=why, key=image.file.key)
         hit = hit if isinstance(source, str) else replace(hit, source=source)
         hits.append(_with_proof(hit, item.proof, part, item) if item.proof else hit)
@@ -141,6 +156,19 @@ def merged(
         value = value_in(hit.labels, field, options.min_confidence)
         groups.setdefault(value or (hit.shard, hit.id), hit)
     return list(groups.values())[: options.top]
+
+
+def _part_with(snapshot: Snapshot, position: int, boxed: BoxedPart) -> Part:
+    """Pages differ in size, and frames do not."""
+    part, wanted = snapshot.part(position), boxed.page or boxed.time
+    if wanted is None or wanted == part.page_or_time:
+        return part
+    if boxed.page:
+        own = np.flatnonzero(
+            snapshot.live & ~snapshot.tiles & (snapshot.ids == snapshot.ids[position])
+        )
+        part = next((p for p in map(snapshot.part, own.tolist()) if p.page == wanted), part)
+    return replace(part, kind=PartKind.PAGE if boxed.page else PartKind.FRAME, page_or_time=wanted)
 
 
 def _appearance(part: Part, proof: Proof) -> Appearance:

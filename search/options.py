@@ -9,6 +9,7 @@ import numpy as np
 from indexer.aliases import Box
 from indexer.choices import MIN_CONFIDENCE
 from indexer.errors import InputError
+from indexer.media.moments import check_time
 from search.filters.conditions import Conditions
 from search.references import ImageRef, Named
 
@@ -28,6 +29,7 @@ class SearchKeywords(TypedDict, total=False):
     text: str | None
     rerank: bool
     page: int | None
+    at: float | None
     thorough: bool
     group_by: str | None
 
@@ -47,6 +49,7 @@ class SearchOptions:
     text: str | None = None
     rerank: bool = True
     page: int | None = None
+    at: float | None = None
     thorough: bool = False
     group_by: str | None = None
 
@@ -55,6 +58,7 @@ class SearchOptions:
             raise InputError(f"top is {self.top!r}; ask for a whole number of at least 1.")
         if self.page is not None and (not isinstance(self.page, int) or self.page < 1):
             raise InputError(f"page is {self.page!r}; give a whole number of at least 1.")
+        check_time(self.at)
         if self.group_by is not None and not (isinstance(self.group_by, str) and self.group_by):
             raise InputError(f"group_by is {self.group_by!r}; give the name of one field.")
         if not 0 <= self.min_confidence <= 1:

@@ -23,10 +23,12 @@ from indexer.features.extract import (
 )
 from indexer.features.local import LocalFeatures
 from indexer.media.images import explained, naming, path_of, pixel_digest
+from indexer.media.moments import Moment, load_moment
 from indexer.media.negatives import negative_of
-from indexer.media.parts import ImageSource, Picture
-from indexer.media.video import is_video
-from indexer.saliency.methods import method_named, subject_box
+from indexer.media.parts import ImageSource, NamedFile, Picture
+from indexer.media.tiles import cut
+from indexer.media.video import FULL_SIDE, is_video
+from indexer.saliency.methods import default_method, subject_box
 from indexer.settings import FeatureSettings
 from search.weights import WEIGHTS
 
@@ -104,23 +106,27 @@ class Describer:
         page: int = 1,
         detail: str = LOW_DETAIL,
         hash_pixels: bool = False,
+        at: float | None = None,
     ) -> Query:
         """With `helpers`, the embedding is made beside whatever is done before it is used.
 
         It is not made at all for a file whose digest has one `stored`. An image with no file has
         a digest only with `hash_pixels`, since only one that was put by key can share it.
+        With a box, focus or time, a video's frame is the query, as if it were a still.
         """
-        side, motion = self._settings.side, None
+        side, motion, subject = self._settings.side, None, None
+        _check_place(source, page, at)
+        if is_video(source) and (box is not None or focus or at is not None):
+            frame, subject = self._frame_of(source, at, focus and box is None)
+            source = frame.pixels
         if not is_video(source):
             picture = whole = working_picture(
                 source, side, box, page, LOW_DETAIL if focus else detail
             )
             if focus:
-                picture = working_picture(source, side, self._subject(whole), page)
-        elif box is not None or focus or page != 1:
-            raise InputError(
-                "A box, focus or page needs a still. Save the frame, and search with that."
-            )
+                picture = working_picture(
+                    source, side, subject or self._subject(Moment(whole)), page
+                )
         else:
             with naming(source):
                 clip = read_with_motion(source, side, enlarged, _CLIP_FRAMES)
@@ -159,9 +165,30 @@ class Describer:
             query, picture=picture, local=local, embedding=vector, tiles=(), is_negative=True
         )
 
-    def subject(self, source: ImageSource, page: int) -> Box:
-        return self._subject(working_picture(source, self._settings.side, page=page))
+    def subject(self, source: ImageSource, page: int, at: float | None) -> Box:
+        _check_place(source, page, at)
+        if not is_video(source):
+            return self._subject(Moment(working_picture(source, self._settings.side, page=page)))
+        with naming(source):
+            return self._subject(load_moment(source, self._settings.side, at))
 
-    def _subject(self, picture: Picture) -> Box:
-        method = "region" if self._settings.model == NO_MODEL else "patches"
-        return subject_box(picture, method_named(method, None, self._model_dir))
+    def _frame_of(
+        self, video: NamedFile, at: float | None, focus: bool
+    ) -> tuple[Picture, Box | None]:
+        """At full size, and with the box around its moving subject if that is wanted."""
+        with naming(video):
+            frame, greys = load_moment(video, FULL_SIDE, at)
+        small = cut(frame, frame.part.box, self._settings.side)
+        return frame, self._subject(Moment(small, greys)) if focus else None
+
+    def _subject(self, moment: Moment) -> Box:
+        return subject_box(
+            moment, default_method(self._settings.model != NO_MODEL, self._model_dir)
+        )
+
+
+def _check_place(source: ImageSource, page: int, at: float | None) -> None:
+    if is_video(source) and page != 1:
+        raise InputError("A video has no pages. Name a time in it with --at.")
+    if not is_video(source) and at is not None:
+        raise InputError("Only a video has times. Leave out --at, or name a page with --page.")

@@ -36,9 +36,9 @@ class Searcher:
         with self.shards.suspecting_damage():
             return source_of(query, self.shards.all)
 
-    def subject(self, query: Named, page: int) -> Box:
+    def subject(self, query: Named, page: int, at: float | None) -> Box:
         with self.cores.core(spread=True):
-            return self._describer.subject(self.source(query), page)
+            return self._describer.subject(self.source(query), page, at)
 
     def close(self) -> None:
         self.cores.close()
@@ -47,7 +47,9 @@ class Searcher:
         """One query, spread over the cores."""
         if query is None and (options.box is not None or options.matches or options.focus):
             raise InputError("A box, focus and proven matches need a query image. Name one.")
-        if query is None and (options.page is not None or options.thorough):
+        if query is None and (
+            options.page is not None or options.at is not None or options.thorough
+        ):
             raise InputError("A page and a thorough search need a query image. Name one.")
         return self._run(self._prepare(options, has_query=query is not None), query, spread=True)
 

@@ -136,7 +136,7 @@ class LocalShard:
     def browse(self, offset: int, limit: int, where: Sequence[Condition], least: float) -> Page:
         positions = in_path_order(self.snapshot, where, least)
         shown = positions[offset : offset + limit].tolist()
-        return Page(len(positions), Hits(make_hits(self.snapshot, list(map(Ranked, shown)))))
+        return Page(len(positions), Hits(make_hits(self.snapshot, list(map(Ranked, shown)), where)))
 
     def facets(self, where: Sequence[Condition], least: float) -> Facets:
         return count_facets(self.snapshot, where, least)

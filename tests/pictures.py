@@ -298,3 +298,17 @@ def sign(seed, size=(72, 48)):
     for left in (8, 42):
         pen.ellipse((left + x, 20 + y, left + 22 + x, 42 + y), outline=ink, width=4)
     return image.resize(size).convert("RGB")
+
+
+def with_cats(seed, boxes):
+    """A cat's face in each box, slanted at random, on a texture."""
+    random = np.random.default_rng(seed)
+    ground = ("brick.png", "grass.png", "gravel.png")[seed % 3]
+    image = photo(ground).rotate(90 * seed).resize((400, 300))
+    for x, y, width, height in boxes:
+        left, right = (random.integers(-25, 25, 2) + np.array([90, 400])).tolist()
+        corners = (left, 0, 90, 300, 400, 300, right, 0)
+        face = photo("chelsea.png").transform((310, 300), Image.Transform.QUAD, corners)
+        ImageDraw.Draw(mask := Image.new("L", (width, height))).ellipse((0, 0, width, height), 255)
+        image.paste(face.resize((width, height)), (x, y), mask)
+    return image

@@ -34,7 +34,8 @@ def tile_quotas(tiles: Sequence[Picture], features: float) -> list[Floats]:
     cells = np.concatenate([look.reshape(-1, len(_STEPS)) for look in looks])
     weights = np.zeros(len(cells), np.float32)
     if (detailed := cells[:, 3] >= _BLANK_CONTRAST).any():
-        rarity = _COMMON_SHARE / _shares_alike(cells[detailed])
+        # Blank paper counts, or the one picture on a page would be its ordinary matter.
+        rarity = _COMMON_SHARE / (_shares_alike(cells[detailed]) * detailed.mean())
         weights[detailed] = np.sqrt(rarity).clip(1, _MOST_WEIGHT)
     covered = sum(math.prod(tile.part.box[2:]) for tile in tiles) / math.prod(tiles[0].size)
     mean = features * (CELL / TILE_PIXELS) ** 2 * min(1, _USUAL_COVER / covered)

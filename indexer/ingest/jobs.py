@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from indexer.aliases import T
-from indexer.arrays import Bytes, Doubles, SignedBytes
-from indexer.detectors.detector import Detector
+from indexer.arrays import Bytes, SignedBytes
+from indexer.detectors.boxes import DETECTION_SIDE
+from indexer.detectors.detector import Detector, boxes_in, detector_of
 from indexer.encoding.encoder import EncodedFile, EncodedPart, Encoder
 from indexer.features.embeddings.siglip import ImageTower
 from indexer.features.extract import (
@@ -19,9 +20,10 @@ from indexer.features.extract import (
 from indexer.media.images import digest_of
 from indexer.media.misread import Review, review
 from indexer.media.parts import Contents, FileFacts, PartKind, Picture
-from indexer.media.reading import read_picture
+from indexer.media.reading import read_parts, read_picture
 from indexer.media.video import is_video
 from indexer.store.detector_files import read_detector
+from indexer.store.detectors import BoxedPart
 from indexer.store.encoders import read_encoder
 from indexer.store.files import IndexFolder, StoredFile
 from indexer.store.records import SourceFile
@@ -98,8 +100,17 @@ def text_vector(pixels: Bytes) -> SignedBytes:
     return _image_tower().embed(pixels)
 
 
-def detect(index: Path, detector: StoredFile, picture: Picture) -> Doubles:
-    return _detector(index, detector).boxes_in(picture)
+def scan_file(
+    index: Path, stored: StoredFile, model_dir: str | None, file: SourceFile
+) -> Contents[BoxedPart]:
+    """Run a detector over each page or frame that is worth indexing."""
+    detector = _detector(index, stored, model_dir)
+
+    def use(picture: Picture) -> BoxedPart:
+        report_progress()
+        return BoxedPart(picture.part.page, picture.part.time, boxes_in(detector, picture).tolist())
+
+    return read_parts(file.source, DETECTION_SIDE, use)
 
 
 @lru_cache(maxsize=1)
@@ -108,5 +119,5 @@ def _encoder(index: Path, file: StoredFile) -> Encoder:
 
 
 @lru_cache(maxsize=1)
-def _detector(index: Path, file: StoredFile) -> Detector:
-    return Detector.of(*read_detector(IndexFolder(index), file))
+def _detector(index: Path, file: StoredFile, model_dir: str | None) -> Detector:
+    return detector_of(*read_detector(IndexFolder(index), file), model_dir)

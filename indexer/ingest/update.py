@@ -165,7 +165,7 @@ def derive_values(run: Run, model_dir: StrPath | None) -> list[str]:
     catalog = run.writer.catalog
     has_columns = catalog.setting(PREDICTORS) or catalog.setting(TEXT_SEARCH)
     notes = fill_columns(run, model_dir) if catalog.generation() and has_columns else []
-    return notes + scan_additions(run)
+    return notes + scan_additions(run, model_dir)
 
 
 def _scan(

@@ -18,11 +18,10 @@ from indexer.media.pages import open_pages
 from indexer.media.parts import ImageSource, Picture
 from indexer.media.reducing import checked_box, clipped
 from indexer.media.tiles import cut
-from indexer.media.video import is_video, load_frame
+from indexer.media.video import FULL_SIDE, is_video, load_frame
 
 CACHE_BYTES = 64_000_000
 QUALITY = 85
-FULL_SIDE = 1 << 14  # more than any video has
 
 _DECODED_BYTES = 400_000_000  # Two scans of 64 megapixels fit. A larger one is held by itself.
 _DECODED_SECONDS = 120

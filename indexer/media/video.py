@@ -3,7 +3,7 @@
 import errno
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import IO, Any, TypeGuard
@@ -17,6 +17,8 @@ from indexer.media.formats import VIDEO_SUFFIXES, suffix_of, typed_name
 from indexer.media.images import UnreadableFileError, content_digest, open_file
 from indexer.media.parts import NamedFile, Part, PartKind, Picture
 from indexer.media.timeline import Timeline, may_jump, read_timeline, steady_packets
+
+FULL_SIDE = 1 << 14  # more than any video has
 
 # A closed list: playlists and other indirect formats would open further files or addresses.
 _OPTIONS = {
@@ -39,7 +41,7 @@ class Video:
         self._stream = stream = container.streams.video[0]
         stream.codec_context.thread_count = 1
         self._start = float((stream.start_time or 0) * stream.time_base)
-        self._rate = float(stream.average_rate or stream.guessed_rate or 25)
+        self.rate = float(stream.average_rate or stream.guessed_rate or 25)
         self._joined = timeline if timeline and timeline.jumps else None
         self._matrix: list[int] | None = None
         declared = float((stream.duration or 0) * stream.time_base)
@@ -52,7 +54,12 @@ class Video:
             self.duration -= self._start
         # AVI's own duration is worked out from the size of the file, and so hides a cut.
         avi = container.format.name == "avi"
-        self._promised = stream.frames / self._rate if avi else self.duration
+        self._promised = stream.frames / self.rate if avi else self.duration
+
+    @property
+    def middle(self) -> float:
+        """The time of the middle frame."""
+        return max(self.duration - 1 / self.rate, 0) / 2
 
     def is_irregular(self) -> bool:
         """Whether its clock jumps or starts late, or it is shown mirrored."""
@@ -68,7 +75,7 @@ class Video:
         """
         from av import InvalidDataError
 
-        time, end, packets, bad = -1 / self._rate, 0.0, 0, 0
+        time, end, packets, bad = -1 / self.rate, 0.0, 0, 0
         for packet in self._packets(first_key):
             frames = []
             try:
@@ -91,7 +98,7 @@ class Video:
             raise _damaged(f"{bad} of its {packets} frames cannot be decoded")
 
     def _length_of(self, frame: Any) -> float:
-        return float((frame.duration or 0) * (frame.time_base or 0)) or 1 / self._rate
+        return float((frame.duration or 0) * (frame.time_base or 0)) or 1 / self.rate
 
     def _packets(self, first_key: float) -> Iterator[Any]:
         if not self._joined:
@@ -104,12 +111,18 @@ class Video:
             if begun:
                 yield packet
 
-    def frame_at(self, seconds: float) -> tuple[float, Any]:
-        """The first frame at or after a time, or else the last. Ask before reading any other."""
+    def frame_at(
+        self, seconds: float, see: Callable[[float, Any], None] = lambda *_: None
+    ) -> tuple[float, Any]:
+        """The first frame at or after a time, or else the last. Ask before reading any other.
+
+        `see` is shown it, and the frames that are decoded on the way.
+        """
         seconds, lead = min(seconds, self._longest or seconds), 2.0
         if self._joined:  # Its own times are no use to seek by.
             key = max((t for t in self._joined.key_frames if t <= seconds - lead), default=0.0)
             for last in self.frames(key):
+                see(*last)
                 if last[0] >= seconds - 1e-3:
                     break
             return last
@@ -123,7 +136,7 @@ class Video:
                 for time, frame in self.frames():
                     if found is None and begin > 0 and time > seconds + 1e-3:
                         break
-                    found = time, frame
+                    see(*(found := (time, frame)))
                     if time >= seconds - 1e-3:
                         break
             except ImageError:
@@ -190,7 +203,7 @@ def open_video(path: NamedFile) -> Iterator[Video]:
 def load_frame(path: NamedFile, side: int, seconds: float | None = None) -> Picture:
     """The frame at a time, or else the middle one."""
     with open_video(path) as video:
-        found = video.frame_at(video.duration / 2 if seconds is None else seconds)
+        found = video.frame_at(video.middle if seconds is None else seconds)
         return video.picture(*found, side)
 
 

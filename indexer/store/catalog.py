@@ -230,7 +230,7 @@ class Catalog:
         query = select(places.c.pack, places.c.bytes, places.c.route, *images.c[names])
         query = query.join_from(images, places, places.c.image == images.c.id, isouter=True)
         rows = checked_rows(self.connection, images, query.where(*conditions))
-        data = self.connection.info["folder"].data
+        data = self.connection.get_execution_options()["folder"].data
         for pack, length, route, id_, path, target, digest, taken, *stamp in rows:
             place = route and stored_place(data, pack, length, route, digest)
             yield KnownImage(id_, SourceFile(path, Stamp(*stamp), target, place), digest, taken)

@@ -42,7 +42,9 @@ def _segment_from_1(old: Arrays) -> Arrays:
 
 
 def _detector_from_1(old: Arrays) -> Arrays:
-    return {**old, "method": np.array(["hog" if "weights" in old else "haar"])}
+    """Every detector turned its classifier's score into one from 0 to 1 in the same way."""
+    method = "hog" if "weights" in old else "haar"
+    return {**old, "method": np.array([method]), "odds": np.array([3.0, 0.0])}
 
 
 def _predictors_from_1(old: Arrays) -> Arrays:

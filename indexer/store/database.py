@@ -4,10 +4,12 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
-from sqlalchemy import Connection, NullPool, create_engine, event, insert
+from sqlalchemy import Connection, Engine, NullPool, create_engine, event, insert
 from sqlalchemy.engine import ExceptionContext
 
 from indexer.aliases import T
@@ -28,6 +30,8 @@ _Opener = Callable[[], sqlite3.Connection]
 
 _PATIENCE_SECONDS = 30
 _VARIABLES_A_STATEMENT = 900
+
+_opening: ContextVar[tuple[IndexFolder, _Opener]] = ContextVar("opening")
 
 
 def chunked(values: Sequence[T]) -> Iterator[Sequence[T]]:
@@ -100,19 +104,28 @@ def _driver(connection: Connection) -> sqlite3.Connection:
     return driver
 
 
-def _connect(folder: IndexFolder, creator: _Opener) -> Connection:
-    engine = create_engine("sqlite://", creator=creator, poolclass=NullPool)
+@cache
+def _engine() -> Engine:
+    """One for all catalogs, so that each statement is compiled only once in a process."""
+    engine = create_engine("sqlite://", creator=lambda: _opening.get()[1](), poolclass=NullPool)
 
     def explain(context: ExceptionContext) -> LookalikeError | None:
-        return _explain(folder, context.original_exception)
+        options = context.connection.get_execution_options() if context.connection else {}
+        return _explain(options.get("folder") or _opening.get()[0], context.original_exception)
 
     # Python's driver would begin no transaction for reads, and they need one most.
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
     event.listen(engine, "connect", lambda driver, _: checksums.add_functions(driver))
     event.listen(engine, "handle_error", explain, retval=True)
-    connection = engine.connect()
-    connection.info["folder"] = folder
-    return connection
+    return engine
+
+
+def _connect(folder: IndexFolder, creator: _Opener) -> Connection:
+    token = _opening.set((folder, creator))
+    try:
+        return _engine().connect().execution_options(folder=folder)
+    finally:
+        _opening.reset(token)
 
 
 def _checked(folder: IndexFolder, creator: _Opener, writing: bool) -> Connection:

@@ -17,15 +17,17 @@ def saliency(
     image: ImageSource,
     method: str | None = None,
     *,
+    at: float | None = None,
     weights: StrPath | None = None,
     model_dir: StrPath | None = None,
 ) -> Bytes:
     """A grey map of the image's size, lighter where its subject is.
 
-    The default method is "patches", or "learned" if there are `weights`.
+    The default method is "patches", or "learned" if there are `weights`. For a video, it joins
+    that with "motion", in the frame `at` so many seconds, or else in the middle one.
     """
     with lending_cores(worker_count(None)):
-        return saliency_map(image, method_named(method, weights, model_dir))
+        return saliency_map(image, method_named(method, weights, model_dir), at)
 
 
 def train_saliency(

@@ -44,6 +44,9 @@ def search(
     box: Annotated[Text, option("X,Y,W,H", "Search for this part of the query.")] = None,
     focus: Annotated[bool, flag("--focus", "Search for the query's subject.")] = False,
     page: Annotated[int | None, option("N", "Search for this page of the query.", min=1)] = None,
+    at: Annotated[
+        float | None, option("SECONDS", "Search for this frame of a video.", min=0)
+    ] = None,
     thorough: ThoroughOption = False,
     matches: Annotated[bool, flag("--matches", "List proven matches only.")] = False,
     where: Annotated[Texts, option("F=V", "Keep only these, as in price<20.")] = None,
@@ -82,6 +85,7 @@ def search(
         "text": text,
         "rerank": rerank,
         "page": page,
+        "at": at,
         "thorough": thorough,
         "group_by": group_by,
     }
@@ -125,7 +129,7 @@ def search(
             show_hits(outcome.query, outcome, as_json, explain, suggest_thorough=not thorough)
             if html or table:
                 shown = opened._source(query) if html and query else None
-                results.append(lookalike.Result(shown, outcome, region, page))
+                results.append(lookalike.Result(shown, outcome, region, page, at))
     for path, write in (
         ((html, lookalike.write_report), (table, lookalike.write_hits)) if results else ()
     ):

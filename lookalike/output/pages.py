@@ -33,6 +33,7 @@ class Result:
     hits: Sequence[Hit]
     box: Box | None = None
     page: int | None = None  # of the query
+    at: float | None = None  # in seconds, if the query is a frame of a video
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,10 @@ class _Drawing:
         left: float = 0,
         hit: Hit | None = None,
         window: Box | None = None,
-        page: int | None = None,
+        at: float | None = None,
     ) -> Self:
         try:
-            picture = read_picture(source, side, hit.page or hit.time if hit else page, window)
+            picture = read_picture(source, side, hit.page or hit.time if hit else at, window)
         except (ImageError, InputError):  # The second is for a file that has shrunk since.
             size = hit.size if hit else (4, 3)
             return cls(None, size, window or (0, 0, *size), left)

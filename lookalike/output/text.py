@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import is_dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +12,9 @@ from indexer.store.records import Problem
 
 if TYPE_CHECKING:
     from indexer.labels.listing import Label
+    from indexer.store.detectors import BoxedPart
     from search.duplicates.results import DuplicateFile, Duplicates
-    from search.results import Hit
+    from search.results import Appearance, Hit
 
 
 def printable(text: str) -> str:
@@ -59,14 +60,24 @@ def standing(file: DuplicateFile, group: Duplicates) -> str:
 
 def when(hit: Hit) -> str:
     """Where in a video or a document a hit is; nothing for a still."""
-    if hit.page:
-        lead, (first, *others) = "on page", map(str, (hit.page, *hit.pages))
-    elif hit.time is not None:
-        times = dict.fromkeys([hit.time, *(each.time or 0 for each in hit.appearances)])
-        lead, (first, *others) = "at", (f"{time // 60:.0f}:{time % 60:04.1f}" for time in times)
+    return where_in(hit.page, hit.time, hit.appearances, hit.pages)
+
+
+def where_in(
+    page: int | None,
+    time: float | None,
+    others: Sequence[Appearance | BoxedPart],
+    pages: Sequence[int] = (),
+) -> str:
+    if page:
+        numbers = dict.fromkeys([page, *pages, *(each.page for each in others)])
+        lead, (first, *rest) = "on page", map(str, numbers)
+    elif time is not None:
+        times = dict.fromkeys([time, *(each.time or 0 for each in others)])
+        lead, (first, *rest) = "at", (f"{time // 60:.0f}:{time % 60:04.1f}" for time in times)
     else:
         return ""
-    more = f" (also {', '.join(others[:3])}{', ...' * (len(others) > 3)})" if others else ""
+    more = f" (also {', '.join(rest[:3])}{', ...' * (len(rest) > 3)})" if rest else ""
     return f" {lead} {first}{more}"
 
 

@@ -11,8 +11,6 @@ from fastapi.responses import Response
 from indexer.errors import InputError
 from indexer.media.images import path_of
 from indexer.media.parts import ImageSource
-from indexer.media.previews import FULL_SIDE
-from indexer.media.reading import read_picture
 from indexer.media.video import is_video
 from lookalike.index import Index
 from lookalike.output.pages import Result
@@ -46,7 +44,7 @@ def search_routes(index: Index, uploads: Uploads) -> APIRouter:
             )
         else:
             return None, None
-        return path_of(source), source if form.time is None else _as_still(source, form.time)
+        return path_of(source), source
 
     def hits_for(asked: SearchForm) -> Hits:
         steered = asked.where or asked.prefer or asked.avoid or asked.like or asked.unlike
@@ -58,6 +56,7 @@ def search_routes(index: Index, uploads: Uploads) -> APIRouter:
             source,
             asked.top + hides_own,
             box=None if asked.box is None else parse_box(asked.box),
+            at=_time_in(source, asked),
             like=list(map(reference, asked.like)),
             unlike=list(map(reference, asked.unlike)),
             **asked.model_dump(include=_PASSED_ON),
@@ -87,7 +86,7 @@ def search_routes(index: Index, uploads: Uploads) -> APIRouter:
         """The `box` around the salient subject of an `image` or an `id`."""
         if (source := query_of(form)[1]) is None:
             raise InputError("There is no image. Send one, or an id.")
-        return Json({"box": index.subject(_as_still(source, None), form.page or 1)})
+        return Json({"box": index.subject(source, form.page or 1, _time_in(source, form))})
 
     return router
 
@@ -96,8 +95,8 @@ def _joined(form: SearchForm, address: Options) -> SearchForm:
     return form.model_copy(update=address.model_dump(exclude_defaults=True))
 
 
-def _as_still(source: ImageSource, time: float | None) -> ImageSource:
-    return read_picture(source, FULL_SIDE, time).pixels if is_video(source) else source
+def _time_in(source: ImageSource | None, asked: Options) -> float | None:
+    return asked.time if is_video(source) else None
 
 
 def _elsewhere(own: Hit, asked: Options) -> Hit | None:

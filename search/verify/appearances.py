@@ -1,5 +1,6 @@
 """Follows a match through the rest of its video, and tells its appearances apart."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from itertools import pairwise
 
@@ -12,11 +13,10 @@ from indexer.media.parts import PartKind
 from indexer.store.snapshot import Snapshot
 from search.candidates.local import LocalScores
 from search.query import Query
-from search.verify.evidence import Evidence, Finding, verify
-from search.verify.rounds import Verified, proven
-from search.verify.view import views_of_query
+from search.verify.evidence import Evidence, Finding
+from search.verify.rounds import Verified, follower, proven
 
-_STRETCHES = 40  # of a video, each of which offers its likeliest frame
+_STRETCHES = 40  # of a video, at least. One also ends at each frame that is not hopeful.
 _HOPEFUL_SHARE = 0.25  # of the weakest proven frame's local score
 _MOST_FRAMES = 300  # for one query in one index. The video that passes it is the last.
 _TRACE_INLIERS = 8  # A frame with so many still shows the thing, if too poorly for a proof.
@@ -34,15 +34,7 @@ def in_other_frames(
     if not matches:
         return {}
     found: dict[int, Evidence | None] = {}
-    views, tried = views_of_query(query, snapshot.encoder), 0
-
-    def verify_all(positions: Iterable[int]) -> Verified:
-        def verify_one(position: int) -> Evidence | None:
-            return verify(views, snapshot.stored(position), 0, query.is_region)
-
-        new = [position for position in positions if position not in known]
-        return dict(zip(new, each(verify_one, new), strict=True))
-
+    verify_all, tried = follower(snapshot, query, known, each), 0
     for id_ in dict.fromkeys(snapshot.ids[matches].tolist()):
         times = _times(snapshot, np.flatnonzero(allowed & (snapshot.ids == id_)).tolist())
         earlier = {at: known[at] for at in times if at in known}
@@ -77,9 +69,13 @@ def _followed(
 ) -> Verified:
     """If even the least likely frame between two proven ones shows the query, they all do."""
     least = _HOPEFUL_SHARE * scores[list(proven(known))].min()
-    stretches = np.array_split(frames, min(_STRETCHES, len(frames)))
-    likeliest = (int(stretch[scores[stretch].argmax()]) for stretch in stretches)
-    seen = {**known, **verify_all(at for at in likeliest if scores[at] >= least)}
+    hopeful = scores[frames] >= least
+    cuts = hopeful[1:] != hopeful[:-1]
+    cuts[:: math.ceil(len(frames) / _STRETCHES)] = True
+    stretches = np.split(frames, np.flatnonzero(cuts) + 1)
+    likeliest = [int(stretch[scores[stretch].argmax()]) for stretch in stretches]
+    likeliest = sorted((at for at in likeliest if scores[at] >= least), key=lambda at: -scores[at])
+    seen = {**known, **verify_all(likeliest[: _MOST_FRAMES // 2])}
     shown = np.flatnonzero(np.isin(frames, list(proven(seen))))
     gaps = (frames[first + 1 : last] for first, last in pairwise(shown) if last > first + 1)
     weakest = (gap[scores[gap].argmin()] for gap in gaps)

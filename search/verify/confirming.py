@@ -24,6 +24,7 @@ from search.verify.second_look.sameness import is_blank
 from search.verify.second_look.stills import Still, Stills
 
 _BUDGET_PIXELS = 24 * LOOK_PIXELS  # for one query in one index
+_MOST_BUDGETS = 6  # It is renewed for as long as most of its looks confirm a match.
 _LEAST_COST = LOOK_PIXELS // 4
 _DECODING_COST = 0.1  # of comparing a pixel
 _LATER_PAGES = 48  # shared by all the files whose first page is that of the query
@@ -82,12 +83,29 @@ def _looks(
                 )
         return looks
 
-    afforded = _within_budget(list(twins.values()), top)
-    first_pages = sum(same[0].evidence.image.part.page == 1 for same in afforded)
-    most_pages = max(_LATER_PAGES // max(first_pages, 1), 2)
-    return {
-        position: found for looks in each(look_at, afforded) for position, found in looks.items()
-    }
+    waiting, seen = list(twins.values()), dict[int, Look | None]()
+    for _ in range(_MOST_BUDGETS):
+        afforded = _within_budget(waiting, top)
+        first_pages = sum(same[0].evidence.image.part.page == 1 for same in afforded)
+        most_pages = max(_LATER_PAGES // max(first_pages, 1), 2)
+        new = {at: found for looks in each(look_at, afforded) for at, found in looks.items()}
+        seen |= new
+        if 2 * sum(map(_is_match, new.values())) <= len(new):
+            break
+        # Once there are enough hits, only their own other pages are still wanted.
+        files = {images[at].id for at, found in seen.items() if _is_match(found)}
+        waiting = [
+            same
+            for same in waiting
+            if same[0].position not in seen
+            and same[0].needs_look
+            and (len(files) < top or images[same[0].position].id in files)
+        ]
+    return seen
+
+
+def _is_match(found: Look | None) -> bool:
+    return found is not None and found.relation in (*COPIES, "other-shot")
 
 
 def _within_budget(twins: list[list[Case]], top: int) -> list[list[Case]]:

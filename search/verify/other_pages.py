@@ -8,9 +8,8 @@ from indexer.media.parts import PartKind
 from indexer.store.snapshot import Snapshot
 from search.candidates.local import LocalScores
 from search.query import Query
-from search.verify.evidence import Evidence, verify
-from search.verify.rounds import Verified, proven
-from search.verify.view import views_of_query
+from search.verify.evidence import Evidence
+from search.verify.rounds import Verified, follower, proven
 
 _ROUND = 32  # parts
 _MOST_PARTS = 2000  # for one query in one index, which takes a few seconds
@@ -32,11 +31,8 @@ def on_other_pages(
     if not matches or not snapshot.has_parts:
         return {}
     found: dict[int, Evidence | None] = {}
-    views, pages = views_of_query(query, snapshot.encoder), set(snapshot.wholes[matches].tolist())
-
-    def verify_one(position: int) -> Evidence | None:
-        return verify(views, snapshot.stored(position), 0, query.is_region)
-
+    verify_all = follower(snapshot, query, known, each)
+    pages = set(snapshot.wholes[matches].tolist())
     for id_ in dict.fromkeys(snapshot.ids[matches].tolist()):
         parts = np.flatnonzero(allowed & (snapshot.ids == id_))
         parts = np.setdiff1d(parts, list(known))
@@ -46,7 +42,7 @@ def on_other_pages(
         while len(found) < _MOST_PARTS:
             parts = parts[~np.isin(snapshot.wholes[parts], list(pages))]
             batch, parts = parts[:_ROUND].tolist(), parts[_ROUND:]
-            found |= (new := dict(zip(batch, each(verify_one, batch), strict=True)))
+            found |= (new := verify_all(batch))
             if not (more := list(proven(new))):
                 break
             pages.update(snapshot.wholes[more].tolist())

@@ -1,6 +1,6 @@
 """Decides which candidates to verify, in rounds."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
@@ -77,3 +77,19 @@ def _by_file(order: Ints, ids: Ints) -> list[list[int]]:
 
 def proven(verified: Verified) -> dict[int, Evidence]:
     return {position: found for position, found in verified.items() if found and found.proven}
+
+
+def follower(
+    snapshot: Snapshot, query: Query, known: Verified, each: Map
+) -> Callable[[Iterable[int]], Verified]:
+    """Verifies further parts of a file that has matched, but for those that are `known`."""
+    views = views_of_query(query, snapshot.encoder)
+
+    def verify_one(position: int) -> Evidence | None:
+        return verify(views, snapshot.stored(position), 0, query.is_region)
+
+    def verify_all(positions: Iterable[int]) -> Verified:
+        new = [position for position in positions if position not in known]
+        return dict(zip(new, each(verify_one, new), strict=True))
+
+    return verify_all

@@ -5,12 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from indexer.aliases import Size
 from indexer.arrays import Bytes, Doubles
-from indexer.detectors.detector import DETECTION_SIDE
+from indexer.choices import PARTS
+from indexer.detectors.boxes import DETECTION_SIDE
 from indexer.errors import ImageError, InputError
 from indexer.media.colour import to_grey
 from indexer.media.pages import load_picture
@@ -19,8 +21,8 @@ from indexer.store.records import Problem
 from indexer.tables import MOST_BYTES_HELD, path_spellings, read_image_table, tidy
 from indexer.values import read_numbers
 
-MOST_IMAGES = 2000  # of each kind; more are thinned out evenly
-
+# Of each kind. More are thinned out evenly. Parts need far fewer, and each costs them more.
+_MOST_IMAGES, _MOST_FOR_PARTS = 2000, 150
 _EXAMPLE_SIDE = 256
 _BOX_COLUMNS = [("x", "left"), ("y", "top"), ("width", "w"), ("height", "h")]
 _CLASS_COLUMNS = ("label", "class", "category")
@@ -28,20 +30,23 @@ _CLASS_COLUMNS = ("label", "class", "category")
 
 @dataclass(frozen=True)
 class BoxedImage:
-    grey: Bytes
+    pixels: Bytes  # in colour for parts, and otherwise grey
     boxes: Doubles  # (n, 4): every place where the thing is
 
 
-def read_windows(paths: list[str], positive: bool, failed: list[Problem]) -> list[BoxedImage]:
+def read_windows(
+    paths: list[str], positive: bool, method: str, failed: list[Problem]
+) -> list[BoxedImage]:
     """Each positive image is one example, cut to fit. A negative one holds none."""
     paths = [path for path in paths if not is_video(path)]
+    side = _EXAMPLE_SIDE if positive else DETECTION_SIDE
     return [
-        BoxedImage(grey, np.array([[0, 0, *grey.shape[::-1]]] * positive, float).reshape(-1, 4))
-        for _, grey, _ in _greys(paths, _EXAMPLE_SIDE if positive else DETECTION_SIDE, failed)
+        BoxedImage(pixels, np.reshape([0.0, 0.0, *pixels.shape[1::-1]] * positive, (-1, 4)))
+        for _, pixels, _ in _read(paths, side, method, failed)
     ]
 
 
-def read_boxes(path: str, name: str, failed: list[Problem]) -> list[BoxedImage]:
+def read_boxes(path: str, name: str, method: str, failed: list[Problem]) -> list[BoxedImage]:
     """A row with empty cells for a box, or with another class, names an image without the thing."""
     table = read_image_table(path, MOST_BYTES_HELD).held()
     headings = [column.casefold() for column in table.columns]
@@ -74,12 +79,14 @@ def read_boxes(path: str, name: str, failed: list[Problem]) -> list[BoxedImage]:
                 )
             own.append(numbers)
     images = []
-    for file, grey, size in _greys(sorted(boxes), DETECTION_SIDE, failed):
+    kinds_of_file = ([f for f in sorted(boxes) if bool(boxes[f]) == has] for has in (True, False))
+    read = (_read(files, DETECTION_SIDE, method, failed) for files in kinds_of_file)
+    for file, pixels, size in chain.from_iterable(read):
         own_boxes = np.reshape(boxes[file], (-1, 4))
         middles = own_boxes[:, :2] + own_boxes[:, 2:] / 2
         if ((middles < 0) | (middles > size)).any():
             raise InputError(f"A box in {path} lies outside {file}. Write x, y, width, height.")
-        images.append(BoxedImage(grey, own_boxes * (grey.shape[1] / size[0])))
+        images.append(BoxedImage(pixels, own_boxes * (pixels.shape[1] / size[0])))
     if not any(len(image.boxes) for image in images):
         cause = f"{failed[0].path}: {failed[0].reason}" if failed else f"none is of class {name!r}"
         raise InputError(f"{path} gives no box to learn from ({cause}).")
@@ -92,12 +99,15 @@ def _may_mean(written: str, name: str) -> bool:
     return not one or any(one + end == other or other + end == one for end in ("", "s", "es"))
 
 
-def _greys(paths: list[str], side: int, failed: list[Problem]) -> Iterator[tuple[str, Bytes, Size]]:
-    for number in np.linspace(0, len(paths) - 1, min(len(paths), MOST_IMAGES)).round():
+def _read(
+    paths: list[str], side: int, method: str, failed: list[Problem]
+) -> Iterator[tuple[str, Bytes, Size]]:
+    most = _MOST_FOR_PARTS if method == PARTS else _MOST_IMAGES
+    for number in np.linspace(0, len(paths) - 1, min(len(paths), most)).round():
         path = paths[int(number)]
         try:
             picture = load_picture(path, side)
         except ImageError as error:
             failed.append(Problem(path, str(error), failed=True))
         else:
-            yield path, to_grey(picture.pixels), picture.size
+            yield path, picture.pixels if method == PARTS else to_grey(picture.pixels), picture.size

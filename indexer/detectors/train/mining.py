@@ -2,31 +2,42 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-import cv2
 import numpy as np
 from sklearn.svm import LinearSVC
 
-from indexer.aliases import Size
 from indexer.arrays import Bools, Bytes, Doubles
 from indexer.cores import Map
-from indexer.detectors.detector import Detector, merge, overlaps, resized
+from indexer.detectors.boxes import are_right, overlaps
 from indexer.detectors.hog import CELL, hog_map
+from indexer.detectors.sliding import WindowDetector, merge
 from indexer.detectors.train.boosting import fit_haar
 from indexer.detectors.train.examples import BoxedImage
+from indexer.detectors.train.odds import fit_odds
+from indexer.detectors.train.staging import (
+    Window,
+    cut,
+    is_bare_example,
+    random_windows,
+    reshaped,
+    staged,
+    usual_aspect,
+)
 from indexer.detectors.windows import Classifier, HogClassifier
 from indexer.errors import InputError
 from indexer.progress import OnProgress, Progress
 
 _ROUNDS = 2
-_RANDOM_NEGATIVES, _MINED_NEGATIVES = 1500, 2000
+_MINED_NEGATIVES = 2000
 _MOST_POSITIVES = 2000
 _SCENES_A_ROUND, _STAGED_SCENES = 200, 120
 _MISTAKES_A_SCENE = 12
 _NEAR_MISS = -0.9
 _WRONG_OVERLAP = 0.35
+_HELD_OUT = 4  # One image in so many is kept back, until it has shown what a score means.
+_USUAL_ODDS = np.array([4.0, -1.0])
 
 
 def _fit_hog(patches: Bytes, positive: Bools) -> HogClassifier:
@@ -48,107 +59,95 @@ class _Method:
     margin: int
 
 
-DETECTOR_METHODS = {
+_METHODS = {
     "hog": _Method(_fit_hog, 2600, CELL, CELL),
     "haar": _Method(fit_haar, 1000, 1, 0),
 }
 
 
-def fit_detector(
+def fit_window_detector(
     images: Sequence[BoxedImage], method_name: str, each: Map, progress: OnProgress
-) -> tuple[Detector, int, int]:
-    """The detector, and how many positive and negative windows taught it."""
-    method, random = DETECTOR_METHODS[method_name], np.random.default_rng(0)
-    examples = [(image.grey, box) for image in images for box in image.boxes]
-    examples = [examples[n] for n in random.permutation(len(examples))[:_MOST_POSITIVES]]
-    aspect = float(np.median([box[2] / box[3] for _, box in examples]))
+) -> tuple[WindowDetector, int]:
+    """The detector, and how many negative windows taught it."""
+    method, random = _METHODS[method_name], np.random.default_rng(0)
+    aspect = usual_aspect(examples := _examples_in(images, random))
     sides = np.sqrt(method.area * np.array([aspect, 1 / aspect])).clip(12, 160)
     width, height = (np.rint(sides / method.unit).astype(int) * method.unit).tolist()
-    cut = partial(_cut, size=(width, height), margin=method.margin)
+    patch_of = partial(cut, size=(width, height), margin=method.margin)
 
-    positives = [cut(grey, _reshaped(box, aspect)) for grey, box in examples]
-    positives += [patch[:, ::-1] for patch in positives]
-    backdrops = _random_windows(images, aspect, random)
+    def fit(positives: Sequence[Window], negatives: Sequence[Window]) -> WindowDetector:
+        patches = [patch_of(grey, reshaped(box, aspect)) for grey, box in positives]
+        patches += [patch[:, ::-1] for patch in patches]
+        labels = np.arange(len(patches) + len(negatives)) < len(patches)
+        patches += [patch_of(*window) for window in negatives]
+        with warnings.catch_warnings(action="ignore"):
+            return WindowDetector(method.fit(np.stack(patches), labels), aspect, _USUAL_ODDS)
+
+    def scenes_of(chosen: Sequence[BoxedImage], backdrops: Sequence[Window]) -> list[BoxedImage]:
+        roomy = [image for image in chosen if not is_bare_example(image)]
+        own = _examples_in(chosen, random)
+        return [roomy[n] for n in random.permutation(len(roomy))[:_SCENES_A_ROUND]] + [
+            staged(own[n % len(own)], backdrops, height, aspect, random)
+            for n in range(_STAGED_SCENES if own and backdrops else 0)
+        ]
+
+    taught, held_out = _split(images)
+    backdrops = random_windows(taught, aspect, random)
+    if not backdrops:
+        taught, held_out, backdrops = images, [], random_windows(images, aspect, random)
     if not backdrops:
         raise InputError("No part of the images is free of the thing. Add some with --negative.")
-    negatives = [cut(*backdrop) for backdrop in backdrops]
-    # Bare windows have no room for a badly placed or badly sized box, so images are made up.
-    roomy = [image for image in images if not _is_bare_example(image)]
+    positives, negatives = _examples_in(taught, random), list(backdrops)
     for done in range(_ROUNDS + 1):
-        progress(Progress("Training the detector", done, _ROUNDS + 1))
-        labels = np.arange(len(positives) + len(negatives)) < len(positives)
-        with warnings.catch_warnings(action="ignore"):
-            detector = Detector(method.fit(np.stack(positives + negatives), labels), aspect)
+        progress(Progress("Training the detector", done, _ROUNDS + 2))
+        detector = fit(positives, negatives)
         if done < _ROUNDS:
-            searched = [roomy[n] for n in random.permutation(len(roomy))[:_SCENES_A_ROUND]]
-            searched += [
-                _staged(examples, backdrops, (width, height), aspect, random)
-                for _ in range(_STAGED_SCENES)
-            ]
-            found = zip(searched, each(partial(_mistakes, detector), searched), strict=True)
-            mistakes = [(box[4], image.grey, box) for image, boxes in found for box in boxes]
-            mistakes.sort(key=lambda mistake: -mistake[0])
-            negatives += [cut(grey, box) for _, grey, box in mistakes[:_MINED_NEGATIVES]]
-    return detector, len(examples), len(negatives)
+            scenes = scenes_of(taught, backdrops)
+        else:
+            scenes = scenes_of(held_out, random_windows(held_out, aspect, random))
+        windows = list(each(partial(_windows_in, detector), scenes))
+        negatives += _mistakes(scenes, windows)
+    progress(Progress("Training the detector", _ROUNDS + 1, _ROUNDS + 2))
+    if any(len(image.boxes) and not is_bare_example(image) for image in held_out):
+        # Real scenes are then at hand, and tell more than staged ones.
+        scenes, windows = scenes[:-_STAGED_SCENES] or scenes, windows[:-_STAGED_SCENES] or windows
+    odds = _odds(scenes, windows)
+    return replace(fit(examples, negatives), odds=odds), len(negatives)
 
 
-def _is_bare_example(image: BoxedImage) -> bool:
-    return len(image.boxes) == 1 and bool(image.boxes[0, 2:].prod() >= 0.9 * image.grey.size)
+def _split(images: Sequence[BoxedImage]) -> tuple[Sequence[BoxedImage], Sequence[BoxedImage]]:
+    """Those that teach from the start, and those that are held out. Each has both kinds."""
+    taught: list[BoxedImage] = []
+    held_out: list[BoxedImage] = []
+    for boxed in (True, False):
+        for number, image in enumerate(i for i in images if bool(len(i.boxes)) == boxed):
+            (taught if (number + 1) % _HELD_OUT else held_out).append(image)
+    return taught, held_out
 
 
-def _reshaped(box: Doubles, aspect: float) -> Doubles:
-    """The box of the same middle and area that has the detector's shape."""
-    size = np.sqrt(box[2] * box[3] * np.array([aspect, 1 / aspect]))
-    return np.concatenate([box[:2] + (box[2:4] - size) / 2, size])
+def _examples_in(images: Sequence[BoxedImage], random: np.random.Generator) -> list[Window]:
+    examples = [(image.pixels, box) for image in images for box in image.boxes]
+    return [examples[n] for n in random.permutation(len(examples))[:_MOST_POSITIVES]]
 
 
-def _cut(grey: Bytes, box: Doubles, size: Size, margin: int = 0) -> Bytes:
-    """A box with its margin, at the window's size. The image's edge is drawn outwards."""
-    reach = box[2:4] / size * margin
-    corners = np.rint([box[:2] - reach, box[:2] + box[2:4] + reach])
-    (left, top), (right, bottom) = corners.astype(int)
-    y = np.arange(top, max(bottom, top + 1)).clip(0, grey.shape[0] - 1)
-    x = np.arange(left, max(right, left + 1)).clip(0, grey.shape[1] - 1)
-    return resized(grey[np.ix_(y, x)], (size[0] + 2 * margin, size[1] + 2 * margin))
+def _windows_in(detector: WindowDetector, scene: BoxedImage) -> Doubles:
+    return detector.windows(scene.pixels, _NEAR_MISS)
 
 
-def _random_windows(
-    images: Sequence[BoxedImage], aspect: float, random: np.random.Generator
-) -> list[tuple[Bytes, Doubles]]:
-    roomy = [image for image in images if not _is_bare_example(image)]
-    windows: list[tuple[Bytes, Doubles]] = []
-    for attempt in range(3 * _RANDOM_NEGATIVES if roomy else 0):
-        image = roomy[attempt % len(roomy)]
-        room = np.array(image.grey.shape[::-1])
-        height = min(room[1], room[0] / aspect)
-        height *= random.uniform(min(max(0.15, 30 / height), 0.7), 1)
-        size = np.array([height * aspect, height])
-        box = np.concatenate([random.uniform(0, 1, 2) * (room - size), size])
-        if (overlaps(box, image.boxes)[1] < 0.2).all() and len(windows) < _RANDOM_NEGATIVES:
-            windows.append((image.grey, box))
-    return windows
+def _mistakes(scenes: Sequence[BoxedImage], found: Sequence[Doubles]) -> list[Window]:
+    """The worst first."""
+    mistakes: list[Window] = []
+    for scene, windows in zip(scenes, found, strict=True):
+        for box in scene.boxes:
+            windows = windows[overlaps(box, windows)[0] < _WRONG_OVERLAP]
+        mistakes += [(scene.pixels, box) for box in merge(windows)[:_MISTAKES_A_SCENE]]
+    return sorted(mistakes, key=lambda mistake: -mistake[1][4])[:_MINED_NEGATIVES]
 
 
-def _staged(
-    examples: Sequence[tuple[Bytes, Doubles]],
-    backdrops: Sequence[tuple[Bytes, Doubles]],
-    size: Size,
-    aspect: float,
-    random: np.random.Generator,
-) -> BoxedImage:
-    """One example amid eight negative windows."""
-    height = round(size[1] * random.uniform(1, 1.6))
-    tile = (max(1, round(height * aspect)), height)
-    chosen = [backdrops[int(n)] for n in random.integers(len(backdrops), size=9)]
-    tiles = [_cut(grey, box, tile) for grey, box in chosen]
-    grey, box = examples[int(random.integers(len(examples)))]
-    tiles[4] = _cut(grey, _reshaped(box, aspect), tile)
-    mosaic = np.asarray(cv2.vconcat([cv2.hconcat(tiles[n : n + 3]) for n in (0, 3, 6)]), np.uint8)
-    return BoxedImage(mosaic, np.array([[*tile, *tile]], float))
-
-
-def _mistakes(detector: Detector, image: BoxedImage) -> Doubles:
-    windows = detector.windows(image.grey, _NEAR_MISS)
-    for box in image.boxes:
-        windows = windows[overlaps(box, windows)[0] < _WRONG_OVERLAP]
-    return merge(windows)[:_MISTAKES_A_SCENE]
+def _odds(scenes: Sequence[BoxedImage], found: Sequence[Doubles]) -> Doubles:
+    boxes = [merge(windows) for windows in found]
+    right = [are_right(own, scene.boxes) for own, scene in zip(boxes, scenes, strict=True)]
+    if not boxes:
+        return _USUAL_ODDS
+    odds = fit_odds(np.concatenate(boxes)[:, 4:], np.concatenate(right), _USUAL_ODDS)
+    return odds if odds[0] > 0 else np.array([_USUAL_ODDS[0], odds[1]])  # Higher is never worse.

@@ -1,10 +1,11 @@
 """DINOv2's summary of a whole image, and its features for each patch."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from indexer.aliases import StrPath
+from indexer.aliases import Size, StrPath
 from indexer.arrays import Bytes, Floats, SignedBytes, to_int8, unit
 from indexer.features.embeddings.pretrained import WEIGHTS_FILE, Network, Pretrained, cut_patches
 
@@ -25,6 +26,8 @@ DINOV2_LARGER = Pretrained(
 FINE_GRID = 24  # patches a side
 
 _FINE_GRAPH = f"dinov2-small-{FINE_GRID}-int8-1.onnx"
+_ANY_GRID_GRAPH = "dinov2-small-any-grid-int8-1.onnx"
+_FOR_PARTS = replace(DINOV2, way_out="train the detector with --method hog, which needs no model")
 # With these layers in int8 too, the larger model's embedding has a cosine of 0.2 to the true one.
 _IN_FLOAT = {DINOV2_LARGER.repository: ("encoder.layer.0.mlp.fc1", "encoder.layer.8.mlp.fc2")}
 _SIDE, _PATCH = 224, 14
@@ -44,8 +47,7 @@ class Dinov2(Network):
 
     def embed(self, pixels: Bytes) -> SignedBytes:
         """The class token's direction."""
-        patches = cut_patches(pixels, self._grid, _PATCH, _MEAN, _DEVIATION)
-        return to_int8(self.run(patches)[0])
+        return to_int8(self.run(_patches(pixels, (self._grid, self._grid)))[0])
 
 
 class PatchFeatures(Network):
@@ -55,7 +57,30 @@ class PatchFeatures(Network):
 
     def of(self, pixels: Bytes) -> Floats:
         """A unit vector for each patch of a finer grid, row by row: (FINE_GRID², 384)."""
-        return unit(self.run(cut_patches(pixels, FINE_GRID, _PATCH, _MEAN, _DEVIATION))[1:])
+        return unit(self.run(_patches(pixels, (FINE_GRID, FINE_GRID)))[1:])
+
+
+class GridFeatures(Network):
+    """As PatchFeatures, for a grid of any shape, so that a picture need not be squeezed."""
+
+    def __init__(self, model_dir: StrPath | None) -> None:
+        super().__init__(_FOR_PARTS, _ANY_GRID_GRAPH, partial(_build_for_any_grid, model_dir))
+
+    def of(self, pixels: Bytes, grid: Size) -> Floats:
+        """Unit vectors: (rows, columns, 384)."""
+        shape = grid[1], grid[0], -1
+        return unit(self.run(_patches(pixels, grid).reshape(shape))[1:]).reshape(shape)
+
+
+def _patches(pixels: Bytes, grid: Size) -> Floats:
+    return cut_patches(pixels, grid, _PATCH, _MEAN, _DEVIATION)
+
+
+def _build_for_any_grid(model_dir: StrPath | None) -> None:
+    from indexer.features.embeddings import vit
+
+    weights = vit.Weights(_FOR_PARTS.fetch(WEIGHTS_FILE, model_dir))
+    _FOR_PARTS.keep(_ANY_GRID_GRAPH, vit.dinov2_of_any_grid(weights))
 
 
 def _build(pretrained: Pretrained, graph: str, grid: int, model_dir: StrPath | None) -> None:

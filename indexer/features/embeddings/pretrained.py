@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from indexer.aliases import StrPath
+from indexer.aliases import Size, StrPath
 from indexer.arrays import Bytes, Floats
 from indexer.cache import cached
 from indexer.cores import lent_cores
@@ -168,10 +168,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_end_threads)
 
 
-def cut_patches(pixels: Bytes, grid: int, patch: int, mean: Floats, deviation: Floats) -> Floats:
-    """An image squeezed into a square, as one row of standardised pixels for each patch."""
-    square = resized(pixels, (grid * patch,) * 2).reshape(grid, patch, grid, patch, 3)
-    patches = square.transpose(0, 2, 4, 1, 3).astype(np.float32, order="C").reshape(grid**2, 3, -1)
+def cut_patches(pixels: Bytes, grid: Size, patch: int, mean: Floats, deviation: Floats) -> Floats:
+    """An image squeezed into a grid, as one row of standardised pixels for each patch."""
+    columns, rows = grid
+    cells = resized(pixels, (columns * patch, rows * patch)).reshape(rows, patch, columns, patch, 3)
+    patches = cells.transpose(0, 2, 4, 1, 3).astype(np.float32, order="C").reshape(-1, 3, patch**2)
     patches -= mean[:, None]
     patches /= deviation[:, None]
-    return patches.reshape(grid**2, -1)
+    return patches.reshape(rows * columns, -1)

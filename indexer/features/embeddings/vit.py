@@ -3,7 +3,7 @@
 Each graph has one input, named `input`, and one output.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import cv2
@@ -20,6 +20,7 @@ _OPSET = 20
 _RUNTIME = "com.microsoft"  # onnxruntime's own operators
 _LARGEST_WEIGHT = 63  # Seven bits: processors without VNNI saturate on eight.
 _LAYERS = 12
+_DINOV2_POSITIONS = "embeddings.position_embeddings"
 
 
 class Weights:
@@ -92,7 +93,7 @@ class _Graph:
         scaled = self.linear(asking, query, _HEAD_WIDTH**-0.5)
         return self.attend(scaled, self.linear(tokens, key), self.linear(tokens, value), width)
 
-    def finish(self, output: str, kind: int, shape: list[int]) -> bytes:
+    def finish(self, output: str, kind: int, shape: Sequence[int | str]) -> bytes:
         source = helper.make_tensor_value_info("input", kind, shape)
         result = helper.make_tensor_value_info(output, TensorProto.FLOAT, None)
         model = helper.make_model(
@@ -106,12 +107,38 @@ class _Graph:
 def dinov2(weights: Weights, grid: int, summary_only: bool, in_float: Collection[str]) -> bytes:
     """Maps patches (grid², 3·14·14) to tokens (1 + grid², width), or to the first alone."""
     graph = _Graph(weights, in_float)
+    projection, bias, positions = _dinov2_embeddings(weights)
+    patches = graph.op(
+        "Gemm", "input", projection, _resized_positions(positions, grid) + bias, transB=1
+    )
+    output = _dinov2_layers(graph, patches, summary_only)
+    return graph.finish(output, TensorProto.FLOAT, [grid * grid, projection.shape[1]])
+
+
+def dinov2_of_any_grid(weights: Weights) -> bytes:
+    """Maps patches (rows, columns, 3·14·14) to tokens (1 + rows·columns, width)."""
+    graph = _Graph(weights)
+    projection, bias, positions = _dinov2_embeddings(weights)
+    (width, values), trained = projection.shape, round(len(positions) ** 0.5)
+    planes = (positions + bias).T.reshape(1, width, trained, trained)
+    shape = graph.op("Concat", np.array([1, width]), graph.op("Shape", "input", end=2), axis=0)
+    resized = graph.op("Resize", planes, "", "", shape, mode="cubic")
+    offsets = graph.op("Transpose", graph.op("Reshape", resized, np.array([width, -1])))
+    rows = graph.op("Reshape", "input", np.array([-1, values]))
+    output = _dinov2_layers(graph, graph.op("Gemm", rows, projection, offsets, transB=1), False)
+    return graph.finish(output, TensorProto.FLOAT, ["rows", "columns", values])
+
+
+def _dinov2_embeddings(weights: Weights) -> tuple[Floats, Floats, Floats]:
+    """The patches' projection and its bias, and the positions that the model was trained with."""
     projection, bias = weights.layer("embeddings.patch_embeddings.projection")
-    width = len(projection)
-    positions = weights["embeddings.position_embeddings"][0]
-    offsets = _resized_positions(positions[1:], grid) + bias
-    patches = graph.op("Gemm", "input", projection.reshape(width, -1), offsets, transB=1)
-    tokens = graph.op("Concat", weights["embeddings.cls_token"][0] + positions[:1], patches, axis=0)
+    return projection.reshape(len(bias), -1), bias, weights[_DINOV2_POSITIONS][0, 1:]
+
+
+def _dinov2_layers(graph: _Graph, patches: str, summary_only: bool) -> str:
+    weights = graph.weights
+    summary = weights["embeddings.cls_token"][0] + weights[_DINOV2_POSITIONS][0, :1]
+    tokens, width = graph.op("Concat", summary, patches, axis=0), summary.shape[1]
     for layer in (f"encoder.layer.{depth}" for depth in range(_LAYERS)):
         query, key, value = (f"{layer}.attention.attention.{n}" for n in ("query", "key", "value"))
         asking = normed = graph.norm(tokens, f"{layer}.norm1")
@@ -125,8 +152,7 @@ def dinov2(weights: Weights, grid: int, summary_only: bool, in_float: Collection
         gain = weights[f"{layer}.layer_scale2.lambda1"]
         change = graph.linear(graph.op("Gelu", hidden), f"{layer}.mlp.fc2", gain)
         tokens = graph.op("Add", tokens, change)
-    output = graph.norm(tokens, "layernorm")
-    return graph.finish(output, TensorProto.FLOAT, [grid * grid, projection[0].size])
+    return graph.norm(tokens, "layernorm")
 
 
 def siglip_image(weights: Weights) -> bytes:

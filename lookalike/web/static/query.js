@@ -15,7 +15,7 @@ async function load(state, signal) {
   const naming = state.upload ? uploadedFile(state.upload).then((file) => file.name)
     : get(`images/${encodeURIComponent(state.id)}`, {}, signal).then(nameOf);
   const [name, picture] = await Promise.all([naming, loadPicture(state, signal)]);
-  return { name, picture, isClip: !picture.pages && state.time == null };
+  return { name, picture };
 }
 
 // A query that cannot be read keeps its panel, for the sake of Clear.
@@ -31,9 +31,11 @@ export async function showQuery(state, signal) {
     if (!signal.aborted) describe(null, state);
     throw error;
   }
-  describe(latest.query, state);
-  showCrop(latest.query.picture, state.box, latest.query.isClip);
-  return latest.query;
+  // With a box or a time, a video's frame is the query.
+  const query = { ...latest.query, isClip: !latest.query.picture.pages && state.time == null && !state.box };
+  describe(query, state);
+  showCrop(query.picture, state.box, query.isClip);
+  return query;
 }
 
 function describe(query, state) {
@@ -42,7 +44,7 @@ function describe(query, state) {
   $("#query-hint").textContent = !query ? "" : query.isClip ? "Finding videos with similar motion"
     : joined(state.time != null && `At ${clock(state.time)}`, "Drag a box to search for a part");
   $("#crop-frame").hidden = !query;
-  $("#subject").hidden = !query || query.isClip;
+  $("#subject").hidden = !query;
   $("#whole").hidden = !query || !state.box;
   $("#query-pages").hidden = !(query?.picture.pages > 1);
   Object.assign($("#query-pages input"), { value: page, max: query?.picture.pages });

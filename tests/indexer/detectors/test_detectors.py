@@ -9,12 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lookalike
-from indexer.detectors.detector import merge, overlaps
+from indexer.detectors.boxes import chances, overlaps
 from indexer.detectors.hog import CELL, hog_map
+from indexer.detectors.sliding import merge
 from indexer.detectors.train import boosting
+from indexer.detectors.train.odds import fit_odds
 from indexer.detectors.windows import HogClassifier
 
-from pictures import drawing, save_drawings, sign
+from pictures import drawing, save_drawings, save_pages, save_video, sign, slides, trimmed
 from support import json_lines, run, with_startup_code, write_table
 
 PLACES = {0: (30, 40, 72, 48), 1: (100, 70, 135, 90)}
@@ -71,7 +73,7 @@ def test_boxes_in_a_table_teach_it_too(scenes, index, tmp_path):
         rows.append(dict(zip(rows[0], (f"{seed}.png", *box), strict=True)))
     table = write_table(tmp_path / "boxes.csv", rows)
     [report] = json_lines("detector", "train", "sign", "--boxes", table, "--index", index, words=2)
-    assert report["positives"] == 25
+    assert (report["positives"], report["method"]) == (25, "hog")  # The index has no model.
     assert_finds_the_signs("sign", index)
 
 
@@ -97,6 +99,40 @@ def test_the_filter_follows_the_index(scenes, index):
     assert lookalike.status(index).detectors == ["haar"]
 
 
+def test_pages_and_frames_are_scanned_and_a_hit_leads_to_the_one_with_the_thing(scenes, index):
+    small = scene(7, (50, 60, 90, 60))
+    save_pages(scenes / "book.tif", [drawing(10), small.resize((512, 384)), drawing(11), small])
+    save_video(scenes / "film.mp4", [small] * 5 + slides([12, 13, 14], 5))
+    lookalike.run_detector("hog", index)
+    lookalike.build(scenes, index)
+    found = {Path(f.path).stem: f for f in lookalike.run_detector("hog", index)[0]}
+    assert [each.page for each in found["book"].appearances] == [2, 4]
+    assert [each.time for each in found["film"].appearances] == [found["film"].time] == [0]
+    assert (found["0"].page, found["0"].time, found["0"].appearances) == (None, None, [])
+    on_large_page = np.array(found["book"].appearances[0].boxes)
+    assert overlaps(np.array([100, 120, 180, 120]), on_large_page)[0] > 0.65
+    with lookalike.open(index) as opened:
+        for hits in (
+            opened.search(where="contains=hog"),
+            opened.browse(where="contains=hog").images,
+        ):
+            book, film = (next(h for h in hits if name in h.path) for name in ("book", "film"))
+            assert (book.page, book.boxes) == (found["book"].page, {"hog": found["book"].boxes})
+            assert book.size == {2: (512, 384), 4: (256, 192)}[book.page]
+            assert (film.time, film.boxes) == (0, {"hog": found["film"].boxes})
+        elsewhere = opened.search(trimmed(drawing(11)), where="contains=hog")[0]
+    assert (elsewhere.page, elsewhere.boxes) == (3, {})
+    assert "film.mp4 at 0:00.0  " in run("detector", "run", "hog", "--index", index).stdout
+
+
+def test_odds_follow_the_boxes_and_fall_back_on_the_usual_ones():
+    random, usual = np.random.default_rng(0), np.array([4.0, -1.0])
+    cues = random.normal(size=(4000, 1))
+    right = random.random(4000) < chances(cues, np.array([1.5, -2.0]))
+    assert fit_odds(cues, right, usual) == pytest.approx([1.5, -2], abs=0.2)
+    assert fit_odds(np.array([[2.0]]), np.array([True]), usual) == pytest.approx(usual, abs=0.01)
+
+
 def test_bad_input(scenes, index, tmp_path):
     (tmp_path / "empty").mkdir()
     (tmp_path / "b.csv").write_text("path,x,y,width,height\nimages/0.png,1,2,,4\n")
@@ -105,6 +141,8 @@ def test_bad_input(scenes, index, tmp_path):
         (("train", "a", "--positive", "empty", "--negative", scenes), "no readable images"),
         (("train", "a", "--boxes", "b.csv"), "Line 2"),
         (("train", "../a", "--boxes", "b.csv"), "cannot name"),
+        (("train", "a", "--boxes", "b.csv", "--method", "part"), "parts, hog"),
+        (("draw", "hgo", "a.png", "b.png", "--out", "drawn"), "Did you mean 'hog'"),
         (("run", "hgo"), "Did you mean 'hog'"),
     ]:
         done = run("detector", *arguments, "--index", index, cwd=tmp_path)

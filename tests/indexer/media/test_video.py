@@ -54,6 +54,13 @@ def test_each_appearance_is_listed_once_though_one_fills_the_shortlist(folder, i
     assert np.allclose(np.min(hit.appearances[1].polygon, axis=0), (50, 45), atol=3)
 
 
+def test_close_appearances_in_a_long_video_are_told_apart(folder, index, monkeypatch):
+    monkeypatch.setattr("search.verify.appearances._STRETCHES", 2)  # as if it were far longer
+    save_video(folder / "long.mp4", slides([30, 20, 31, 32, 33, 20, *range(34, 44)], 1), 2)
+    lookalike.build(folder, index)
+    assert [each.time for each in first(index, trimmed(drawing(20))).appearances] == [0.5, 2.5]
+
+
 def test_one_long_video_does_not_crowd_out_the_rest(folder, index, monkeypatch):
     monkeypatch.setattr("search.finding.depth_for", lambda top, thorough: top)
     wide = drawing(5, (256, 192)).resize((512, 384))

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import lookalike
-from indexer.detectors.detector import Detector
+from indexer.detectors.detector import boxes_in, detector_of
 from indexer.labels.prediction import predict_picture
 from indexer.media.pages import load_picture
 from indexer.store.detector_files import read_detector, write_detector
@@ -72,7 +72,7 @@ def test_predictors(learned_things):
 def test_detectors(learned_things, method):
     scene = drawing(0)
     scene.paste(sign(0), (30, 40))
-    detector = Detector.of(*learned_things[1][method])
-    assert detector.boxes_in(load_picture(scene, 640))[0] == pytest.approx(
+    detector = detector_of(*learned_things[1][method])
+    assert boxes_in(detector, load_picture(scene, 640))[0] == pytest.approx(
         expected(method), abs=0.11
     )

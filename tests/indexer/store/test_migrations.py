@@ -13,16 +13,16 @@ import tifffile
 from PIL import Image
 
 import lookalike
+from indexer.detectors.boxes import overlaps
 from indexer.sources.system import stamp_of
 from indexer.store.files import FORMAT_VERSION, IndexFolder
 from indexer.store.snapshot import Snapshot
 
-from pictures import drawing, save_drawings, save_video, slides, trimmed
+from pictures import drawing, photo, save_drawings, save_video, slides, trimmed, with_cats
 from support import FIXTURES, contents, counts, labels_of, matches_of, needs_posix
 
-RELEASED = [1]
-
-pytestmark = pytest.mark.parametrize("version", RELEASED)
+released = pytest.mark.parametrize("version", [1, 2])
+upgraded = pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
 
 
 @pytest.fixture
@@ -41,6 +41,32 @@ def everything(index):
         return hits, opened.facets(), list(lookalike.labels(index=index))
 
 
+@pytest.mark.parametrize("version", [2])
+def test_pages_tiles_members_keys_parts_and_decisions_are_kept(version, index):
+    shutil.copytree(FIXTURES / f"format-{version}" / "more", index)
+    assert lookalike.check(index).ok
+    with lookalike.open(index) as opened:
+        queries = drawing(41), photo("coffee.png").resize((300, 200)), drawing(43), drawing(44)
+        hits = [opened.search(trimmed(query))[0] for query in queries]
+        assert [(os.path.basename(hit.path), hit.page, hit.verdict) for hit in hits] == [
+            ("book.tif", 1, "match"),
+            ("strip.png", None, "match"),
+            ("43.png", None, "match"),
+            ("key:sku-1", None, "match"),
+        ]
+        assert np.min(hits[1].polygon, axis=0) == pytest.approx((1212, 110), abs=3)
+        assert [hit.key for hit in opened.search(where="tags=blue")] == ["sku-1"]
+        assert opened.search("key:sku-1")[0].relation == "identical"
+        [book] = opened.search(where="contains=cat")
+    assert (book.page, len(book.boxes["cat"])) == (2, 1)
+    assert [group.keep for group in lookalike.duplicates(index).groups] == ["/collection/twin.png"]
+    with lookalike.writer(index) as writer:
+        writer.put("new", with_cats(10, [[40, 60, 200, 170]]))
+    [new] = (found for found in lookalike.run_detector("cat", index)[0] if found.path == "key:new")
+    assert overlaps(np.array([40, 60, 200, 170]), np.array(new.boxes))[0] > 0.7
+
+
+@released
 def test_an_index_of_every_released_format_opens_whole(stored, version, index, tmp_path, decoded):
     assert lookalike.check(index).ok
     status = lookalike.status(index)
@@ -54,7 +80,9 @@ def test_an_index_of_every_released_format_opens_whole(stored, version, index, t
             assert np.array(hit.homography)[:2, 2] == pytest.approx((12, 10), abs=1)
         assert opened.search(trimmed(drawing(6)))[0].time == 0.5
         assert [hit.path for hit in opened.search(where="price=2..3")] == ["/collection/2.png"]
-        assert len(opened.search(where="contains!=sign")) == 4
+        assert (
+            len(opened.search(where="contains!=sign")) == {1: 4, 2: 5}[version]
+        )  # 1 left out videos.
         assert all(hit.explanation.text > -1 for hit in opened.search(text="triangles"))
     sources = [image.labels["category"].source for image in lookalike.labels(index=index)]
     assert sources == ["given"] * 3 + ["predicted"] * 2
@@ -66,6 +94,7 @@ def test_an_index_of_every_released_format_opens_whole(stored, version, index, t
 
 
 @pytest.mark.parametrize("read_only", [False, True])
+@released
 def test_reading_changes_nothing(stored, index, monkeypatch, read_only):
     before = contents(index)
     if read_only:
@@ -75,6 +104,7 @@ def test_reading_changes_nothing(stored, index, monkeypatch, read_only):
     assert contents(index) == before
 
 
+@released
 def test_an_upgrade_keeps_everything(stored, index):
     with lookalike.open(index) as earlier_reader:
         before, listed = everything(index), earlier_reader.browse()
@@ -89,6 +119,7 @@ def test_an_upgrade_keeps_everything(stored, index):
     assert lookalike.check(index).ok
 
 
+@released
 def test_an_upgraded_index_has_the_layout_of_a_new_one(stored, index, tmp_path, decoded):
     def layout(path):
         with closing(sqlite3.connect(path / "lookalike.sqlite")) as catalog:
@@ -108,6 +139,7 @@ def test_an_upgraded_index_has_the_layout_of_a_new_one(stored, index, tmp_path, 
 
 
 @needs_posix
+@upgraded
 def test_a_kill_at_every_step_of_an_upgrade_loses_nothing(stored, version, index, steps, tmp_path):
     before, remains = everything(index), []
 
@@ -126,12 +158,14 @@ def test_a_kill_at_every_step_of_an_upgrade_loses_nothing(stored, version, index
         assert lookalike.compact(broken).segments == 1
 
 
+@upgraded
 def test_a_refused_command_does_not_upgrade(stored, version, index):
     with pytest.raises(lookalike.InputError):
         lookalike.remove("/nowhere", index)
     assert lookalike.status(index).format_version == version
 
 
+@upgraded
 def test_a_damaged_index_is_repaired_as_it_is_upgraded(stored, version, index, tmp_path, decoded):
     images = shutil.copytree(stored / "images", tmp_path / "images")
     with closing(sqlite3.connect(index / "lookalike.sqlite")) as catalog, catalog:
@@ -147,6 +181,7 @@ def test_a_damaged_index_is_repaired_as_it_is_upgraded(stored, version, index, t
     assert matches_of(index, 2) == [str(images / "2.png")]
 
 
+@upgraded
 def test_what_a_release_misread_is_read_again_once(stored, index, tmp_path, decoded):
     """The fixture's entries stand for misread files, which take their places under their stamps."""
     images = shutil.copytree(stored / "images", tmp_path / "images")

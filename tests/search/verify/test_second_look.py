@@ -23,6 +23,7 @@ from pictures import (
     pack,
     photo,
     rescan,
+    save_pages,
     sky,
     watermark,
     write,
@@ -166,8 +167,20 @@ def test_a_plain_photograph_needs_no_file_and_pages_stay_in_budget(opened, monke
     query = ImageOps.grayscale(photo("ihc.png")).crop((0, 0, 300, 300))
     assert (related(opened, query), read) == ({"cells": ("match", "edited", False)}, [])
     monkeypatch.setattr(confirming, "_BUDGET_PIXELS", 1)
+    monkeypatch.setattr(confirming, "_MOST_BUDGETS", 1)
     assert related(opened, rescan(invoice(2))) == {"invoice2": ("match", "edited", True)}
     assert len({source for source in read if isinstance(source, str)}) == 1
+
+
+def test_the_budget_is_renewed_while_looks_confirm_matches(folder, index, monkeypatch):
+    monkeypatch.setattr(confirming, "_BUDGET_PIXELS", 1)
+    save_pages(
+        folder / "forms.tif", [invoice(2).rotate(n / 2, fillcolor="white") for n in range(4)]
+    )
+    lookalike.build(folder, index)
+    with lookalike.open(index) as opened:
+        [hit] = opened.search(rescan(invoice(2)), 1, matches=True)
+    assert sorted([hit.page, *hit.pages]) == [1, 2, 3, 4]
 
 
 @given(st.integers(0, 99), st.integers(0, 252), st.integers(0, 188), st.integers(50, 95))

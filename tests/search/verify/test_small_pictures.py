@@ -9,7 +9,9 @@ import pytest
 from PIL import Image
 
 import lookalike
-from indexer.media.tiles import tile_boxes
+from indexer.features.quotas import tile_quotas
+from indexer.media.pages import load_picture
+from indexer.media.tiles import tile_boxes, with_tiles
 from search.verify.geometry import project
 
 from pictures import drawing, invoice, photo, printed_page, save_pages, trimmed, watermark
@@ -106,6 +108,14 @@ def test_a_snap_is_proven_by_a_look_at_its_place_and_a_copy_even_offline(archive
     with lookalike.open(index) as offline:
         [hit] = offline.search(photo("astronaut.png"), matches=True)
         assert hit.path == str(tmp_path / "gone" / "page.jpg") and not hit.confirmed
+
+
+def test_the_one_picture_on_blank_paper_gets_the_features_that_the_paper_leaves():
+    (plate := Image.new("RGB", (2000, 2800), "white")).paste(drawing(42), (900, 1200))
+    tiles = with_tiles(load_picture(plate, 512), lambda side: load_picture(plate, side)).tiles
+    assert (
+        max(quotas.max() for quotas in tile_quotas(tiles, 500)) > 3 * 500 / 16**2
+    )  # the mean quota of a cell
 
 
 def test_a_shared_banner_watermark_or_typeface_is_no_match(archive, opened):
