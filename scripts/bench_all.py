@@ -25,7 +25,7 @@ def full_runs(work: Path, real: list[Path], earlier: Path | None) -> Iterator[Ru
     yield "Accuracy", "bench_accuracy", [*keep, "--preset", "compact", "--models", "dinov2-small"]
     yield "Suspects and pairs", "bench_data_sets", keep
     yield "The second look", "choose_thresholds", []
-    yield "The second look", "bench_second_look", [*keep, "--absent", real[0]] if real else None
+    yield "The second look", "bench_second_look", [*keep, "--absent", *real] if real else None
     yield "Thorough searches", "bench_thorough", keep
     yield "A living index", "bench_sync", ["--only", "growth"]
     yield "Video", "bench_video", []
