@@ -21,8 +21,10 @@ Run = tuple[str, str, list[object] | None]  # a heading, a script, and its optio
 def full_runs(work: Path, real: list[Path], earlier: Path | None) -> Iterator[Run]:
     keep, among_real = ["--keep", work], work / "standard-real"
     actions = ["--actions", real[1]] if real else []
-    yield "Accuracy", "bench_accuracy", keep
-    yield "Accuracy", "bench_accuracy", [*keep, "--preset", "compact", "--models", "dinov2-small"]
+    plain, model = ["--sets", "objects", "landmarks", "photos"], ["--models", "dinov2-small"]
+    yield "Accuracy", "bench_accuracy", [*keep, *model]
+    yield "Accuracy", "bench_accuracy", [*keep, *plain, "--models", "none"]
+    yield "Accuracy", "bench_accuracy", [*keep, *plain, *model, "--preset", "compact"]
     yield "Suspects and pairs", "bench_data_sets", keep
     yield "The second look", "choose_thresholds", []
     yield "The second look", "bench_second_look", [*keep, "--absent", *real] if real else None

@@ -165,7 +165,7 @@ class Bench:
         photos = itertools.cycle(sorted(self.data.glob("logos/images/*")))
         with av.open(path, "w") as container:
             stream = container.add_stream("libx264", 25, options={"preset": "ultrafast"})
-            stream.width, stream.height = 640, 360
+            stream.cctx.width, stream.cctx.height = 640, 360
             for number in range(25 * seconds):
                 if number % 100 == 0:
                     scene = np.asarray(Image.open(next(photos)).convert("RGB").resize((840, 360)))

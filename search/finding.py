@@ -102,8 +102,7 @@ class Findings:
             terms["neighbours"] = neighbours_term(snapshot, positions, terms)
         owners = groups.of(positions) if groups else None
         ranked = best_parts(snapshot, query, positions, terms, self.verified, top, owners)
-        request = self.scope.request
-        sought = () if query else (*request.where, *request.prefer)
+        sought = *self.scope.request.where, *self.scope.request.prefer
         return make_hits(snapshot, with_identical(snapshot, self.identical, ranked), sought)
 
 

@@ -108,7 +108,7 @@ def with_identical(
 def make_hits(
     snapshot: Snapshot, ranked: Sequence[Ranked], sought: Sequence[Condition] = ()
 ) -> list[Hit]:
-    """A hit shows the page or frame that best meets a `sought` condition on what it contains."""
+    """A hit with no proof shows the page or frame that best meets a `sought` `contains`."""
     names = {fold(c.value) for c in sought if (fold(c.field), c.operator) == ("contains", "=")}
     positions = np.array([item.position for item in ranked], np.int64)
     ids, hits = snapshot.ids[positions].tolist(), []
@@ -119,7 +119,8 @@ def make_hits(
         path, source = image.file.path, image.file.source
         part, why = item.part or snapshot.part(item.position), item.explanation
         detected = boxes.get(id_, {})
-        if best := [parts[0] for name, parts in detected.items() if fold(name) in names]:
+        best = [parts[0] for name, parts in detected.items() if fold(name) in names]
+        if best and not (item.proof or item.relation):
             part = _part_with(snapshot, item.position, max(best, key=lambda own: own.boxes[0][4]))
         if not math.isfinite(why.total):
             raise ArithmeticError(f"The score of {path} is {why}.")  # as from a damaged number

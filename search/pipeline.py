@@ -77,8 +77,17 @@ class Search:
         query, stills, hard = None, Stills(), None
         if source is not None:
             detail = max((shard.facts.detail for shard in shards.all), key=DETAILS.index)
-            where = shards.stored_vector, options.page or 1, detail, shards.has_keys, options.at
-            query = self.describer.describe(source, options.box, options.focus, helpers, *where)
+            query = self.describer.describe(
+                source,
+                options.box,
+                options.focus,
+                helpers,
+                stored=shards.stored_vector,
+                page=options.page or 1,
+                detail=detail,
+                hash_pixels=shards.has_keys,
+                at=options.at,
+            )
         if query and options.thorough and query.motion is None:
             sight = Sight.of(stills.given(query), True, each)
             hard = HardQuery(self.describer.negative(query), sight)

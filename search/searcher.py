@@ -50,7 +50,7 @@ class Searcher:
         if query is None and (
             options.page is not None or options.at is not None or options.thorough
         ):
-            raise InputError("A page and a thorough search need a query image. Name one.")
+            raise InputError("A page, a time and a thorough search need a query image. Name one.")
         return self._run(self._prepare(options, has_query=query is not None), query, spread=True)
 
     def search_each(

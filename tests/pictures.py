@@ -258,7 +258,7 @@ def save_video(path, frames, rate=10, rotation=0, mirrored=False, start=0):
     """`rotation` goes in the metadata, anticlockwise, and leaves the pixels as they are."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mpeg4", rate, options={"qmax": "3"})
-        stream.width, stream.height = frames[0].size
+        stream.cctx.width, stream.cctx.height = frames[0].size
         if rotation or mirrored:
             stream.set_display_rotation(rotation, hflip=mirrored)
         for number, frame in enumerate(map(av.VideoFrame.from_image, frames)):

@@ -21,6 +21,7 @@ _PIECE_OVERLAP = 0.7  # of a box, that lies in a large one
 _ZOOM = 2.2  # of a closer look, and the other way of a farther one
 _CLOSER_GRID = 18  # patches a side, which holds a few small things at half the whole look's time
 _MOST_CLOSER_LOOKS = 6
+_QUARTER, _QUARTER_ZOOM = 0.6, 1.8  # of each side, for four looks that overlap by a small thing
 _WORTH_A_LOOK = 0.03  # as a score
 _SAME_OVERLAP = 0.5  # Two looks that give such boxes saw one thing.
 
@@ -68,15 +69,16 @@ def loaded_network(model_dir: StrPath | None) -> GridFeatures:
 class PartsDetector:
     parts: Parts
     odds: Doubles
+    is_for_small: bool  # Its examples were so small that a first look may see nothing of them.
     network: GridFeatures
 
     @classmethod
     def of(cls, arrays: Sequence["np.ndarray"], model_dir: StrPath | None) -> "PartsDetector":
-        return cls(Parts(*arrays[1:]), arrays[0], loaded_network(model_dir))
+        return cls(Parts(*arrays[2:]), arrays[0], bool(arrays[1].item()), loaded_network(model_dir))
 
     @property
     def arrays(self) -> Sequence["np.ndarray"]:
-        return self.odds, *astuple(self.parts)
+        return self.odds, np.array([self.is_for_small], np.uint8), *astuple(self.parts)
 
     def find(self, pixels: Bytes) -> list[Found]:
         rough = self._found_by(Look.at(self.network, pixels, whole_patch(pixels)))
@@ -93,25 +95,26 @@ class PartsDetector:
         return large + [f for f in rough if (overlaps(f.box, boxes)[1] < _PIECE_OVERLAP).all()]
 
     def _with_small_ones(self, rough: list[Found], pixels: Bytes) -> list[Found]:
-        patch, size, closer = whole_patch(pixels), np.array(pixels.shape[1::-1]), []
+        patch, size = whole_patch(pixels), np.array(pixels.shape[1::-1])
+        closer: list[Found] = []
 
         def is_small(found: Found) -> bool:
             return bool(found.box[2] * found.box[3] < (_SMALL * patch) ** 2)
 
-        side = _CLOSER_GRID * patch / _ZOOM
+        def look_closer(window: Doubles, zoom: float) -> None:
+            look = Look.at(self.network, pixels, patch / zoom, window)
+            rough[:] = [f for f in rough if not (is_small(f) and _is_clear(f.box, look, size))]
+            closer.extend(f for f in self._found_by(look) if _is_clear(f.box, look, size))
+
+        for corner in np.ndindex(2, 2) if self.is_for_small else ():
+            look_closer(np.concatenate([size * corner, size * _QUARTER]), _QUARTER_ZOOM)
         for _ in range(_MOST_CLOSER_LOOKS):
-            if not (small := [f for f in rough if is_small(f) and f.score >= _WORTH_A_LOOK]):
+            small = [n for n, f in enumerate(rough) if is_small(f) and f.score >= _WORTH_A_LOOK]
+            if not small:
                 break
-            box = small[0].box
-            extent = np.maximum(side, box[2:] + 3 * patch)
-            window = np.concatenate([box[:2] + (box[2:] - extent) / 2, extent])
-            look = Look.at(self.network, pixels, patch / _ZOOM, window)
-            rough = [
-                f
-                for f in rough
-                if f is not small[0] and not (is_small(f) and _is_clear(f.box, look, size))
-            ]
-            closer += [f for f in self._found_by(look) if _is_clear(f.box, look, size)]
+            box = rough.pop(small[0]).box
+            extent = np.maximum(_CLOSER_GRID * patch / _ZOOM, box[2:] + 3 * patch)
+            look_closer(np.concatenate([box[:2] + (box[2:] - extent) / 2, extent]), _ZOOM)
         return rough + closer
 
     def _found_by(self, look: Look) -> list[Found]:

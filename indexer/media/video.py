@@ -24,8 +24,8 @@ FULL_SIDE = 1 << 14  # more than any video has
 _OPTIONS = {
     "format_whitelist": "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf,flv,ogg",
     "protocol_whitelist": "none",
-    "merge_pmt_versions": "1",  # Joined recordings may number their streams differently.
 }
+_FOR_TRANSPORT_STREAMS = {"merge_pmt_versions": "1"}  # Joined ones may renumber their streams.
 _MOST_BAD_PACKETS = 0.2  # of all; a player hides a few, but with more the picture is mostly gone
 _LATE_SECONDS = 1.0
 
@@ -207,10 +207,19 @@ def load_frame(path: NamedFile, side: int, seconds: float | None = None) -> Pict
         return video.picture(*found, side)
 
 
+def middle_of(path: NamedFile) -> float:
+    with open_video(path) as video:
+        return video.middle
+
+
 def _open_container(file: IO[bytes]) -> Any:
     import av
 
-    return av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore")
+    if (container := av.open(file, "r", container_options=_OPTIONS)).format.name != "mpegts":
+        return container
+    container.close()
+    file.seek(0)
+    return av.open(file, "r", container_options=_OPTIONS | _FOR_TRANSPORT_STREAMS)
 
 
 def _timeline_of(path: NamedFile) -> Timeline:

@@ -10,6 +10,7 @@ from indexer.saliency.contrast import stretched
 
 _SMALLEST_SIDE = 32  # on which optical flow can be found
 _SAMPLE_STEP = 8  # pixels between the points that the camera's motion is fitted to
+_SAME_SHOT = 0.8  # Two frames that correlate less, once the flow is undone, lie across a cut.
 _NOISE = 0.1  # pixels of flow
 _SLOWEST = 0.3  # pixels. Nothing slower is marked at full strength.
 _FASTEST_SHARE = 0.02  # of the pixels, which all get full strength
@@ -41,9 +42,13 @@ def joined(motion: Floats, appearance: Floats, pixels: Bytes) -> Floats:
 
 
 def _own_speed(own: Bytes, other: Bytes) -> Floats:
-    """Each pixel's flow, less that of the camera's homography. NaN where it leaves the view."""
+    """Each pixel's flow, less that of the camera's homography. NaN where it is not seen again."""
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(own, other, None)  # type: ignore[call-overload]
     places, size = np.dstack([*np.indices(own.shape, np.float32)[::-1]]), np.array(own.shape[::-1])
+    x, y = cv2.split(places + flow)
+    followed = cv2.remap(other, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    if cv2.matchTemplate(own, followed, cv2.TM_CCOEFF_NORMED).item() < _SAME_SHOT:
+        return np.full(own.shape, np.nan, np.float32)
     sample = np.s_[_SAMPLE_STEP // 2 :: _SAMPLE_STEP, _SAMPLE_STEP // 2 :: _SAMPLE_STEP]
     # A subject that the camera follows may fill the middle, and be taken for the ground.
     outer = (np.abs(places[sample] / size - 0.5) > 0.3).any(axis=2)

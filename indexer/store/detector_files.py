@@ -12,7 +12,7 @@ from indexer.store.files import IndexFolder, StoredFile
 _ARRAYS = {
     "hog": "odds aspect weights bias".split(),
     "haar": "odds aspect window corners signs thresholds votes floors".split(),
-    "parts": "odds presence looks basis placing centres voting shares extent".split(),
+    "parts": "odds small presence looks basis placing centres voting shares extent".split(),
 }
 
 

@@ -13,7 +13,7 @@ from indexer.ingest import detecting
 from indexer.ingest.detecting import Detections, DetectorReport
 from indexer.ingest.run import open_run
 from indexer.media.images import naming
-from indexer.media.moments import check_time
+from indexer.media.moments import load_moment
 from indexer.media.parts import ImageSource
 from indexer.media.reading import read_picture
 from indexer.media.video import is_video
@@ -70,10 +70,12 @@ def draw_detector(
 ) -> Image.Image:
     """Any image, with the boxes that a detector finds in it and the parts that voted for them."""
     detecting.check_score(min_score)
-    check_time(at)
     detector = detecting.load(index_folder(index), name, model_dir)
     with naming(image), single_threaded():
-        pixels = read_picture(image, DETECTION_SIDE, at if is_video(image) else page).pixels
+        if is_video(image):
+            pixels = load_moment(image, DETECTION_SIDE, at).picture.pixels
+        else:
+            pixels = read_picture(image, DETECTION_SIDE, page).pixels
         return draw_votes(pixels, [f for f in detector.find(pixels) if f.score >= min_score])
 
 

@@ -9,9 +9,9 @@ from fastapi import APIRouter, File, Query
 from fastapi.responses import Response
 
 from indexer.errors import InputError
-from indexer.media.images import path_of
+from indexer.media.images import naming, path_of
 from indexer.media.parts import ImageSource
-from indexer.media.video import is_video
+from indexer.media.video import is_video, middle_of
 from lookalike.index import Index
 from lookalike.output.pages import Result
 from lookalike.output.tables import hit_rows
@@ -51,6 +51,9 @@ def search_routes(index: Index, uploads: Uploads) -> APIRouter:
         name, source = query_of(asked)
         if source is None and not steered and asked.text is None:
             raise InputError("There is nothing to search for. Send an image, an id or a condition.")
+        if is_video(source) and asked.time is None and (asked.box or asked.focus):
+            with naming(source):
+                asked = asked.model_copy(update={"time": middle_of(source)})
         hides_own = asked.others and (asked.id is not None or asked.key is not None)
         hits = index.search(
             source,

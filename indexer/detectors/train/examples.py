@@ -106,6 +106,8 @@ def _read(
     for number in np.linspace(0, len(paths) - 1, min(len(paths), most)).round():
         path = paths[int(number)]
         try:
+            if is_video(path):
+                raise ImageError("a video cannot be an example; save the frame as an image")
             picture = load_picture(path, side)
         except ImageError as error:
             failed.append(Problem(path, str(error), failed=True))

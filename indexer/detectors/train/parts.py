@@ -35,6 +35,7 @@ _CROPS = 50  # at least. Each image with a box gives one or more.
 _SHEETS = (2, 2, 3, 4)  # images a side, on the sheets of each fold
 _CROP_GRID = 20  # patches a side
 _BOX_PATCHES = (2.0, 13.0)  # the root of a box's area in a crop, from the least to the most
+_EASILY_MISSED = 3.0  # patches, likewise, in a look at the whole picture
 _VISIBLE_SHARE = 0.2  # of a box that a crop cuts, for it still to count
 _GROUND_SCORE = 0.45  # A patch in a box that scores less shows what is behind the thing.
 _PRESENCE_RIDGE, _VOTE_RIDGE, _PART_RIDGE = 3.0, 1.0, 1.5
@@ -57,7 +58,7 @@ def fit_parts_detector(
     images: Sequence[BoxedImage], network: GridFeatures, each: Map, progress: OnProgress
 ) -> tuple[PartsDetector, int]:
     """The detector, and how many patches showed it what is not the thing."""
-    views = list(enumerate(_views(with_bare_examples_staged(images))))
+    views = list(enumerate(_views(scenes := with_bare_examples_staged(images))))
     described = each(lambda view: _example(network, view[0], *view[1]), views)
     examples = list(counting(described, progress, "Describing examples", len(views)))
     if not (negatives := sum(int((example.owners < 0).sum()) for example in examples)):
@@ -67,7 +68,18 @@ def fit_parts_detector(
         *trials, (parts, _, _) = each(partial(_tried, examples), [*range(_FOLDS), None])
     cues = [row for _, rows, _ in trials for row in rows]
     right = np.array([verdict for _, _, verdicts in trials for verdict in verdicts], bool)
-    return PartsDetector(parts, fit_odds(np.array(cues), right, _USUAL_ODDS), network), negatives
+    if not right.any():
+        raise InputError(
+            "The parts found none of the boxes that were held back to test them. "
+            "Check the boxes, add more, or use --method hog."
+        )
+    odds = fit_odds(np.array(cues), right, _USUAL_ODDS)
+    return PartsDetector(parts, odds, _are_small(scenes), network), negatives
+
+
+def _are_small(images: Sequence[BoxedImage]) -> bool:
+    sizes = [np.sqrt(i.boxes[:, 2:].prod(axis=1)) / whole_patch(i.pixels) for i in images]
+    return bool(np.quantile(np.concatenate(sizes), 0.25) < _EASILY_MISSED)
 
 
 def _views(images: Sequence[BoxedImage]) -> list[tuple[BoxedImage, int, int]]:

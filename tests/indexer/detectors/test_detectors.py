@@ -120,7 +120,8 @@ def test_pages_and_frames_are_scanned_and_a_hit_leads_to_the_one_with_the_thing(
             assert (book.page, book.boxes) == (found["book"].page, {"hog": found["book"].boxes})
             assert book.size == {2: (512, 384), 4: (256, 192)}[book.page]
             assert (film.time, film.boxes) == (0, {"hog": found["film"].boxes})
-        elsewhere = opened.search(trimmed(drawing(11)), where="contains=hog")[0]
+        elsewhere, *similar = opened.search(trimmed(drawing(11)), where="contains=hog")
+    assert [len(hit.boxes) for hit in similar] == [1, 1, 1]
     assert (elsewhere.page, elsewhere.boxes) == (3, {})
     assert "film.mp4 at 0:00.0  " in run("detector", "run", "hog", "--index", index).stdout
 

@@ -12,9 +12,13 @@ from PIL import Image
 
 import lookalike
 from indexer.detectors.boxes import are_right, overlaps
+from indexer.detectors.detector import boxes_in
 from indexer.detectors.train import parts as training
+from indexer.ingest.detecting import load
+from indexer.media.pages import load_picture
+from indexer.store.files import IndexFolder
 
-from pictures import drawing, photo, with_cats
+from pictures import drawing, photo, sign, with_cats
 from support import contents, json_lines, run, write_table
 
 
@@ -54,6 +58,26 @@ def test_it_finds_each_instance_at_any_size_and_nothing_else(taught, index, tmp_
     for image in found:
         wanted = np.reshape(truth.get(image["path"][len(str(images)) + 1 : -4], []), (-1, 4))
         assert are_right(np.array(image["boxes"]), wanted).tolist() == [True] * len(wanted), image
+
+
+def test_small_examples_make_it_look_closer_everywhere(index, tmp_path, monkeypatch):
+    def scene(seed):
+        image, box = (
+            drawing(seed, (640, 480)),
+            [60 + 97 * seed % 500, 40 + 131 * seed % 380, 48, 32],
+        )
+        image.paste(sign(seed, box[2:]), box[:2])
+        image.save(tmp_path / f"{seed}.png")
+        return dict(zip(("path", *"xywh"), (f"{seed}.png", *box), strict=True))
+
+    monkeypatch.setattr(training, "_CROPS", 12)
+    lookalike.train_detector(
+        "sign", index, boxes=write_table(tmp_path / "b.csv", list(map(scene, range(6))))
+    )
+    detector = load(IndexFolder(index), "sign", None)
+    for name, *box in (scene(seed).values() for seed in range(10, 14)):
+        found = boxes_in(detector, load_picture(tmp_path / name, 640))
+        assert are_right(found[found[:, 4] >= 0.5], np.array([box])).tolist() == [True]
 
 
 def test_a_drawing_marks_the_voters_and_replaces_no_image(taught, tmp_path):

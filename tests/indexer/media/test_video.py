@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 from time import sleep
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -59,6 +60,19 @@ def test_close_appearances_in_a_long_video_are_told_apart(folder, index, monkeyp
     save_video(folder / "long.mp4", slides([30, 20, 31, 32, 33, 20, *range(34, 44)], 1), 2)
     lookalike.build(folder, index)
     assert [each.time for each in first(index, trimmed(drawing(20))).appearances] == [0.5, 2.5]
+
+
+def test_a_title_that_is_not_utf_8(folder, index):
+    with av.open(str(path := folder / "old.avi"), "w") as container:
+        container.metadata["title"] = "cafe au lait"
+        stream = container.add_stream("mpeg4", 10)
+        stream.cctx.width, stream.cctx.height = drawing(20).size
+        for frame in [*map(av.VideoFrame.from_image, slides([20, 21], 5)), None]:
+            container.mux(stream.encode(frame))
+    path.write_bytes(path.read_bytes().replace(b"cafe", b"caf\xe9"))
+    shutil.copy(path, folder / "twin.avi")
+    assert counts(lookalike.build(folder, index)) == {"added": 2, "unchanged": 8}
+    assert [len(group.paths) for group in lookalike.duplicates(index).groups] == [2]
 
 
 def test_one_long_video_does_not_crowd_out_the_rest(folder, index, monkeypatch):

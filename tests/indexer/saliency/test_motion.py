@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 import lookalike
 
@@ -73,6 +73,19 @@ def test_where_nothing_moves_appearance_decides(tmp_path, count):
     )
     assert lookalike.saliency(still, "motion").mean() < 5
     assert np.array_equal(lookalike.saliency(still), lookalike.saliency(still, "patches"))
+
+
+@pytest.mark.parametrize("method", ["motion", None])
+def test_black_bars_are_no_part_of_the_picture(tmp_path, method):
+    frames = [ImageOps.expand(frame, (200, 0)) for frame in passing(range(5))]
+    found = lookalike.saliency(save_video(tmp_path / "a.mp4", frames), method)
+    assert share_on_the_cat(found[:, 200:], 2) > 0.8
+    assert not found[:, :195].any()
+
+
+def test_a_cut_is_no_motion(tmp_path):
+    shots = [photo(name).resize(SIZE) for name in ("coffee.png", "chelsea.png") for _ in range(4)]
+    assert not lookalike.saliency(save_video(tmp_path / "a.mp4", shots), "motion").any()
 
 
 def test_the_command_takes_videos_beside_stills(clip, tmp_path):
