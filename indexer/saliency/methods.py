@@ -18,8 +18,8 @@ from indexer.media.images import naming
 from indexer.media.moments import Moment, load_moment
 from indexer.media.pages import load_picture
 from indexer.media.parts import ImageSource, Picture
-from indexer.media.tiles import cut
 from indexer.media.video import is_video
+from indexer.saliency.bars import within_bars
 from indexer.saliency.contrast import Regions, centre_surround, region_contrast
 from indexer.saliency.learned import read_weights, region_cues
 from indexer.saliency.motion import joined, motion_saliency
@@ -29,7 +29,6 @@ from indexer.values import require_choice
 SALIENCY_SIDE = 400
 
 _BOX_MARGIN = 0.06
-_BLACK, _LIT_SHARE = 20, 0.02  # A row or column with fewer pixels above that level is a bar's.
 
 # Each gives a map of any size, from 0 to 1.
 Method = Callable[[Moment], Floats]
@@ -48,17 +47,17 @@ def method_named(name: str | None, weights: StrPath | None, model_dir: StrPath |
             "Make them with: lookalike saliency --train FOLDER --weights FILE.npz"
         )
     if chosen == "motion":
-        return partial(_within_bars, _by_motion)
+        return partial(within_bars, _by_motion)
     appearance = _appearance_named(chosen, weights, model_dir)
     if name:
-        return partial(_within_bars, lambda moment: appearance(moment.picture))
-    return partial(_within_bars, partial(_with_motion, appearance))
+        return partial(within_bars, lambda moment: appearance(moment.picture))
+    return partial(within_bars, partial(_with_motion, appearance))
 
 
 def default_method(has_model: bool, model_dir: StrPath | None) -> Method:
     if has_model:
         return method_named(None, None, model_dir)
-    return partial(_within_bars, partial(_with_motion, _by_regions))
+    return partial(within_bars, partial(_with_motion, _by_regions))
 
 
 def saliency_map(image: ImageSource, method: Method, at: float | None = None) -> Bytes:
@@ -98,24 +97,6 @@ def _appearance_named(name: str, weights: StrPath | None, model_dir: StrPath | N
     if learned is None:
         return lambda picture: patch_saliency(features.of(picture.pixels))
     return lambda picture: learned.saliency(*region_cues(picture, features))
-
-
-def _within_bars(method: Method, moment: Moment) -> Floats:
-    """A video's black bars would be taken for its ground, and for a camera that stands still."""
-    if not moment.greys or not (lit := moment.greys[0] > _BLACK).any():
-        return method(moment)
-    rows, columns = (np.flatnonzero(lit.mean(axis=axis) > _LIT_SHARE) for axis in (1, 0))
-    if not (len(rows) and len(columns)):
-        return method(moment)
-    window = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    if (found := np.zeros(lit.shape, np.float32))[window].shape == lit.shape:
-        return method(moment)
-    zoom = np.tile(np.divide(moment.picture.size, lit.shape[::-1]), 2)
-    x, y, width, height = zoom * [columns[0], rows[0], *found[window].shape[::-1]]
-    greys = [np.ascontiguousarray(grey[window]) for grey in moment.greys]
-    inner = method(Moment(cut(moment.picture, (x, y, width, height)), greys))
-    found[window] = cv2.resize(inner, found[window].shape[::-1])
-    return found
 
 
 def _by_motion(moment: Moment) -> Floats:

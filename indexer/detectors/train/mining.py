@@ -103,14 +103,13 @@ def fit_window_detector(
         detector = fit(positives, negatives)
         if done < _ROUNDS:
             scenes = scenes_of(taught, backdrops)
+        elif any(len(image.boxes) and not is_bare_example(image) for image in held_out):
+            scenes = scenes_of(held_out, [])  # Real scenes tell the odds better than staged ones.
         else:
             scenes = scenes_of(held_out, random_windows(held_out, aspect, random))
         windows = list(each(partial(_windows_in, detector), scenes))
         negatives += _mistakes(scenes, windows)
     progress(Progress("Training the detector", _ROUNDS + 1, _ROUNDS + 2))
-    if any(len(image.boxes) and not is_bare_example(image) for image in held_out):
-        # Real scenes are then at hand, and tell more than staged ones.
-        scenes, windows = scenes[:-_STAGED_SCENES] or scenes, windows[:-_STAGED_SCENES] or windows
     odds = _odds(scenes, windows)
     return replace(fit(examples, negatives), odds=odds), len(negatives)
 

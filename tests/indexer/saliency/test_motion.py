@@ -83,6 +83,13 @@ def test_black_bars_are_no_part_of_the_picture(tmp_path, method):
     assert not found[:, :195].any()
 
 
+def test_the_dark_around_a_thing_is_no_bar(tmp_path):
+    frames = [Image.new("RGB", SIZE) for _ in range(5)]
+    for step, frame in enumerate(frames):
+        frame.paste(photo("chelsea.png").resize(SUBJECT), place_at(step))
+    assert share_on_the_cat(lookalike.saliency(save_video(tmp_path / "a.mp4", frames)), 2) > 0.8
+
+
 def test_a_cut_is_no_motion(tmp_path):
     shots = [photo(name).resize(SIZE) for name in ("coffee.png", "chelsea.png") for _ in range(4)]
     assert not lookalike.saliency(save_video(tmp_path / "a.mp4", shots), "motion").any()

@@ -132,6 +132,17 @@ def test_a_page_as_the_query_finds_the_others_of_its_own_file(visit, site):
     expect(page.locator("#matches .card", has_text="book.tif")).to_contain_text("page 4")
 
 
+def test_a_clip_cropped_to_its_subject_is_searched_for_with_proof(visit, site, tmp_path):
+    frames = [photo("gravel.png").resize((480, 320)) for _ in range(5)]
+    for step, frame in enumerate(frames):
+        frame.paste(photo("coffee.png").resize((210, 140)), (60 + 4 * step, 150))
+    page = visit(site)
+    page.set_input_files("#file", save_video(tmp_path / "cup.mp4", frames))
+    expect(page.locator("#query-hint")).to_contain_text("similar motion")
+    page.get_by_role("button", name="Crop to subject").click()
+    expect(names(page, "matches")).to_have_text(["coffee.jpg", "scan.png"])
+
+
 def test_a_video_shows_each_appearance_once(visit, site):
     page = visit(site)
     expect(page.locator(".card", has=page.locator(".video"))).to_contain_text("talk.mp4")
