@@ -97,6 +97,7 @@ def main() -> None:
     arguments.add_argument("--keep", type=Path, help="keep the indexes here, and reuse them")
     arguments.add_argument("--real", type=Path, nargs=2, default=[], metavar=("DUTS", "STANFORD"))
     arguments.add_argument("--earlier", type=Path, help="a checkout of an earlier release")
+    arguments.add_argument("--only", nargs="+", metavar="HEADING", help="such as Speed")
     options, failed, last = arguments.parse_args(), [], None
     os.environ["LOOKALIKE_DATA"] = str(options.data.resolve())
     real, earlier = (
@@ -108,6 +109,8 @@ def main() -> None:
         for heading, script, own in (
             quick_runs(work) if options.quick else full_runs(work, real, earlier)
         ):
+            if options.only and heading not in options.only:
+                continue
             if heading != last:
                 print(f"## {(last := heading)}", flush=True)
             if own is None:

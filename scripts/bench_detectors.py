@@ -12,7 +12,7 @@ from harness import parser, print_table
 from PIL import Image
 
 import lookalike
-from indexer.choices import DETECTOR_METHODS, PARTS
+from indexer.choices import DETECTOR_METHODS, HOG, PARTS
 from indexer.cores import single_threaded
 from indexer.detectors.boxes import are_right
 from indexer.detectors.hog import CELL, hog_map
@@ -85,7 +85,7 @@ def people_rows(data: Path, work: Path) -> Iterator[list[object]]:
     yield from trial(["people", "85 photos"], index, truth, boxes=people / "train.csv")
     paths = list(taught := read_truth(people / "train.csv"))
     for title, ten, methods in (
-        ("the first 10", paths[:10], DETECTOR_METHODS),
+        ("the first 10", paths[:10], [PARTS, HOG]),
         ("the middle 10", paths[38:48], [PARTS]),
         ("the last 10", paths[-10:], [PARTS]),
     ):
