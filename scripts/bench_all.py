@@ -32,11 +32,11 @@ def full_runs(work: Path, real: list[Path], earlier: Path | None) -> Iterator[Ru
     yield "A living index", "bench_sync", ["--only", "growth"]
     yield "Video", "bench_video", []
     yield "Saliency", "bench_saliency", keep
-    yield "Ablation", "bench_ablation", [*keep, "--colmap", "landmarks"]
+    yield "Ablation", "bench_ablation", [*keep, "--colmap"]
     # The rest measure times, and need a quiet machine.
     yield "Labels", "bench_labels", [*keep, *actions]
     yield "Detectors", "bench_detectors", []
-    yield "Speed", "bench_colmap", []
+    yield "Speed", "bench_colmap", ["--queries", 16]
     yield "Speed", "bench_speed", []
     yield (
         "Scale",
