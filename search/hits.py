@@ -165,9 +165,8 @@ def _part_with(snapshot: Snapshot, position: int, boxed: BoxedPart) -> Part:
     if wanted is None or wanted == part.page_or_time:
         return part
     if boxed.page:
-        own = np.flatnonzero(
-            snapshot.live & ~snapshot.tiles & (snapshot.ids == snapshot.ids[position])
-        )
+        own = np.flatnonzero(snapshot.ids == snapshot.ids[position])
+        own = own[snapshot.live[own] & ~snapshot.tiles[own]]
         part = next((p for p in map(snapshot.part, own.tolist()) if p.page == wanted), part)
     return replace(part, kind=PartKind.PAGE if boxed.page else PartKind.FRAME, page_or_time=wanted)
 

@@ -178,8 +178,9 @@ class Describer:
         """At full size, and with the box around its moving subject if that is wanted."""
         with naming(video):
             frame, greys = load_moment(video, FULL_SIDE, at)
-        small = cut(frame, frame.part.box, self._settings.side)
-        return frame, self._subject(Moment(small, greys)) if focus else None
+        if not focus:
+            return frame, None
+        return frame, self._subject(Moment(cut(frame, frame.part.box, self._settings.side), greys))
 
     def _subject(self, moment: Moment) -> Box:
         return subject_box(

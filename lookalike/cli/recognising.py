@@ -124,14 +124,8 @@ def run_detector(
             show_json(image)
         elif image.boxes:
             boxes = ("{:.0f},{:.0f},{:.0f},{:.0f} ({:.2f})".format(*box) for box in image.boxes)
-            show(
-                "  ".join(
-                    [
-                        shorten(image.path) + where_in(image.page, image.time, image.appearances),
-                        *boxes,
-                    ]
-                )
-            )
+            place = where_in(image.page, image.time, image.appearances)
+            show("  ".join([shorten(image.path) + place, *boxes]))
     say(f"Found in {counted(count, 'image')}. Filter with --where contains={name}")
 
 

@@ -23,6 +23,7 @@ from search.verify.second_look.relating import look
 from search.verify.second_look.sameness import is_blank
 from search.verify.second_look.stills import Still, Stills
 
+_MATCHING = (*COPIES, "other-shot")
 _BUDGET_PIXELS = 24 * LOOK_PIXELS  # for one query in one index
 _MOST_BUDGETS = 6  # It is renewed for as long as most of its looks confirm a match.
 _LEAST_COST = LOOK_PIXELS // 4
@@ -105,7 +106,7 @@ def _looks(
 
 
 def _is_match(found: Look | None) -> bool:
-    return found is not None and found.relation in (*COPIES, "other-shot")
+    return found is not None and found.relation in _MATCHING
 
 
 def _within_budget(twins: list[list[Case]], top: int) -> list[list[Case]]:
@@ -132,8 +133,6 @@ def _judged(case: Case, found: Look | None, query: Query) -> Evidence | None:
     if query.is_negative and relation in COPIES:
         relation = "edited"
     blank = found and found.residue and is_blank(query.picture.pixels)
-    finding = (
-        Finding.PROVEN if relation in (*COPIES, "other-shot") and not blank else Finding.DOUBTED
-    )
+    finding = Finding.PROVEN if relation in _MATCHING and not blank else Finding.DOUBTED
     confirmed = found.complete if found else case.evidence.confirmed and relation is not None
     return replace(case.evidence, finding=finding, relation=relation, confirmed=confirmed)
